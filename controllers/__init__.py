@@ -1,0 +1,1 @@
+"""Routing policies, the rule compiler and the OpenFlow app."""

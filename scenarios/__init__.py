@@ -1,0 +1,1 @@
+"""Scenario files, the engines that run them, and their results and reports."""

@@ -1,0 +1,1 @@
+"""What carries the bytes: each engine wires a fabric, a router and a workload together."""

@@ -1,0 +1,32 @@
+"""What any engine hands back for one workload on one fabric."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenarios.fidelity import Evidence
+from testbed.playback import Outcome
+from testbed.scale import Scale
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """What only a packet engine can measure. Arrays are indexed by port, after sample if they have two axes."""
+
+    scale: Scale
+    datapath: str
+    wall_s: float
+    payload_bytes: NDArray[np.int64]
+    frames: NDArray[np.int64]
+    drops: NDArray[np.int64]
+    sample_times_s: NDArray[np.float64]  # real
+    queued_bytes: NDArray[np.int64]
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Run:
+    outcomes: list[Outcome]
+    emulation: Emulation | None = None
+    failure: str | None = None  # why it did not get to the end

@@ -1,0 +1,97 @@
+"""Finds a scenario, applies the user's overrides, and checks it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from scenarios.schema import Scenario
+from scenarios.yamlfile import MAX_CHARACTERS, parse_yaml
+from testbed.errors import InputError, located, suggest
+from testbed.fabrics import spec_settings
+from testbed.settings import validate
+from testbed.textfile import open_lines
+
+BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
+
+_FILE_KEYS = ("file", "trace")  # of the workload
+
+
+def builtin_names() -> list[str]:
+    return sorted(file.stem for file in BUILTIN_DIRECTORY.glob("*.yaml"))
+
+
+def load_scenario(
+    source: str | Path,
+    overrides: Mapping[str, object] | None = None,
+    *,
+    engine: str | None = None,
+    seed: int | None = None,
+    labels: Sequence[str] = (),
+) -> Scenario:
+    """`source` is a file or a built-in name. Paths in a file are relative to it; in overrides, to the caller."""
+    path = _find(source)
+    text = ""
+    with open_lines(path) as lines:
+        for line in lines:
+            text += line
+            if len(text) > MAX_CHARACTERS:
+                break
+    with located(str(source)):
+        document = parse_yaml(text)
+        if not isinstance(document, dict):
+            raise InputError("a scenario is a YAML mapping with at least `fabrics` and `workload`")
+        _anchor_files(document, path.parent)
+        options = {key: value for key, value in (("engine", engine), ("seed", seed)) if value is not None}
+        for key, value in {**(overrides or {}), **options}.items():
+            with located(key):
+                _override(document, key.split("."), value)
+        _anchor_files(document, Path())
+        document.setdefault(_spelled(document, "name"), path.stem)
+        return _select_fabrics(validate(Scenario, document), labels)
+
+
+def _select_fabrics(scenario: Scenario, labels: Sequence[str]) -> Scenario:
+    for label in labels:
+        if label not in scenario.fabrics:
+            raise InputError(f"the scenario has no fabric '{label}'; {suggest(label, scenario.fabrics)}")
+    chosen = {label: shape for label, shape in scenario.fabrics.items() if label in labels}
+    return scenario.model_copy(update={"fabrics": chosen}) if labels else scenario
+
+
+def _find(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    if str(source) in builtin_names():
+        return BUILTIN_DIRECTORY / f"{source}.yaml"
+    if path.suffix or len(path.parts) > 1 or path.is_dir():
+        return path  # opening it says what is wrong
+    raise InputError(f"{source}: no such file or built-in scenario; {suggest(source, builtin_names())}")
+
+
+def _spelled(block: dict[str, Any], key: str) -> str:
+    """A key as the file spells it, in whatever letter case."""
+    return next((known for known in block if known.lower() == key.lower()), key)
+
+
+def _anchor_files(document: dict[str, Any], directory: Path) -> None:
+    workload = document.get(_spelled(document, "workload"))
+    if isinstance(workload, dict):
+        for key, value in workload.items():
+            if key.lower() in _FILE_KEYS and isinstance(value, str | Path):
+                workload[key] = (directory / Path(value).expanduser()).absolute()
+
+
+def _override(block: dict[str, Any], keys: list[str], value: object, parent: str = "") -> None:
+    key = _spelled(block, keys[0])
+    if len(keys) == 1:
+        structured = isinstance(value, str) and (value in ("null", "") or value.startswith(("[", "{")))
+        block[key] = parse_yaml(str(value)) if structured else value
+        return
+    inner = block.get(key) or {}
+    if parent == "fabrics" and isinstance(inner, str):
+        inner = spec_settings(inner)
+    if not isinstance(inner, dict):
+        raise InputError(f"'{key}' is a single value, with no '{keys[1]}' inside it")
+    block[key] = inner
+    _override(inner, keys[1:], value, key.lower())

@@ -1,0 +1,84 @@
+"""One workload on one fabric, with everything that is derived from the run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenarios.contention import Contention, contention
+from scenarios.engines.fluid import ideal_times
+from scenarios.engines.run import Run
+from scenarios.fidelity import Verdict, judge
+from testbed.fabric import Fabric
+from testbed.playback import Job, Outcome
+
+
+@dataclass(frozen=True)
+class Measurement:
+    label: str
+    case: str
+    job: Job
+    run: Run
+
+    @property
+    def fabric(self) -> Fabric:
+        return self.job.router.fabric
+
+    @cached_property
+    def over_fabric(self) -> list[Outcome]:
+        """The transfers that count in the statistics: all but those inside a server."""
+        return [outcome for outcome in self.run.outcomes if outcome.routes]
+
+    @cached_property
+    def ideal_s(self) -> dict[int, float]:
+        """By transfer id."""
+        times_s = ideal_times(self.job, self.run.outcomes)
+        return {outcome.transfer.id: time_s for outcome, time_s in zip(self.run.outcomes, times_s, strict=True)}
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        emulation = self.run.emulation
+        return judge(emulation.evidence, emulation.scale) if emulation and not self.run.failure else None
+
+    @cached_property
+    def span_s(self) -> float:
+        """From the first start to the last arrival."""
+        ends_s = [end_s for outcome in self.over_fabric for end_s in outcome.ends_s.values()]
+        return max(ends_s) - self.over_fabric[0].start_s if ends_s else 0.0
+
+    @cached_property
+    def port_bytes(self) -> NDArray[np.float64]:
+        """Real payload bytes by port: from the port's counter on a packet engine, else from the routes."""
+        if emulation := self.run.emulation:
+            return emulation.payload_bytes / emulation.scale.size_factor
+        totals = [0.0] * len(self.fabric.ports)
+        carried = [share for outcome in self.over_fabric if outcome.completion_s for share in outcome.shares()]
+        carried += [(route, stream.rate_bps / 8 * self.span_s) for stream, route in self.job.background()]
+        for route, size_bytes in carried:
+            for port in route.ports:
+                totals[port] += size_bytes
+        return np.array(totals)
+
+    @cached_property
+    def port_load(self) -> NDArray[np.float64]:
+        """The share of the span for which each port was sending."""
+        rates_bps = np.array([port.rate_bps for port in self.fabric.ports])
+        return 8 * self.port_bytes / rates_bps / self.span_s if self.span_s else np.zeros(len(rates_bps))
+
+    @cached_property
+    def mean_queued_bytes(self) -> NDArray[np.float64] | None:
+        """Over the samples, which leave out idle spells."""
+        return self.run.emulation.queued_bytes.mean(axis=0) if self.run.emulation else None
+
+    @cached_property
+    def contention(self) -> Contention:
+        return contention(self.fabric, self.over_fabric)
+
+    @cached_property
+    def node_bytes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """What each node sent, and what it received."""
+        owners = np.array([port.node for port in self.fabric.ports])
+        far_ends = owners.reshape(-1, 2)[:, ::-1].ravel()
+        sent, received = (np.bincount(nodes, self.port_bytes).astype(np.float64) for nodes in (owners, far_ends))
+        return sent, received

@@ -1,0 +1,17 @@
+"""How a run tells its caller what it is doing."""
+
+
+class Progress:
+    """Says nothing. The command line overrides these."""
+
+    def note(self, message: str) -> None:
+        """Something the user should know."""
+
+    def begin(self, title: str, transfers: int) -> None:
+        """A fabric is being built for this many transfers."""
+
+    def advance(self, finished: int) -> None:
+        """This many of them have finished."""
+
+    def end(self) -> None:
+        """That fabric is done with."""

@@ -1,0 +1,85 @@
+"""The comparison as text, for the terminal and the page alike."""
+
+from typing import Any
+
+from testbed.units import format_time
+from traffic.schedule import ONLY_CASE
+
+HEADINGS = ("Fabric", "Done", "Mean", "± 95%", "P50", "P99", "Ideal", "Against fastest", "Verdict")
+
+_CASES = {
+    "rank0": "Rank 0 of each prefill server sends",
+    "rank-to-rank": "Each rank sends its shard to the same rank",
+    "all": "Every prefill GPU sends",
+}
+_ENGINES = {"ovs": "Mininet and Open vSwitch", "linux": "Mininet and kernel routing", "fluid": "a model, no packets"}
+
+
+def case_title(case: str) -> str:
+    return "Completion times" if case == ONLY_CASE else f"{_CASES.get(case, case)} ({case})"
+
+
+def engine_line(summary: dict[str, Any]) -> str:
+    datapath = f", {summary['datapath']} datapath" if summary["datapath"] else ""
+    return f"engine {summary['engine']} ({_ENGINES[summary['engine']]}{datapath}), seed {summary['seed']}"
+
+
+def case_fabrics(summary: dict[str, Any], case: str) -> dict[str, dict[str, Any]]:
+    return {label: fabric["cases"][case] for label, fabric in summary["fabrics"].items() if case in fabric["cases"]}
+
+
+def rows(summary: dict[str, Any], case: str) -> list[tuple[str, ...]]:
+    return [_row(label, figures, summary["cases"][case]) for label, figures in case_fabrics(summary, case).items()]
+
+
+def warnings(summary: dict[str, Any], case: str) -> list[str]:
+    """Whatever a reader must know before trusting the case's figures."""
+    lines = []
+    for label, figures in case_fabrics(summary, case).items():
+        fidelity = figures["fidelity"]
+        if fidelity["reasons"]:
+            lines.append(
+                f"{label} is degraded: {'; '.join(fidelity['reasons'])}. To mend it: {'; '.join(fidelity['remedies'])}."
+            )
+    return lines
+
+
+def notes(summary: dict[str, Any], case: str) -> list[str]:
+    comparison, fabrics = summary["cases"][case], case_fabrics(summary, case)
+    first = next(iter(fabrics.values()))
+    lines = [comparison["p99_caveat"]] if comparison["p99_caveat"] else []
+    if first["nvlink_transfers"]:
+        lines.append(
+            f"Left out: {first['nvlink_transfers']:,} inside a server, timed at "
+            f"{summary['nvlink_bps'] / 8e9:g} GB/s of NVLink."
+        )
+    if drops := [f"{label} {figures['drops']:,}" for label, figures in fabrics.items() if figures["drops"]]:
+        lines.append(f"Frames dropped by full queues: {', '.join(drops)}.")
+    if retry := comparison["retry"]:
+        lines.append(
+            f"This is a second, slower attempt: the first was degraded on {retry['fabric']} ({retry['reasons'][0]})."
+        )
+    return lines
+
+
+def _row(label: str, figures: dict[str, Any], comparison: dict[str, Any]) -> tuple[str, ...]:
+    times = figures["completion_s"]
+    against = "fastest" if label == comparison["fastest"] else "–"
+    if gap := comparison["differences"].get(label):
+        against = f"{gap['relative']:+.1%}"
+        against += f" ± {100 * (gap['ci95'][1] - gap['relative']):.1f}" if gap["ci95"] else ""
+    return (
+        label,
+        f"{figures['completed']}/{figures['transfers']}",
+        _time(times["mean"]),
+        _time(round(times["mean_ci95"][1] - times["mean"], 9) if times["mean_ci95"] else None),
+        _time(times["p50"]),
+        _time(times["p99"]),
+        _time(figures["ideal_s"]["mean"]),
+        against,
+        "cut short" if figures["failure"] else figures["fidelity"]["verdict"] or "unchecked",
+    )
+
+
+def _time(time_s: float | None) -> str:
+    return "–" if time_s is None else format_time(time_s)

@@ -1,0 +1,102 @@
+"""Builds report.html: one file, with nothing to fetch."""
+
+import csv
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined, UndefinedError
+
+from scenarios.files import write_text
+from scenarios.report import comparison, plots, topology
+from scenarios.report.topology import Table
+from scenarios.results import read_summary
+from testbed.errors import InputError
+from testbed.units import format_rate, format_size, format_time
+
+Tables = dict[str, dict[str, Table]]  # by file, then by case
+
+
+def write_report(folder: Path) -> Path:
+    summary = read_summary(folder)
+    environment = Environment(
+        loader=PackageLoader("scenarios.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"rate": format_rate, "size": format_size, "time": format_time}
+    try:
+        tables = {label: _read_tables(folder / label) for label in summary["fabrics"]}
+        page = environment.get_template("report.html.j2").render(
+            summary=summary,
+            engine=comparison.engine_line(summary),
+            headings=comparison.HEADINGS,
+            cases=[_case(summary, case, tables) for case in summary["cases"]],
+            legend=[(load, topology.load_colour(load)) for load in (0, 0.01, 0.25, 0.5, 0.75, 1)],
+            width=topology.WIDTH,
+        )
+    except (KeyError, ValueError, TypeError, UndefinedError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{folder}: these results have been changed or damaged ({error!r:.80}); run again") from error
+    write_text(folder / "report.html", page)
+    return folder / "report.html"
+
+
+def _read_tables(folder: Path) -> Tables:
+    tables: Tables = {name: defaultdict(list) for name in ("transfers", "ports", "nodes", "queues")}
+    for name, by_case in tables.items():
+        path = folder / f"{name}.csv"
+        if name == "queues" and not path.exists():
+            continue
+        try:
+            with path.open(encoding="utf-8-sig", newline="") as file:
+                for row in csv.DictReader(file):
+                    by_case[row.pop("case")].append(row)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}; the report needs the whole results folder") from error
+    return tables
+
+
+def _case(summary: dict[str, Any], case: str, tables: dict[str, Tables]) -> dict[str, Any]:
+    fabrics = comparison.case_fabrics(summary, case)
+    sent = {label: [row for row in tables[label]["transfers"][case] if row["via"] == "fabric"] for label in fabrics}
+    durations_s = {label: [float(row["completion_s"] or math.inf) for row in rows] for label, rows in sent.items()}
+    ideal_s = [float(row["ideal_s"]) for row in next(iter(sent.values()))]
+    histories = {label: history for label in fabrics if (history := _queue_history(tables[label], case))}
+    return {
+        "title": comparison.case_title(case),
+        "finding": summary["cases"][case]["finding"],
+        "rows": comparison.rows(summary, case),
+        "warnings": comparison.warnings(summary, case),
+        "notes": comparison.notes(summary, case),
+        "fabrics": fabrics,
+        "cdf": plots.completion_cdf(durations_s, ideal_s) if ideal_s else None,
+        "heat_map": plots.queue_heat_map(histories) if histories else None,
+        "drawings": {
+            label: topology.draw(tables[label]["ports"][case], tables[label]["nodes"][case]) for label in fabrics
+        },
+    }
+
+
+def _queue_history(tables: Tables, case: str) -> plots.QueueHistory | None:
+    """The deepest queues on average, grouped by tier. Senders' own queues get a few rows at most."""
+    samples = tables["queues"][case]
+    queued = sorted(
+        (port for port in tables["ports"][case] if int(port["peak_queued_bytes"] or 0)),
+        key=lambda port: -int(port["mean_queued_bytes"]),
+    )
+    if len(samples) < 2 or not queued:
+        return None
+    nics = [port for port in queued if port["tier"] == "nic"][:2]
+    switches = [port for port in queued if port["tier"] != "nic"][: plots.HEAT_MAP_PORTS - len(nics)]
+    shown = nics + sorted(switches, key=lambda port: port["tier"])
+    return plots.QueueHistory(
+        np.array([float(sample["time_s"]) for sample in samples]),
+        [f"{port['port']} → {port['peer']}" for port in shown],
+        np.array([[float(sample[port["port"]]) for port in shown] for sample in samples]),
+    )

@@ -1,0 +1,108 @@
+"""The report's plots, as SVG to be placed in the page."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
+from numpy.typing import NDArray
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for colour blindness
+HEAT_MAP_PORTS = 14
+
+_CURVE_POINTS = 400
+_TIME_BINS = 300
+_STYLE = matplotlib.RcParams(
+    {
+        "svg.fonttype": "none",
+        "text.parse_math": False,  # a label with dollar signs is still just a label
+        "font.size": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
+)
+
+
+@dataclass(frozen=True)
+class QueueHistory:
+    times_s: NDArray[np.float64]
+    names: list[str]
+    queued_bytes: NDArray[np.float64]  # sample × port
+
+
+def completion_cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence[float]) -> str:
+    """An unfinished transfer is infinite, so its curve stops short of the top."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(10, 3.3), layout="constrained")
+        axes = figure.subplots()
+        curves = [axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2)[0]]
+        for index, values in enumerate(durations_s.values()):
+            curves += axes.step(*_cdf(values), where="post", color=COLOURS[index % len(COLOURS)], linewidth=1.8)
+        axes.legend(curves, ["ideal (non-blocking fabric)", *durations_s], frameon=False, loc="lower right")
+        if max(ideal_s) > 30 * min(ideal_s):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        else:
+            axes.set_xlim(left=0)
+        axes.set(xlabel="completion time", ylabel="transfers finished", ylim=(0, 1.02))
+        axes.xaxis.set_major_formatter(EngFormatter(unit="s"))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(alpha=0.25)
+        return _svg(figure)
+
+
+def queue_heat_map(histories: Mapping[str, QueueHistory]) -> str:
+    """Each fabric's deepest queues, on one time axis and one colour scale."""
+    end_s = max(float(history.times_s[-1]) for history in histories.values())
+    deepest = max(history.queued_bytes.max() for history in histories.values())
+    heights = [len(history.names) + 3 for history in histories.values()]
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(10, 0.6 + 0.15 * sum(heights)), layout="constrained")
+        panels = figure.subplots(len(histories), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+        for axes, (label, history) in zip(panels, histories.items(), strict=True):
+            rows = len(history.names)
+            image = axes.imshow(
+                _binned(history, end_s).T,
+                extent=(0, end_s, rows - 0.5, -0.5),
+                aspect="auto",
+                interpolation="none",
+                cmap="magma_r",
+                vmin=0,
+                vmax=deepest,
+            )
+            axes.set_yticks(range(rows), history.names, fontsize=8)
+            axes.set_title(label, loc="left", fontweight="bold")
+        panels[-1].set_xlabel("time")
+        panels[-1].xaxis.set_major_formatter(EngFormatter(unit="s"))
+        figure.colorbar(image, ax=list(panels), label="queued, as emulated", format=EngFormatter(unit="B"), aspect=40)
+        return _svg(figure)
+
+
+def _cdf(values: Sequence[float]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    ordered = np.sort(values)
+    kept = np.unique(np.linspace(0, len(ordered) - 1, _CURVE_POINTS).round().astype(int))
+    return np.append(ordered[0], ordered[kept]), np.append(0, (kept + 1) / len(ordered))
+
+
+def _binned(history: QueueHistory, end_s: float) -> NDArray[np.float64]:
+    """The deepest sample in each bin. A sample holds for its usual interval; idle spells have none, and stay empty."""
+    grid = np.zeros((_TIME_BINS + 1, len(history.names)))
+    held_s = np.minimum(np.diff(history.times_s), 1.5 * np.median(np.diff(history.times_s)))
+    for time_s, lasts_s, queued in zip(history.times_s, held_s, history.queued_bytes, strict=False):
+        first, last = (int(moment / end_s * _TIME_BINS) for moment in (time_s, time_s + lasts_s))
+        cells = grid[first : max(first + 1, last)]
+        np.maximum(cells, queued, out=cells)
+    return grid[:_TIME_BINS]
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text, not matplotlib's
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return text.getvalue()[text.getvalue().index("<svg") :]

@@ -1,0 +1,102 @@
+"""Lays a fabric out for drawing: two rows of switches, each with its GPUs fanned out away from the other."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from testbed.units import format_rate
+
+WIDTH = 1040
+MAX_CABLES = 1200  # beyond this only the busiest are drawn
+
+_UPPER_ROLES = ("odd", "spine")
+_MARGIN, _FAN_HEIGHT, _GAP = 22, 52, 120
+
+Table = list[dict[str, str]]
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Line:
+    start: Point
+    end: Point
+    colour: str
+    width: float
+    tooltip: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    at: Point
+    name: str
+    width: float
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class Drawing:
+    height: float
+    lines: list[Line]
+    switches: list[Mark]
+    gpus: list[Mark]
+    cables_left_out: int
+
+
+def load_colour(load: float) -> str:
+    return to_hex(colormaps["YlOrRd"](0.2 + 0.8 * min(1.0, load))) if load > 0 else "#d9dde3"
+
+
+def draw(ports: Table, nodes: Table) -> Drawing:
+    """`ports` and `nodes` are one case's rows of ports.csv and nodes.csv; the two ends of a cable are adjacent."""
+    roles = {row["node"]: row["role"] for row in nodes}
+    gpu_ports: dict[str, list[str]] = defaultdict(list)
+    for row in ports:
+        if row["tier"] == "last-hop":
+            gpu_ports[row["node"]].append(row["peer"])
+    upper = [name for name, role in roles.items() if role in _UPPER_ROLES]
+    lower = [name for name, role in roles.items() if role not in (*_UPPER_ROLES, "gpu")]
+    upper_y = _MARGIN + (_FAN_HEIGHT if any(name in gpu_ports for name in upper) else 0)
+    lower_y = upper_y + (_GAP if upper else 0)
+
+    switches: dict[str, Mark] = {}
+    gpus: dict[tuple[str, str], Mark] = {}  # a GPU is drawn once under each switch that it plugs into
+    for names, y, fan in ((upper, upper_y, -_FAN_HEIGHT), (lower, lower_y, _FAN_HEIGHT)):
+        for index, name in enumerate(names):
+            pitch = WIDTH / len(names)
+            switches[name] = Mark(((index + 0.5) * pitch, y), name, min(64.0, 0.85 * pitch), pitch >= 50)
+            attached = list(dict.fromkeys(gpu_ports.get(name, [])))
+            for place, gpu in enumerate(attached):
+                step = 0.92 * pitch / len(attached)
+                x = (index + 0.04) * pitch + (place + 0.5) * step
+                gpus[name, gpu] = Mark((x, y + fan), gpu, min(26.0, 0.9 * step), step >= 26)
+
+    cables = sorted(zip(ports[::2], ports[1::2], strict=True), key=_load)
+    drawn = cables[-MAX_CABLES:]
+    parallel = Counter((a["node"], b["node"]) for a, b in drawn)
+    seen: Counter[tuple[str, str]] = Counter()
+    lines = []
+    for a, b in drawn:
+        pair = a["node"], b["node"]
+        shift = min(5.0, 40 / parallel[pair]) * (seen[pair] - (parallel[pair] - 1) / 2) * min(1, 64 / len(gpus))
+        seen[pair] += 1
+        (x1, y1), (x2, y2) = ((switches.get(near) or gpus[far, near]).at for near, far in (pair, pair[::-1]))
+        load = _load((a, b))
+        tooltip = "\n".join(f"{end['port']} → {end['peer']}: {float(end['load']):.0%} busy" for end in (a, b))
+        width = (1 + 2.5 * min(1.0, load)) * (1 if len(drawn) < 300 else 0.4)
+        lines.append(
+            Line(
+                (x1 + shift, y1),
+                (x2 + shift, y2),
+                load_colour(load),
+                width,
+                f"{tooltip}\n{format_rate(float(a['rate_bps']))}",
+            )
+        )
+    marks = list(gpus.values()) if len(gpus) <= 256 else []
+    return Drawing(lower_y + _FAN_HEIGHT + _MARGIN, lines, list(switches.values()), marks, len(cables) - len(drawn))
+
+
+def _load(cable: tuple[dict[str, str], dict[str, str]]) -> float:
+    return max(float(end["load"]) for end in cable)

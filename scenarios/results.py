@@ -1,0 +1,172 @@
+"""The results folder. It is brought up to date after every run, so whatever happens next, that run is kept."""
+
+import itertools
+import json
+import os
+import re
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from scenarios import provenance, tables
+from scenarios.figures import case_figures, pooled_figures
+from scenarios.files import make_directory, write_text
+from scenarios.findings import compare, explain
+from scenarios.measurement import Measurement
+from scenarios.schema import Scenario
+from scenarios.statistics import p99_caveat
+from testbed.errors import InputError
+
+FORMAT = 1
+_OWN_FILES = ("summary.json", "scenario.yaml", "report.html")
+
+
+def check_destination(out: Path, overwrite: bool) -> None:
+    try:
+        if out.exists() and not out.is_dir():
+            raise InputError(f"{out} is a file; give --out a folder")
+        if out.exists() and any(out.iterdir()):
+            if not (out / "summary.json").is_file():
+                raise InputError(f"{out} holds other files; give --out a new or empty folder")
+            if not overwrite:
+                raise InputError(f"{out} holds earlier results; give another --out, or --overwrite to replace them")
+            read_summary(out)
+    except OSError as error:
+        raise InputError(f"{out}: {error.strerror}; give another --out") from error
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    file = folder / "summary.json"
+    try:
+        summary: dict[str, Any] = json.loads(file.read_bytes())
+        number, _ = summary["format"], summary["fabrics"].keys()
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}; give a folder that `zcube run` wrote") from error
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{file}: this is not a summary that `zcube run` wrote, or it is damaged") from error
+    if number != FORMAT:
+        raise InputError(f"{file}: this release reads format {FORMAT}, not {number}; upgrade zcube-testbed")
+    return summary
+
+
+class ResultsFolder:
+    """Earlier results at `out`, which `check_destination` has allowed, last until there is a run to replace them."""
+
+    def __init__(self, scenario: Scenario, out: Path | None) -> None:
+        self._scenario = scenario
+        self._started = datetime.now().astimezone()
+        self._measurements: dict[tuple[str, str], Measurement] = {}
+        self._figures: dict[tuple[str, str], dict[str, Any]] = {}
+        self._versions = provenance.versions(scenario.engine)
+        self.retries: dict[str, dict[str, Any]] = {}  # by case
+        self._made = not (out and out.exists())
+        try:
+            self.path = out or self._new_folder()
+            make_directory(self.path)
+            if not os.access(self.path, os.W_OK):
+                raise PermissionError(0, "Permission denied")
+        except OSError as error:
+            raise InputError(
+                f"{out or 'results'}: {error.strerror}; give --out a folder that can be written"
+            ) from error
+
+    @property
+    def empty(self) -> bool:
+        return not self._measurements
+
+    def has(self, label: str, case: str) -> bool:
+        return (label, case) in self._measurements
+
+    def abandon(self) -> None:
+        """Take back the folder, if this run made it and has put nothing in it."""
+        if self._made:
+            with suppress(OSError):
+                self.path.rmdir()
+
+    def add(self, measurement: Measurement) -> None:
+        figures = case_figures(measurement)
+        if self.empty:
+            self._clear()
+            document = self._scenario.model_dump(mode="json", exclude_none=True)
+            write_text(self.path / "scenario.yaml", yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+        key = measurement.label, measurement.case
+        self._figures[key] = figures | {"explanation": explain(measurement, figures)}
+        self._measurements[key] = measurement
+        tables.write_tables(self.path / measurement.label, self._of(label=measurement.label))
+        self.write_summary("running")
+
+    def write_summary(self, status: str) -> dict[str, Any]:
+        scenario = self._scenario
+        emulations = [m.run.emulation for m in self._measurements.values() if m.run.emulation]
+        labels, cases = (dict.fromkeys(names) for names in zip(*self._measurements, strict=True))
+        text = json.dumps(
+            {
+                "format": FORMAT,
+                "scenario": scenario.name,
+                "description": scenario.description,
+                "engine": scenario.engine,
+                "datapath": emulations[0].datapath if emulations else None,
+                "seed": scenario.seed,
+                "status": status,
+                "started": self._started.isoformat(timespec="seconds"),
+                "machine": provenance.machine(),
+                "versions": self._versions,
+                "nvlink_bps": scenario.cluster.nvlink,
+                "cases": {case: self._case(case) for case in cases},
+                "fabrics": {label: self._fabric(label) for label in labels},
+            },
+            indent=2,
+            allow_nan=False,
+        )
+        write_text(self.path / "summary.json", text + "\n")
+        summary: dict[str, Any] = json.loads(text)
+        return summary
+
+    def _of(self, label: str | None = None, case: str | None = None) -> list[Measurement]:
+        return [m for m in self._measurements.values() if m.label == label or m.case == case]
+
+    def _case(self, case: str) -> dict[str, Any]:
+        measurements = self._of(case=case)
+        figures = {m.label: self._figures[m.label, case] for m in measurements}
+        return compare(measurements, figures) | {
+            "p99_caveat": p99_caveat(len(measurements[0].over_fabric)),
+            "retry": self.retries.get(case),
+        }
+
+    def _fabric(self, label: str) -> dict[str, Any]:
+        measurements = self._of(label=label)
+        fabric = measurements[0].fabric
+        return {
+            "type": fabric.kind,
+            "policy": measurements[0].job.router.name,
+            "gpus": fabric.gpus,
+            "switches": len(fabric.switches),
+            "links": fabric.links,
+            **pooled_figures(measurements),
+            "cases": {m.case: self._figures[label, m.case] for m in measurements},
+        }
+
+    def _new_folder(self) -> Path:
+        name = re.sub(r"[^\w-]+", "-", self._scenario.name).strip("-")[:40] or "run"
+        for attempt in itertools.count(1):
+            path = Path("results", f"{name}-{self._started:%Y%m%d-%H%M%S}{f'-{attempt}' if attempt > 1 else ''}")
+            if not os.path.lexists(path):
+                break
+        make_directory(path, exist_ok=False)
+        return path
+
+    def _clear(self) -> None:
+        """Remove what an earlier run wrote here, and nothing that the user has added."""
+        if not (self.path / "summary.json").exists():
+            return
+        labels = read_summary(self.path)["fabrics"]
+        for folder in [entry for entry in self.path.iterdir() if entry.name in labels and entry.is_dir()]:
+            for name in tables.FILES:
+                (folder / name).unlink(missing_ok=True)
+            with suppress(OSError):
+                folder.rmdir()
+        for name in _OWN_FILES:
+            (self.path / name).unlink(missing_ok=True)

@@ -1,0 +1,104 @@
+"""What a scenario holds. Every figure is in real units, apart from `buffer`."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
+
+from testbed.emulation.links import DEFAULT_BUFFER_BYTES
+from testbed.errors import InputError, located, suggest
+from testbed.fabrics import SHAPES, spec_settings
+from testbed.fabrics.shape import Cluster, Shape
+from testbed.settings import Natural, Positive, RateInBitsOrBytes, Settings, Size, validate_typed
+from testbed.units import format_rate
+from traffic.schedule import WorkloadSettings
+from traffic.workloads import WORKLOADS
+
+FORMAT = 1
+ENGINES = ("ovs", "linux", "fluid")
+
+# A label names a folder beside the results' own files.
+_LABEL = re.compile(r"(?!\.|.*\.(?:json|yaml|html)$)[^\x00-\x1f\x7f/\\]{1,60}", re.IGNORECASE)
+
+
+class ClusterSettings(Cluster):
+    nvlink: RateInBitsOrBytes = 8 * 450e9  # each way, per GPU, as on an H100
+
+
+class ScaleSettings(Settings):
+    rate: Annotated[Positive, Field(ge=1)] | None = None
+    stretch: Positive | None = None
+
+
+class Scenario(Settings):
+    format: Natural = FORMAT
+    name: str
+    description: str = ""
+    seed: Natural = 1
+    engine: str = "ovs"
+    cluster: ClusterSettings = ClusterSettings()
+    fabrics: dict[str, SerializeAsAny[Shape]]
+    workload: SerializeAsAny[WorkloadSettings]
+    buffer: Annotated[Size, Field(ge=20_000, le=1_000_000_000)] = DEFAULT_BUFFER_BYTES  # per port, in emulated bytes
+    scale: ScaleSettings = ScaleSettings()
+
+    @field_validator("format")
+    @classmethod
+    def _readable_format(cls, number: int) -> int:
+        if number != FORMAT:
+            raise InputError(f"this release reads format {FORMAT}, not {number}; upgrade zcube-testbed")
+        return number
+
+    @field_validator("engine")
+    @classmethod
+    def _known_engine(cls, name: str) -> str:
+        return known_engine(name)
+
+    @field_validator("fabrics", mode="before")
+    @classmethod
+    def _shapes(cls, given: Any, info: ValidationInfo) -> dict[str, Shape]:
+        if not isinstance(given, dict) or not given:
+            raise InputError("expected a label and settings for each fabric, like zcube: {type: zcube}")
+        if len({label.lower() for label in given}) < len(given):
+            raise InputError("two labels differ only in case; rename one")
+        return {
+            label: _shape(label, settings, info.data.get("cluster", Cluster())) for label, settings in given.items()
+        }
+
+    @field_validator("workload", mode="before")
+    @classmethod
+    def _workload(cls, given: Any) -> WorkloadSettings:
+        return validate_typed(WORKLOADS, given)
+
+
+def known_engine(name: str) -> str:
+    if name.lower() not in ENGINES:
+        raise InputError(f"unknown engine '{name}'; {suggest(name, ENGINES)}")
+    return name.lower()
+
+
+def packet_engine(name: str) -> str:
+    if known_engine(name) == "fluid":
+        raise InputError("the fluid engine builds no lab; choose ovs or linux")
+    return name.lower()
+
+
+def _shape(label: str, settings: Any, cluster: Cluster) -> Shape:
+    if not _LABEL.fullmatch(label):
+        raise InputError(f"the label {label!r:.70} cannot name a folder; use a short name without slashes")
+    with located(label):
+        if isinstance(settings, str):
+            settings = spec_settings(settings)
+        if isinstance(settings, dict):
+            own = {key.lower() for key in settings}
+            shared = {
+                "gpus": cluster.gpus,
+                "gpus_per_server": cluster.gpus_per_server,
+                "nic": format_rate(cluster.nic, 15),
+            }
+            settings = {key: value for key, value in shared.items() if key not in own} | settings
+        shape = validate_typed(SHAPES, settings)
+        for key in ("gpus", "gpus_per_server"):
+            if getattr(shape, key) != getattr(cluster, key):
+                raise InputError(f"{key} differs from the cluster's {getattr(cluster, key)}; set cluster.{key} instead")
+        return shape

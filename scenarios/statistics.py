@@ -1,0 +1,48 @@
+"""Means, quantiles and intervals of completion times."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+BATCHES = 10
+_STUDENT_T_95 = 2.262  # with BATCHES - 1 degrees of freedom
+P99_NEEDS = 1000  # transfers, for ten of them to lie beyond it
+
+
+def describe(durations_s: Sequence[float | None]) -> dict[str, Any]:
+    """An unfinished transfer counts as the slowest of all, so any figure that depends on one is None."""
+    ordered = sorted(math.inf if duration is None else duration for duration in durations_s)
+    figures = dict.fromkeys(("mean", "p50", "p99", "max"), math.inf)
+    if ordered:
+        figures = {name: _quantile(ordered, share) for name, share in (("p50", 0.5), ("p99", 0.99), ("max", 1))}
+        figures = {"mean": math.fsum(ordered) / len(ordered)} | figures
+    return {name: value if math.isfinite(value) else None for name, value in figures.items()}
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """A 95% interval for the mean of values in order of time, or None if they are too few.
+
+    Transfers that overlap slow each other, so they are not independent samples. The means of long
+    runs of them nearly are: this is the method of batch means.
+    """
+    if len(values) < BATCHES:
+        return None
+    means = [batch.mean() for batch in np.array_split(np.asarray(values), BATCHES)]
+    mean, half = float(np.mean(values)), _STUDENT_T_95 * float(np.std(means, ddof=1)) / math.sqrt(BATCHES)
+    return mean - half, mean + half
+
+
+def p99_caveat(samples: int) -> str | None:
+    if not 0 < samples < P99_NEEDS:
+        return None
+    if samples <= 100:
+        return f"With {samples} transfer{'s' * (samples > 1)}, P99 is just the slowest one."
+    return f"With {samples} transfers, P99 rests on the slowest {samples // 100 + 1}; it needs about {P99_NEEDS:,}."
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    position = share * (len(ordered) - 1)
+    low, high = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return high if math.isinf(high) else low + (high - low) * (position % 1)

@@ -1,0 +1,1 @@
+"""Fabrics, the types that every layer shares, the fluid solver and emulation."""

@@ -1,0 +1,31 @@
+"""The lab's addresses: 10.T.x.y, where x.y is the GPU's index plus one and T = 64 × NIC port + lane."""
+
+from ipaddress import IPv4Address
+
+from testbed.routing import Rule
+
+MAX_LANES = 64
+PORT_PREFIX_LENGTH = 10
+LANE_PREFIX_LENGTH = 16
+
+_NETWORK = 10 << 24
+
+
+def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
+    return str(IPv4Address(_NETWORK | nic_port << 22 | lane << 16 | gpu + 1))
+
+
+def network(nic_port: int, lane: int = 0) -> str:
+    """The address at which a NIC port's prefix, or that of one of its lanes, begins."""
+    return address(-1, nic_port, lane)
+
+
+def masked_match(rule: Rule) -> tuple[str, str]:
+    """The destination address and mask that a rule matches."""
+    value, mask = _NETWORK, 0xFF << 24
+    gpu_bits = None if rule.gpu is None else rule.gpu + 1
+    for field, shift, width in ((rule.nic_port, 22, 2), (rule.lane, 16, 6), (gpu_bits, 0, 16)):
+        if field is not None:
+            value |= field << shift
+            mask |= (1 << width) - 1 << shift
+    return str(IPv4Address(value)), str(IPv4Address(mask))

@@ -1,0 +1,1 @@
+"""Fabrics made of namespaces, veth pairs, queues and switches. Needs Linux and root."""

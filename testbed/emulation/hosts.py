@@ -1,0 +1,73 @@
+"""A GPU's host: an address per NIC port and lane, and TCP that behaves like an RDMA queue pair."""
+
+import array
+import fcntl
+import socket
+import struct
+
+from testbed.addresses import PORT_PREFIX_LENGTH, address, network
+from testbed.fabric import Fabric
+from testbed.routing import Forwarding
+
+# Every port that receives frames has this address and every neighbour is this gateway, permanently:
+# there is no ARP, which would have to be flooded through a fabric full of loops.
+MAC = "02:00:00:00:00:01"
+GATEWAY = "169.254.0.1"
+
+NODE_SYSCTLS = {
+    "ipv6/conf/all/disable_ipv6": 1,
+    "ipv6/conf/default/disable_ipv6": 1,
+    "ipv4/conf/all/rp_filter": 0,
+    "ipv4/conf/default/rp_filter": 0,
+    "ipv4/ip_forward": 0,
+}
+TCP_SYSCTLS = {
+    # These two hold the window to 32,767 bytes, so a queue pair has three frames in flight from its
+    # first byte to its last. A queue then grows with the queue pairs that meet in it, and they share
+    # the link equally. Recent kernels override both TCP_WINDOW_CLAMP and a route's locked cwnd.
+    "ipv4/tcp_window_scaling": 0,
+    "ipv4/tcp_workaround_signed_windows": 1,
+    "ipv4/tcp_slow_start_after_idle": 0,
+    "ipv4/tcp_no_metrics_save": 1,
+    "ipv4/tcp_early_retrans": 0,  # a tail-loss probe takes a growing queue for a loss
+    "ipv4/tcp_autocorking": 0,
+    "ipv4/tcp_timestamps": 1,
+    "ipv4/tcp_sack": 1,
+}
+
+_SIOCETHTOOL = 0x8946
+_ETHTOOL_STXCSUM = 0x17
+
+
+def port_up(name: str) -> list[str]:
+    return [f"link set {name} up", f"neighbour add {GATEWAY} lladdr {MAC} dev {name} nud permanent"]
+
+
+def via(name: str) -> str:
+    return f"via {GATEWAY} dev {name} onlink"
+
+
+def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, timeout_s: float) -> list[str]:
+    """The `ip` commands for one host. A frame leaves by the port that its source address belongs to."""
+    tcp = f"congctl reno quickack 1 rto_min {round(timeout_s * 1000)}ms"
+    names = [fabric.port_name(port) for port in fabric.ports_of[gpu]]
+    lines = ["link set lo up"]
+    for number, name in enumerate(names):
+        lines += port_up(name)
+        lines += [f"address add {address(gpu, number, lane)}/32 dev {name}" for lane in range(forwarding.lanes)]
+        lines += [
+            f"rule add from {network(number)}/{PORT_PREFIX_LENGTH} table {100 + number}",
+            f"route add 10.0.0.0/8 {via(name)} table {100 + number} {tcp}",
+        ]
+    lines += [
+        f"route add {network(entry)}/{PORT_PREFIX_LENGTH} {via(names[out])} src {address(gpu, out)} {tcp}"
+        for entry, out in forwarding.default_exits.items()
+    ]
+    return lines
+
+
+def compute_checksums(name: str) -> None:
+    """Turn transmit checksum offload off. Userspace Open vSwitch would pass the unfinished sums on."""
+    request = array.array("I", [_ETHTOOL_STXCSUM, 0])
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
+        fcntl.ioctl(handle, _SIOCETHTOOL, struct.pack("16sP16x", name.encode(), request.buffer_info()[0]))

@@ -1,0 +1,74 @@
+"""A fabric's hosts and shaped cables, inside a sandbox. Its switches are started separately."""
+
+import os
+from collections import defaultdict
+from contextlib import AbstractContextManager
+
+from testbed.emulation import hosts, links, machine, network
+from testbed.emulation.links import LinkModel
+from testbed.emulation.namespaces import inside, set_sysctls
+from testbed.emulation.processes import Daemons, batch
+from testbed.errors import MachineError
+from testbed.fabric import Fabric, peer
+from testbed.routing import Forwarding
+
+
+class Lab:
+    """With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's."""
+
+    def __init__(self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool) -> None:
+        if os.getpid() != 1:
+            raise MachineError("a lab can only be built inside a Sandbox")
+        self.fabric = fabric
+        self.forwarding = forwarding
+        self.model = model
+        self.daemons = Daemons()
+        self.datapath = ""  # what forwards the frames, once the switches are started
+        self._switch_namespaces = switch_namespaces
+        self._pids: list[int] = []
+        machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))
+        set_sysctls(hosts.NODE_SYSCTLS)
+        batch("ip", ["link set lo up"])
+
+    def build(self) -> None:
+        fabric = self.fabric
+        self.net = network.add_nodes(fabric, self._switch_namespaces)
+        self._pids = [node.pid if node.inNamespace else 1 for node in map(self.net.get, fabric.names)]
+        for pid in self.ports_by_namespace():
+            with inside(pid):
+                set_sysctls(hosts.NODE_SYSCTLS | hosts.TCP_SYSCTLS)
+        cables = range(0, len(fabric.ports), 2)
+        batch("ip", (f"link add {self._end(port)} type veth peer {self._end(peer(port))}" for port in cables))
+        network.add_links(self.net, fabric)
+        # Queues go on while the ports are still down: on a live port each costs a wait in the kernel.
+        for pid, ports in self.ports_by_namespace().items():
+            with inside(pid):
+                batch("tc", (line for port in ports for line in links.shaping(fabric, port, self.model)))
+        timeout_s = self.model.timeout_s(fabric)
+        for gpu in range(fabric.gpus):
+            with self.inside(gpu):
+                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, timeout_s))
+
+    def inside(self, node: int) -> AbstractContextManager[None]:
+        return inside(self._pids[node])
+
+    def ports_by_namespace(self) -> dict[int, list[int]]:
+        """The ports in each namespace, by the id of a process in it."""
+        grouped: dict[int, list[int]] = defaultdict(list)
+        for pid, ports in zip(self._pids, self.fabric.ports_of, strict=True):
+            grouped[pid] += ports
+        return grouped
+
+    def tcp_timeouts(self) -> int:
+        """How often any host's retransmission timer has fired."""
+        total = 0
+        for pid in self._pids[: self.fabric.gpus]:
+            with open(f"/proc/{pid}/net/netstat") as counters:
+                names, values = counters.readline().split(), counters.readline().split()
+            total += int(values[names.index("TCPTimeouts")])
+        return total
+
+    def _end(self, port: int) -> str:
+        # A bridge's ports keep their own addresses, so that the kernel beneath it ignores their frames.
+        pid = self._pids[self.fabric.ports[port].node]
+        return links.veth_end(self.fabric, port, pid, None if pid == 1 else hosts.MAC)

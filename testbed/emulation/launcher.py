@@ -1,0 +1,65 @@
+"""The inside of a sandbox: makes the namespaces, forks their process 1, and waits for it."""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from testbed.emulation import syscalls
+from testbed.emulation.sandbox import Caller
+from testbed.errors import MachineError
+
+
+def main(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    syscalls.die_with_parent()
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
+    try:
+        syscalls.unshare(syscalls.CLONE_NEWNET | syscalls.CLONE_NEWNS | syscalls.CLONE_NEWPID)
+    except OSError as error:
+        connection.send(("error", _no_namespaces(error)))
+        return
+    if child := os.fork():
+        connection.close()
+        # The caller ends a sandbox with SIGTERM. Waiting for the child, which the kernel reaps last,
+        # means that nothing is left by the time the caller goes on.
+        signal.sigwait({signal.SIGTERM})
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    else:
+        with suppress(EOFError, ConnectionError):
+            _serve(connection)
+    os._exit(0)
+
+
+def _serve(connection: Connection) -> None:
+    syscalls.die_with_parent()
+    signal.pthread_sigmask(signal.SIG_SETMASK, set())
+    try:
+        syscalls.mount("none", "/", syscalls.MS_REC_PRIVATE)
+        for kind, target in (("proc", "/proc"), ("sysfs", "/sys"), ("tmpfs", "/run")):
+            syscalls.mount(kind, target)
+    except OSError as error:
+        connection.send(("error", _no_namespaces(error)))
+        return
+    # If the caller died before die_with_parent took hold, this fails and ends us.
+    connection.send(("result", None))
+    try:
+        function, args, kwargs = connection.recv()
+        connection.send(("result", function(Caller(connection), *args, **kwargs)))
+    except Exception as error:
+        error.add_note("Inside the lab:\n" + traceback.format_exc())
+        connection.send(("error", error))
+
+
+def _no_namespaces(error: OSError) -> MachineError:
+    return MachineError(
+        f"cannot make private namespaces ({error.strerror}); use a VM or a privileged container, or --engine fluid"
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,60 @@
+"""A cable as a veth pair, with a rate and a byte-limited queue at each end."""
+
+from dataclasses import dataclass
+
+from testbed.fabric import Fabric
+
+MTU = 9000
+FRAME_BYTES = MTU + 14
+HEADER_BYTES = 66  # Ethernet, IPv4, and TCP with timestamps
+PAYLOAD_BYTES = FRAME_BYTES - HEADER_BYTES
+
+# An idle link saves up this much sending time. It makes up for timers that fire late, and it lets a
+# transfer end early by as much.
+BURST_S = 0.002
+
+# Frames with this type of service skip the queue, as RoCE's acknowledgements and congestion
+# notifications do in their strict-priority class.
+PRIORITY_TOS = 0xC0
+
+# Room for some 150 queue pairs' windows. RoCE fabrics are run so as not to drop, and by default so is ours.
+DEFAULT_BUFFER_BYTES = 4_000_000
+
+QUEUE_HANDLE = 2
+FIRST_IFINDEX = 1000  # a port's interface index is this plus its index in the fabric
+
+
+@dataclass(frozen=True)
+class LinkModel:
+    rate_scale: float  # links run at 1/rate_scale of their real rate
+    buffer_bytes: int = DEFAULT_BUFFER_BYTES  # per port, as emulated
+
+    def wire_bps(self, rate_bps: float) -> float:
+        """The shaper's rate. Headers ride free, so that payload moves at exactly the scaled rate."""
+        return rate_bps / self.rate_scale * FRAME_BYTES / PAYLOAD_BYTES
+
+    def timeout_s(self, fabric: Fabric) -> float:
+        """A TCP timeout that a frame waiting in a full queue cannot trigger, within TCP's own bounds."""
+        slowest_bps = self.wire_bps(min(port.rate_bps for port in fabric.ports))
+        return min(60.0, max(0.2, 1.5 * 8 * self.buffer_bytes / slowest_bps))
+
+
+def veth_end(fabric: Fabric, port: int, pid: int, mac: str | None) -> str:
+    # One frame per packet and one queue per device: anything else makes the queues lumpy.
+    return (
+        f"name {fabric.port_name(port)} index {FIRST_IFINDEX + port} netns {pid} mtu {MTU} "
+        f"gso_max_segs 1 numtxqueues 1 numrxqueues 1{f' address {mac}' if mac else ''}"
+    )
+
+
+def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
+    """The `tc` commands for one port. Class 1:0 is HTB's way past the shaper."""
+    device = f"dev {fabric.port_name(port)}"
+    rate_bps = round(model.wire_bps(fabric.ports[port].rate_bps))
+    burst = max(1, round(rate_bps * BURST_S / 8))
+    return [
+        f"qdisc add {device} root handle 1: htb default 1 direct_qlen 10000",
+        f"class add {device} parent 1: classid 1:1 htb rate {rate_bps} burst {burst} cburst {burst} quantum {MTU}",
+        f"qdisc add {device} parent 1:1 handle {QUEUE_HANDLE}: bfifo limit {model.buffer_bytes}",
+        f"filter add {device} parent 1: protocol ip u32 match ip dsfield {PRIORITY_TOS:#x} 0xfc flowid 1:0",
+    ]

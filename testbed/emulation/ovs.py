@@ -1,0 +1,118 @@
+"""Open vSwitch bridges, on an `ovsdb-server` and an `ovs-vswitchd` of the lab's own."""
+
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from testbed.addresses import address
+from testbed.emulation import hosts, syscalls
+from testbed.emulation.lab import Lab
+from testbed.emulation.links import PRIORITY_TOS
+from testbed.emulation.processes import RUN_DIR, batch, run
+from testbed.errors import MachineError
+
+_DIRECTORY = RUN_DIR / "openvswitch"
+_SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
+_HOUR_MS = 3_600_000
+# The userspace datapath allocates and frees 32 jumbo buffers for every port on every turn of its loop.
+# By default glibc hands that memory back to the kernel each time.
+_MALLOC_TUNING = "glibc.malloc.trim_threshold=268435456:glibc.malloc.top_pad=16777216:glibc.malloc.tcache_count=128"
+
+
+def kernel_datapath_works() -> bool:
+    """Try it, in the current namespace: the module may be absent, built in, or loaded on demand."""
+    created = subprocess.run(["ovs-dpctl", "add-dp", "probe"], capture_output=True).returncode == 0
+    if created:
+        run("ovs-dpctl", "del-dp", "probe")
+    return created
+
+
+def start_daemons(lab: Lab) -> None:
+    _DIRECTORY.mkdir()
+    os.environ.update({f"OVS_{kind}DIR": str(_DIRECTORY) for kind in ("RUN", "DB", "LOG", "SYSCONF")})
+    lab.datapath = "kernel" if kernel_datapath_works() else "userspace"
+    database, server = _DIRECTORY / "conf.db", _DIRECTORY / "db.sock"
+    quiet = ["--pidfile", "-vconsole:warn", "-vsyslog:off"]
+    run("ovsdb-tool", "create", str(database))
+    lab.daemons.start("ovsdb-server", ["ovsdb-server", str(database), f"--remote=punix:{server}", *quiet])
+    lab.daemons.wait_until(server.exists, "ovsdb-server")
+    # Collecting statistics and expiring flows would both interrupt userspace forwarding.
+    rarely = [f"other_config:{key}={_HOUR_MS}" for key in ("stats-update-interval", "max-idle")]
+    run("ovs-vsctl", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *rarely)
+    lab.daemons.start("ovs-vswitchd", ["ovs-vswitchd", f"unix:{server}", *quiet], GLIBC_TUNABLES=_MALLOC_TUNING)
+
+
+def add_bridges(lab: Lab, controller_port: int) -> None:
+    """One transaction for all. A switch's datapath id is its node number."""
+    fabric = lab.fabric
+    switch_ports = [port for switch in fabric.switch_nodes for port in fabric.ports_of[switch]]
+    batch("ip", (f"link set {fabric.port_name(port)} up" for port in switch_ports))
+    # Without the linux-noop QoS type, Open vSwitch would replace our queues with its own.
+    words = ["--", "--id=@qos", "create", "QoS", "type=linux-noop"]
+    for switch in fabric.switch_nodes:
+        bridge = fabric.names[switch]
+        words += ["--", f"--id=@{bridge}", "create", "Controller", f'target="tcp:127.0.0.1:{controller_port}"']
+        words += ["max_backoff=1000", "inactivity_probe=0", "connection_mode=out-of-band"]
+        words += ["--", "add-br", bridge, "--", "set", "Bridge", bridge, f"controller=@{bridge}", "fail_mode=secure"]
+        words += [f"datapath_type={'system' if lab.datapath == 'kernel' else 'netdev'}"]
+        words += [f"other_config:datapath-id={switch:016x}"]
+        for port in fabric.ports_of[switch]:
+            name = fabric.port_name(port)
+            words += ["--", "add-port", bridge, name, "qos=@qos"]
+            words += ["--", "set", "Interface", name, f"ofport_request={fabric.ports[port].number}"]
+    lab.daemons.finish("ovs-vsctl", ["ovs-vsctl", *words])
+    if errors := [line for line in lab.daemons.output("ovs-vsctl") if "Error detected" in line]:
+        raise MachineError(f"Open vSwitch could not make the bridges: {errors[0]}")
+
+
+def tune_userspace(lab: Lab) -> None:
+    """Make the userspace datapath fit to be measured. The switches must have their rules already.
+
+    It sends every port's frames through one packet socket, and frames that wait in any of our queues
+    count against that socket's buffer, so by default one busy link makes the others lose frames. The
+    socket only exists once a frame has been forwarded.
+    """
+    fabric = lab.fabric
+    for gpu in range(fabric.gpus):
+        with lab.inside(gpu):
+            for port in fabric.ports_of[gpu]:
+                hosts.compute_checksums(fabric.port_name(port))
+    _forward_one_frame(lab)
+    pid = lab.daemons.processes["ovs-vswitchd"].pid
+    packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
+    for entry in Path(f"/proc/{pid}/fd").iterdir():
+        try:
+            if os.readlink(entry) not in packet_sockets:
+                continue
+            with socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name))) as borrowed:
+                for option in (syscalls.SO_SNDBUFFORCE, syscalls.SO_RCVBUFFORCE):
+                    borrowed.setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
+        except FileNotFoundError:
+            continue  # closed since the listing
+        except OSError as error:
+            lab.daemons.check()
+            raise MachineError(
+                f"cannot enlarge ovs-vswitchd's socket buffers ({error.strerror}); that needs Linux 5.6 "
+                "and CAP_SYS_PTRACE; load the openvswitch module, or use --engine linux"
+            ) from error
+
+
+def _forward_one_frame(lab: Lab) -> None:
+    with lab.inside(0):
+        sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    with lab.inside(1):
+        receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    with sender, receiver:
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
+        receiver.bind((address(1), 0))
+        receiver.settimeout(0.05)
+
+        def arrives() -> bool:
+            sender.sendto(b"!", receiver.getsockname())
+            try:
+                return bool(receiver.recv(1))
+            except TimeoutError:
+                return False
+
+        lab.daemons.wait_until(arrives, "a first frame to cross the fabric")

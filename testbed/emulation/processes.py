@@ -1,0 +1,81 @@
+"""Commands and daemons inside a sandbox."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from testbed.errors import MachineError
+
+RUN_DIR = Path("/run")  # private to the sandbox, and gone with it
+PATIENCE_S = 60.0
+
+
+def run(*command: str, stdin: str = "") -> str:
+    try:
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE_S)
+    except subprocess.TimeoutExpired as error:
+        raise MachineError(f"{command[0]} did not finish within {PATIENCE_S:.0f} s") from error
+    if done.returncode:
+        raise MachineError(f"{command[0]} failed: {' '.join(done.stderr.split())[:300]}; try `zcube doctor`")
+    return done.stdout
+
+
+def batch(program: str, lines: Iterable[str]) -> None:
+    """Give many commands to one `ip` or `tc`. Starting one for each is most of what makes Mininet slow."""
+    run(program, "-batch", "-", stdin="".join(f"{line}\n" for line in lines))
+
+
+class Daemons:
+    """Processes that must live as long as the lab does."""
+
+    def __init__(self) -> None:
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    def start(self, name: str, command: list[str], **environment: str) -> None:
+        with self._log_file(name).open("wb") as log:
+            self.processes[name] = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | environment,
+                start_new_session=True,
+            )
+
+    def stop(self, name: str) -> None:
+        process = self.processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def output(self, name: str) -> list[str]:
+        return self._log_file(name).read_text(errors="replace").splitlines()
+
+    def check(self) -> None:
+        for name, process in self.processes.items():
+            if (status := process.poll()) is None:
+                continue
+            if status < 0:
+                raise MachineError(f"{name} died: it was killed by signal {-status}")
+            raise MachineError(f"{name} died with status {status}: {''.join(self.output(name)[-1:])}")
+
+    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            self.check()
+            if time.monotonic() > deadline:
+                raise MachineError(f"gave up waiting for {what} after {PATIENCE_S:.0f} s")
+            time.sleep(0.01)
+
+    def finish(self, name: str, command: list[str]) -> None:
+        """Run a command that would wait for ever if a daemon died."""
+        self.start(name, command)
+        process = self.processes.pop(name)
+        self.wait_until(lambda: process.poll() is not None, name)
+        if process.returncode:
+            self.check()
+            raise MachineError(f"{name} failed: {''.join(self.output(name)[-1:])}; try `zcube doctor`")
+
+    def _log_file(self, name: str) -> Path:
+        return RUN_DIR / f"{name.replace(' ', '-')}.log"

@@ -1,0 +1,65 @@
+"""Reads every port's queue over raw netlink sockets, which is about a hundred times faster than pyroute2."""
+
+import socket
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.emulation.lab import Lab
+from testbed.emulation.links import FIRST_IFINDEX, QUEUE_HANDLE
+from testbed.emulation.namespaces import inside
+from testbed.errors import MachineError
+
+COUNTERS = np.dtype(
+    [("bytes", "i8"), ("frames", "i8"), ("drops", "i8"), ("queued_frames", "i8"), ("queued_bytes", "i8")]
+)
+Counters = NDArray[np.void]
+
+_RTM_NEWQDISC, _RTM_GETQDISC, _DUMP_REQUEST, _TCA_STATS = 36, 38, 0x301, 3
+_HEADER = struct.Struct("=IH10x")  # length, type
+_QDISC = struct.Struct("=4xiI8x")  # interface index, handle
+_ATTRIBUTE = struct.Struct("=HH")  # length, type
+_STATS = struct.Struct("=QII12xII")  # as in COUNTERS
+_REQUEST = struct.pack("=IHH28x", _HEADER.size + _QDISC.size, _RTM_GETQDISC, _DUMP_REQUEST)
+
+
+class QueueReader:
+    def __init__(self, lab: Lab) -> None:
+        self._fabric = lab.fabric
+        self._sockets = []
+        for pid in lab.ports_by_namespace():
+            with inside(pid):
+                self._sockets.append(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE))
+
+    def read(self) -> Counters:
+        """The counters of every port. Fails if a port has lost its queue, since it would then be unshaped."""
+        found = {index - FIRST_IFINDEX: stats for handle in self._sockets for index, stats in _dump(handle)}
+        try:
+            return np.array([found[port] for port in range(len(self._fabric.ports))], COUNTERS)
+        except KeyError as missing:
+            name = self._fabric.port_name(missing.args[0])
+            raise MachineError(f"{name} has lost its queue, so its link no longer has a rate") from None
+
+
+def _dump(handle: socket.socket) -> Iterator[tuple[int, tuple[int, ...]]]:
+    handle.send(_REQUEST)
+    while True:
+        data, start = handle.recv(65536), 0
+        while start < len(data):
+            length, kind = _HEADER.unpack_from(data, start)
+            if kind != _RTM_NEWQDISC:
+                return
+            index, qdisc = _QDISC.unpack_from(data, start + _HEADER.size)
+            if qdisc >> 16 == QUEUE_HANDLE:
+                yield index, _stats(data, start + _HEADER.size + _QDISC.size)
+            start += length
+
+
+def _stats(data: bytes, offset: int) -> tuple[int, ...]:
+    while True:
+        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+        if kind == _TCA_STATS:
+            return _STATS.unpack_from(data, offset + _ATTRIBUTE.size)
+        offset += (length + 3) & ~3

@@ -1,0 +1,114 @@
+"""Runs a function as process 1 of new network, mount and PID namespaces.
+
+This is the whole of the clean-up. When process 1 ends, for whatever reason, the kernel kills the rest
+and frees their interfaces, mounts and files; and process 1 is killed if its caller dies. The new network
+namespace has no route out, so no packet of a lab can reach a real network.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from testbed.errors import MachineError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+GRACE_S = 2.0
+
+
+class Interrupted(KeyboardInterrupt):
+    """The caller was interrupted, and the function, asked to stop, returned `partial` in time."""
+
+    def __init__(self, partial: object) -> None:
+        super().__init__()
+        self.partial = partial
+
+
+class Caller:
+    """The function's line to the process outside."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def report(self, progress: object) -> None:
+        self._connection.send(("progress", progress))
+
+    def wants_to_stop(self) -> bool:
+        return self._connection.poll()
+
+
+class Sandbox:
+    """`interactive` lets the function use the terminal. `on_progress` hears what it reports."""
+
+    def __init__(self, on_progress: Callable[[Any], None] = lambda _: None, interactive: bool = False) -> None:
+        self._on_progress = on_progress
+        self._interactive = interactive
+
+    def run(self, function: Callable[Concatenate[Caller, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """The function must be importable by name; its arguments and its result are pickled."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            launcher = subprocess.Popen(
+                python_module("testbed.emulation.launcher", str(theirs.fileno())),
+                pass_fds=[theirs.fileno()],
+                env=_environment(),
+                stdin=None if self._interactive else subprocess.DEVNULL,
+                stdout=None if self._interactive else subprocess.DEVNULL,
+                start_new_session=not self._interactive,
+            )
+        with Connection(ours.detach()) as connection:
+            try:
+                result: T = self._converse(connection, (function, args, kwargs))
+                return result
+            except (EOFError, ConnectionError) as error:
+                raise MachineError("the lab's main process died; was the machine out of memory?") from error
+            finally:
+                launcher.terminate()
+                launcher.wait()
+
+    def _converse(self, connection: Connection, call: object) -> Any:
+        self._result(connection)  # the greeting, or why there are no namespaces
+        connection.send(call)
+        try:
+            return self._result(connection)
+        except KeyboardInterrupt as interruption:
+            with suppress(Exception):
+                connection.send("stop")
+                raise Interrupted(self._result(connection, time.monotonic() + GRACE_S)) from interruption
+            raise
+
+    def _result(self, connection: Connection, deadline: float | None = None) -> Any:
+        while connection.poll(None if deadline is None else max(0, deadline - time.monotonic())):
+            kind, value = connection.recv()
+            if kind == "result":
+                return value
+            if kind == "error":
+                raise value
+            self._on_progress(value)
+        raise TimeoutError
+
+
+def python_module(module: str, *args: str) -> list[str]:
+    """The command that runs one of our modules. `-P` keeps the working directory out of root's imports."""
+    return [sys.executable, "-P", "-m", module, *args]
+
+
+def search_path() -> str:
+    """The caller's PATH, with the directories where Debian keeps `tc` and Open vSwitch."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"])
+
+
+def _environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OVS_")}
+    return inherited | {
+        "PATH": search_path(),
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
+        "OPENBLAS_NUM_THREADS": "1",  # a process that forks should have no threads
+    }

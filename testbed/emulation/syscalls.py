@@ -1,0 +1,51 @@
+"""The few Linux calls that Python 3.11 does not wrap."""
+
+import ctypes
+import os
+import signal
+
+CLONE_NEWNS = 0x0002_0000
+CLONE_NEWPID = 0x2000_0000
+CLONE_NEWNET = 0x4000_0000
+MS_REC_PRIVATE = 0x4_4000
+SO_SNDBUFFORCE = 32
+SO_RCVBUFFORCE = 33
+
+_PR_SET_PDEATHSIG = 1
+_SYS_PIDFD_GETFD = 438  # the same on every architecture
+
+
+def _call(name: str, *args: object) -> int:
+    result: int = getattr(_libc, name)(*args)
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{name}: {os.strerror(code)}")
+    return result
+
+
+_libc = ctypes.CDLL(None, use_errno=True) if os.name == "posix" else None
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
+
+
+def set_network_namespace(descriptor: int) -> None:
+    _call("setns", descriptor, CLONE_NEWNET)
+
+
+def mount(kind: str, target: str, flags: int = 0) -> None:
+    _call("mount", kind.encode(), target.encode(), kind.encode(), ctypes.c_ulong(flags), None)
+
+
+def die_with_parent() -> None:
+    _call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def borrow_descriptor(pid: int, descriptor: int) -> int:
+    """A copy, in this process, of a file descriptor that another process holds."""
+    handle = os.pidfd_open(pid)
+    try:
+        return _call("syscall", _SYS_PIDFD_GETFD, handle, descriptor, 0)
+    finally:
+        os.close(handle)

@@ -1,0 +1,37 @@
+"""Errors meant for the user: each message names the cause and what to do about it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class ZCubeError(Exception):
+    """Any failure that the testbed can explain."""
+
+    exit_status = 3
+
+
+class InputError(ZCubeError, ValueError):
+    """A file, spec or option is wrong."""
+
+    exit_status = 2
+
+
+class MachineError(ZCubeError):
+    """This machine cannot do what was asked, or a run failed on it."""
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The second half of an "unknown X" message: the nearest known word, or else all of them."""
+    choices = list(known)
+    nearest = get_close_matches(str(word).lower(), choices, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Prefix input errors raised in the block with the file, line or key they concern."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

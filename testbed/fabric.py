@@ -1,0 +1,119 @@
+"""A fabric: the frozen graph from which the emulator, the rules, the model and the pictures derive.
+
+Nodes are numbered, GPUs first. Ports are numbered too, across the whole fabric: ports `2i` and `2i + 1`
+are the two ends of cable `i`. A port stands for the direction that leaves it, so it has one queue.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from testbed.errors import InputError
+
+Tier = Literal["nic", "fabric", "last-hop"]
+
+
+class Switch(NamedTuple):
+    name: str
+    role: str
+
+
+class Port(NamedTuple):
+    node: int
+    number: int  # on its node: from 0 on a GPU, from 1 on a switch
+    rate_bps: float
+
+
+def peer(port: int) -> int:
+    """The port at the other end of the cable."""
+    return port ^ 1
+
+
+def parse_gpu(name: object, gpus: int) -> int:
+    """The index of a GPU written as `g3` or `3`."""
+    match = re.fullmatch(r"(?:g|gpu)?(\d{1,9})(?:\.0+)?", str(name).strip(), re.IGNORECASE)
+    if not match or int(match[1]) >= gpus:
+        raise InputError(f"there is no GPU {str(name)!r:.40}; the cluster has g0 to g{gpus - 1}")
+    return int(match[1])
+
+
+@dataclass(frozen=True)
+class Fabric:
+    kind: str
+    gpus: int
+    gpus_per_server: int
+    nic_bps: float
+    switches: tuple[Switch, ...]
+    ports: tuple[Port, ...]
+
+    @property
+    def links(self) -> int:
+        return len(self.ports) // 2
+
+    @property
+    def switch_nodes(self) -> range:
+        return range(self.gpus, self.gpus + len(self.switches))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*(f"g{gpu}" for gpu in range(self.gpus)), *(switch.name for switch in self.switches))
+
+    @cached_property
+    def ports_of(self) -> tuple[tuple[int, ...], ...]:
+        """Each node's ports, in the order of their numbers."""
+        owned: list[list[int]] = [[] for _ in self.names]
+        for index, port in enumerate(self.ports):
+            owned[port.node].append(index)
+        return tuple(map(tuple, owned))
+
+    @cached_property
+    def leaves(self) -> tuple[int, ...]:
+        """The switches that GPUs plug into."""
+        return tuple(sorted({self.far_node(port) for ports in self.ports_of[: self.gpus] for port in ports}))
+
+    def role(self, switch: int) -> str:
+        return self.switches[switch - self.gpus].role
+
+    def far_node(self, port: int) -> int:
+        return self.ports[peer(port)].node
+
+    def same_server(self, a: int, b: int) -> bool:
+        return a // self.gpus_per_server == b // self.gpus_per_server
+
+    def tier(self, port: int) -> Tier:
+        """Whether a port leads out of a GPU, between switches, or into a GPU."""
+        if self.ports[port].node < self.gpus:
+            return "nic"
+        return "last-hop" if self.far_node(port) < self.gpus else "fabric"
+
+    def port_name(self, port: int) -> str:
+        """The port's name, which is also its interface's name in a lab."""
+        node, number, _ = self.ports[port]
+        return f"{self.names[node]}-eth{number}"
+
+    def capacity_bps(self, node: int) -> float:
+        return sum(self.ports[port].rate_bps for port in self.ports_of[node])
+
+
+class Wiring:
+    """Builds a fabric cable by cable, giving each end the next free port of its node."""
+
+    def __init__(self, gpus: int) -> None:
+        self._gpus = gpus
+        self._switches: list[Switch] = []
+        self._ports: list[Port] = []
+        self._next_port = [0] * gpus
+
+    def switch(self, name: str, role: str) -> int:
+        self._switches.append(Switch(name, role))
+        self._next_port.append(1)
+        return len(self._next_port) - 1
+
+    def connect(self, a: int, b: int, rate_bps: float, cables: int = 1) -> None:
+        for node in (a, b) * cables:
+            self._ports.append(Port(node, self._next_port[node], rate_bps))
+            self._next_port[node] += 1
+
+    def finish(self, kind: str, gpus_per_server: int, nic_bps: float) -> Fabric:
+        return Fabric(kind, self._gpus, gpus_per_server, nic_bps, tuple(self._switches), tuple(self._ports))

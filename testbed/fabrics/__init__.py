@@ -1,0 +1,29 @@
+"""The kinds of fabric, and the specs that name them: `zcube,gpus=32,per_switch=8`."""
+
+from testbed.errors import InputError, located
+from testbed.fabric import Fabric
+from testbed.fabrics.roft import Roft
+from testbed.fabrics.shape import Shape
+from testbed.fabrics.zcube import ZCube
+from testbed.settings import validate_typed
+
+SHAPES: dict[str, type[Shape]] = {"zcube": ZCube, "roft": Roft}
+
+
+def spec_settings(spec: str) -> dict[str, str]:
+    """A spec as the keys and values that a scenario file would give."""
+    kind, *pairs = (part.strip() for part in spec.split(","))
+    settings = {"type": kind}
+    for pair in filter(None, pairs):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or not value:
+            raise InputError(f"'{pair}' is not key=value; a spec looks like zcube,gpus=32,per_switch=8")
+        if key in settings:
+            raise InputError(f"'{key}' is given twice; keep one")
+        settings[key] = value
+    return settings
+
+
+def build_fabric(spec: str) -> Fabric:
+    with located(spec or "the spec"):
+        return validate_typed(SHAPES, spec_settings(spec)).build()

@@ -1,0 +1,60 @@
+"""What the settings of all fabrics have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
+
+from testbed.errors import InputError
+from testbed.fabric import Fabric
+from testbed.settings import Count, Rate, Settings
+
+MAX_GPUS = 131_072
+MAX_CABLES = 1_000_000
+
+
+class Cluster(Settings):
+    gpus: Annotated[Count, Field(ge=2, le=MAX_GPUS)] = 32
+    gpus_per_server: Annotated[Count, Field(le=MAX_GPUS)] = 8
+    nic: Rate = 400e9
+
+
+class Shape(Cluster):
+    """The settings of one fabric."""
+
+    type: str
+
+    @abstractmethod
+    def build(self) -> Fabric: ...
+
+    def default_radix(self) -> int:
+        """The switch that every fabric gets by default, as a number of ports at the NIC's rate.
+
+        It is the smallest even divisor of the GPU count with which a two-tier fat-tree reaches all
+        GPUs, so that fabrics left at their defaults are made of the same switch.
+        """
+        fitting = (k for k in divisors(self.gpus) if k % 2 == 0 and k * k >= 2 * self.gpus)
+        return next(fitting, self.gpus)
+
+
+def divisors(number: int) -> list[int]:
+    return [d for d in range(1, number + 1) if number % d == 0]
+
+
+def nearest(value: float, valid: Iterable[int]) -> str:
+    """The valid values on either side of a wrong one, as "24 or 32"."""
+    choices = sorted(valid)
+    below = [v for v in choices if v < value][-1:]
+    above = [v for v in choices if v > value][:1]
+    return " or ".join(map(str, below + above))
+
+
+def nearest_multiples(value: int, step: int) -> str:
+    below = value // step * step
+    return nearest(value, (v for v in (below, below + step) if v > 1))
+
+
+def check_cable_count(cables: int, remedy: str) -> None:
+    if cables > MAX_CABLES:
+        raise InputError(f"this fabric needs {cables:,} switch cables, over the limit of {MAX_CABLES:,}; {remedy}")

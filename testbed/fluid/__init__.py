@@ -1,0 +1,1 @@
+"""Max-min fair flows: no packets, no root."""

@@ -1,0 +1,1 @@
+"""Workloads, and the senders and probes that put packets on a fabric."""

@@ -1,0 +1,75 @@
+"""Workload `flows`: the transfers that a CSV file lists."""
+
+import re
+from pathlib import Path
+
+from testbed.errors import InputError, located
+from testbed.fabric import parse_gpu
+from testbed.fabrics.shape import Cluster
+from testbed.settings import Count, Positive
+from testbed.textfile import open_lines
+from testbed.units import parse_size
+from testbed.workload import Transfer, Workload
+from traffic.schedule import ONLY_CASE, Schedule, WorkloadSettings, check_transfer_count
+from traffic.tables import Row, read_rows
+
+# Later than this, a double has too few digits left for a short transfer's duration.
+LATEST_START_S = 1e6
+
+_COLUMNS = {
+    "start_s": ("start_s",),
+    "src": ("src", "source"),
+    "dst": ("dst", "destination"),
+    "bytes": ("bytes", "size_bytes"),
+}
+
+
+class Flows(WorkloadSettings):
+    file: Path
+    repeat: Count = 1
+    period_s: Positive | None = None
+
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Workload]:
+        if self.repeat > 1 and self.period_s is None:
+            raise InputError("repeat needs period_s, the time from one round to the next")
+        listed = read_flows(self.file, cluster.gpus)
+        check_transfer_count(len(listed) * self.repeat)
+        period_s = self.period_s or 0.0
+        if period_s * (self.repeat - 1) > LATEST_START_S:
+            raise InputError(f"the last round would start after {LATEST_START_S:,.0f} s; lower period_s")
+        starts = tuple(
+            (start_s + turn * period_s, transfer._replace(id=transfer.id + turn * len(listed)))
+            for turn in range(self.repeat)
+            for start_s, transfer in listed
+        )
+        return {ONLY_CASE: Schedule(starts, self.queue_pairs, self.streams(cluster, seed))}
+
+
+def read_flows(path: Path, gpus: int) -> list[tuple[float, Transfer]]:
+    """Transfers are numbered after sorting, so that the order of the rows changes nothing, ECMP included."""
+    flows = []
+    with open_lines(path) as lines:
+        for row in read_rows(lines, _COLUMNS):
+            with located(f"line {row.line}"):
+                flows.append(_flow(row, gpus))
+                check_transfer_count(len(flows))
+        if not flows:
+            raise InputError("there are no transfers under the header; add a row such as 0,g0,g8,1GB")
+    return [(flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(sorted(flows))]
+
+
+def _flow(row: Row, gpus: int) -> tuple[float, int, int, int]:
+    src, dst = parse_gpu(row.cells["src"], gpus), parse_gpu(row.cells["dst"], gpus)
+    if src == dst:
+        raise InputError(f"g{src} sends to itself; src and dst must differ")
+    start_s = row.number("start_s")
+    if start_s > LATEST_START_S:
+        raise InputError(
+            f"start_s is {start_s:g}; count seconds from the start of the run, up to {LATEST_START_S:,.0f}"
+        )
+    if with_unit := re.fullmatch(r"(.*\d)\s*([A-Za-z]+)", row.cells["bytes"]):
+        size = f"{Row(row.line, {'bytes': with_unit[1]}, row.delimiter).number('bytes'):.17g}{with_unit[2]}"
+    else:
+        size = f"{row.number('bytes', whole=True):.0f}"
+    with located("bytes"):
+        return start_s, src, dst, parse_size(size)

@@ -1,0 +1,125 @@
+"""TCP connections that stand for RDMA queue pairs: made beforehand, pinned to a route, and reused."""
+
+import socket
+import struct
+from collections import defaultdict
+from collections.abc import Mapping
+
+from testbed.addresses import address
+from testbed.emulation.lab import Lab
+from testbed.emulation.links import PAYLOAD_BYTES, PRIORITY_TOS
+from testbed.emulation.syscalls import SO_RCVBUFFORCE, SO_SNDBUFFORCE
+from testbed.errors import MachineError
+from testbed.routing import Route
+
+_PORT = 4791  # RoCE's
+_CONNECT_TIMEOUT_S = 20.0
+_CHUNK_BYTES = 16 * PAYLOAD_BYTES  # read and written at a time, so that we wake far less often than frames come
+_ZEROS = memoryview(bytes(_CHUNK_BYTES))
+_SINK = bytearray(4 * _CHUNK_BYTES)
+_TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
+
+
+class QueuePair:
+    """Both ends of one connection, so that sending and arrival are read off the same clock."""
+
+    def __init__(self, route: Route, sender: socket.socket, receiver: socket.socket) -> None:
+        self.route = route
+        self.sender = sender
+        self.receiver = receiver
+        self.unsent = 0
+        self.unreceived = 0
+        self._wake_at = 1
+        self._retransmitted = 0
+
+    def post(self, size_bytes: int) -> None:
+        self.unsent = self.unreceived = size_bytes
+        self._set_wake_up()
+
+    def write(self) -> None:
+        """Hand the kernel the next chunk.
+
+        A shaper lets a frame go at once and then rests for the frame's duration. The last byte
+        therefore travels alone: it arrives when all before it have had their time on the wire.
+        """
+        body = self.unsent - 1
+        try:
+            if body:
+                self.unsent -= self.sender.send(_ZEROS[:body], socket.MSG_EOR if body <= _CHUNK_BYTES else 0)
+            if self.unsent == 1:
+                self.unsent -= self.sender.send(_ZEROS[:1], socket.MSG_EOR)
+        except BlockingIOError:
+            pass
+
+    def read(self) -> int:
+        """Count what has arrived. MSG_TRUNC discards it without a copy."""
+        try:
+            received = self.receiver.recv_into(_SINK, 0, socket.MSG_TRUNC)
+        except BlockingIOError:
+            return 0
+        if not received:
+            raise ConnectionResetError("closed by the sender")
+        self.unreceived -= received
+        self._set_wake_up()
+        return received
+
+    def new_retransmissions(self) -> int:
+        info = self.sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TOTAL_RETRANSMISSIONS.size)
+        before, self._retransmitted = self._retransmitted, _TOTAL_RETRANSMISSIONS.unpack(info)[0]
+        return int(self._retransmitted - before)
+
+    def _set_wake_up(self) -> None:
+        wake_at = min(self.unreceived, _CHUNK_BYTES)
+        if wake_at not in (0, self._wake_at):
+            self._wake_at = wake_at
+            self.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, wake_at)
+
+
+class Pool:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._listeners: dict[int, socket.socket] = {}
+        self._idle: dict[Route, list[QueuePair]] = defaultdict(list)
+
+    def prepare(self, needed: Mapping[Route, int]) -> None:
+        for route, count in needed.items():
+            self._idle[route] += [self._connect(route) for _ in range(count)]
+
+    def take(self, route: Route) -> QueuePair:
+        idle = self._idle[route]
+        return idle.pop() if idle else self._connect(route)
+
+    def give_back(self, pair: QueuePair) -> None:
+        self._idle[pair.route].append(pair)
+
+    def _connect(self, route: Route) -> QueuePair:
+        fabric = self._lab.fabric
+        src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
+        if dst not in self._listeners:
+            self._listeners[dst] = self._socket(dst)
+            self._listeners[dst].bind(("0.0.0.0", _PORT))
+            self._listeners[dst].listen()
+        sender = self._socket(src)
+        try:
+            sender.bind((address(src, route.exit_port(fabric), route.lane), 0))
+            sender.connect((address(dst, route.entry_port(fabric), route.lane), _PORT))
+            receiver, _ = self._listeners[dst].accept()
+        except OSError as error:
+            self._lab.daemons.check()
+            raise MachineError(f"cannot connect over {' → '.join(route.nodes(fabric))}: {error}") from error
+        # The handshake and, from the receiver, all acknowledgements have priority; payload does not.
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
+        sender.setblocking(False)
+        receiver.setblocking(False)
+        return QueuePair(route, sender, receiver)
+
+    def _socket(self, gpu: int) -> socket.socket:
+        with self._lab.inside(gpu):
+            made = socket.socket()
+        made.settimeout(_CONNECT_TIMEOUT_S)
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
+        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _CHUNK_BYTES)
+        made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 * _CHUNK_BYTES)
+        return made

@@ -1,0 +1,7 @@
+"""The kinds of workload that a scenario may name."""
+
+from traffic.flows import Flows
+from traffic.kv_burst import KvBurst
+from traffic.schedule import WorkloadSettings
+
+WORKLOADS: dict[str, type[WorkloadSettings]] = {"flows": Flows, "kv-burst": KvBurst}

@@ -1,0 +1,9 @@
+"""ZCube against rail-optimised fat-trees, on real Linux networking.
+
+These names are the whole public interface. The other packages of this distribution are its internals.
+"""
+
+from testbed.errors import InputError, MachineError, ZCubeError
+from zcube.api import fabric, route, run
+
+__all__ = ["InputError", "MachineError", "ZCubeError", "fabric", "route", "run"]

@@ -1,0 +1,3 @@
+from zcube.cli import main
+
+main()

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from testbed.errors import MachineError
+from zcube.terminal import JsonOption, console, print_comparison, print_json
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="A folder that `zcube run` wrote.")], as_json: JsonOption = False
+) -> None:
+    """Show a finished run's comparison again, and rebuild its report.html. Needs no root.
+
+    Example: zcube report results/my-run
+    """
+    from scenarios.report.page import write_report
+    from scenarios.results import read_summary
+
+    try:
+        page = write_report(folder)
+    except OSError as error:
+        raise MachineError(f"{folder}: {error.strerror}; copy the results somewhere that can be written") from error
+    if as_json:
+        print_json(read_summary(folder))
+    else:
+        print_comparison(read_summary(folder))
+    console(stderr=True).print(f"\nReport: {page}")

@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from zcube import api
+from zcube.terminal import JsonOption, SpecArgument, print_json
+
+
+def route(
+    spec: SpecArgument,
+    src: Annotated[str, typer.Argument(help="The sending GPU: g3, or 3.")],
+    dst: Annotated[str, typer.Argument(help="The receiving GPU.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Show the paths that transfers between two GPUs can take. Needs no root.
+
+    Example: zcube route zcube,gpus=32,per_switch=8 g0 g21
+    """
+    facts = api.route(spec, src, dst)
+    if as_json:
+        print_json(facts)
+    elif facts["nvlink"]:
+        print(f"{facts['src']} and {facts['dst']} share a server: they talk over NVLink, not over the fabric.")
+    else:
+        print(f"{facts['policy']} routing from {facts['src']} to {facts['dst']}:")
+        for path, links in zip(facts["paths"], facts["links"], strict=True):
+            ports = ", ".join(f"{link['from']}-eth{link['from_port']}" for link in links)
+            print(f"  {' → '.join(path)}  (out of {ports})")

@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from testbed.errors import InputError
+from zcube.terminal import JsonOption, TerminalProgress, print_comparison, print_json
+
+
+def run(
+    scenario: Annotated[
+        str,
+        typer.Argument(
+            help="A YAML file, or a built-in name: "
+            "kv-burst, incast, ecmp-collision, transpose, kv-burst-256, kv-burst-1024."
+        ),
+    ],
+    engine: Annotated[str | None, typer.Option(help="ovs (the default), linux, or fluid (no root).")] = None,
+    fabric: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Run only this fabric. Repeatable.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Replace the scenario's seed.")] = None,
+    set_: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/NAME-TIME if not given.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any run is degraded.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a scenario's traffic over each of its fabrics, and compare them.
+
+    Example: sudo zcube run kv-burst --set workload.load=0.8
+    """
+    from scenarios.loader import load_scenario
+
+    overrides = {}
+    for setting in set_ or []:
+        key, equals, value = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {setting}: expected KEY=VALUE, like workload.load=0.8")
+        overrides[key.strip()] = value.strip()
+    loaded = load_scenario(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
+
+    from scenarios.runner import run_scenario  # slow to load, so a mistake above is reported first
+
+    progress = TerminalProgress()
+    results = run_scenario(loaded, out, overwrite, progress)
+    if as_json:
+        print_json(results.summary)
+    else:
+        print_comparison(results.summary)
+    progress.note(f"\nReport: {results.folder / 'report.html'}")
+    degraded = [
+        label for label, fabric in results.summary["fabrics"].items() if fabric["fidelity"]["verdict"] == "degraded"
+    ]
+    if degraded:
+        progress.note(f"Degraded, and not to be trusted: {', '.join(degraded)}.")
+        raise typer.Exit(1 if strict else 0)

@@ -1,0 +1,88 @@
+"""What the commands show. Results go to standard output; progress and messages to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
+from rich.table import Table
+from rich.text import Text
+
+from scenarios.progress import Progress
+from scenarios.report import comparison
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+SpecArgument = Annotated[
+    str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
+]
+
+_COLOURS = {"faithful": "green", "ok": "green", "degraded": "bold red", "failed": "bold red", "cut short": "bold red"}
+
+
+def console(stderr: bool = False) -> Console:
+    """Users' names are printed as they are, and into a pipe no line is wrapped."""
+    stream = sys.stderr if stderr else sys.stdout
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 10_000)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = False) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if numbers and index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
+    console().print(table)
+
+
+def print_comparison(summary: dict[str, Any]) -> None:
+    out = console()
+    out.print(f"\n{summary['scenario']}: {comparison.engine_line(summary)}", style="bold")
+    for case, result in summary["cases"].items():
+        out.print(f"\n{comparison.case_title(case)}", style="bold")
+        print_table(comparison.HEADINGS, comparison.rows(summary, case), numbers=True)
+        out.print(f"\n{result['finding']}", style="bold")
+        for label, figures in comparison.case_fabrics(summary, case).items():
+            out.print(f"- {label}: {figures['explanation']}")
+        for warning in comparison.warnings(summary, case):
+            out.print(warning, style="red")
+        for note in comparison.notes(summary, case):
+            out.print(note, style="dim")
+
+
+class TerminalProgress(Progress):
+    """A bar on a terminal; in a log, a line as each fabric begins and one as it ends."""
+
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+
+    def note(self, message: str) -> None:
+        self._console.print(message)
+
+    def begin(self, title: str, transfers: int) -> None:
+        columns = (
+            TextColumn("  {task.description:<24}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
+        self._bars = Bars(*columns, console=self._console, refresh_per_second=2)
+        self._task = self._bars.add_task(f"{title} (building)", total=transfers)
+        self._title = title
+        if not self._console.is_terminal:
+            self.note(f"  {title}: building, then {transfers:,} transfers")
+        self._bars.start()
+
+    def advance(self, finished: int) -> None:
+        self._bars.update(self._task, completed=finished, description=self._title)
+
+    def end(self) -> None:
+        self._bars.stop()
