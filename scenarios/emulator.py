@@ -22,7 +22,7 @@ from traffic.schedule import ONLY_CASE
 Jobs = dict[str, dict[str, Job]]  # by case, then by label
 
 RETRY_SLOWER_BY = 2
-_BUILD_S, _BUILD_S_PER_NODE = 1.5, 0.025  # for the forecast only
+_BUILD_S, _BUILD_S_PER_NODE = 1.5, 0.03  # for the forecast only
 
 
 class Emulator:

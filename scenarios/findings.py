@@ -68,9 +68,9 @@ def _causes(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
         causes.append(f"{share:.0%} of transfers came in by only one of the receiving NIC's ports, at half its rate.")
     if link := next((link for link in figures["hot_links"] if link["tier"] == "fabric"), None):
         causes.append(
-            f"Between switches, {measurement.job.router.collisions}: at worst {link['transfers_at_peak']} "
-            f"transfers offered {format_rate(link['peak_offered_bps'])} to the {format_rate(link['rate_bps'])} "
-            f"link {link['from']} → {link['to']}."
+            f"Between switches, {measurement.job.router.collisions}: {link['transfers_at_peak']} "
+            f"transfers offered {format_rate(link['peak_offered_bps'])} to the hottest, the "
+            f"{format_rate(link['rate_bps'])} link {link['from']} → {link['to']}."
         )
     return causes
 

@@ -17,6 +17,9 @@ from testbed.scale import Scale
 
 # The share of the machine's measured capacity that a run may use at its peak. The rest absorbs noise.
 PEAK_UTILISATION = 0.4
+# A frame costs more once a fabric's state outgrows the CPU's caches: about three times at 1,024 GPUs,
+# which have 48 times the ports of the fabric that is calibrated.
+CACHE_MISS_EXPONENT = 0.3
 # A queue pair's window is three frames, so shorter transfers would share links coarsely.
 TYPICAL_FRAMES = 100
 TYPICAL_TRANSFER_S = 0.2
@@ -81,9 +84,11 @@ def _strain(fabric: Fabric, prediction: Prediction, capacity: Capacity) -> float
         for outcome in prediction.outcomes
         if outcome.routes
     )
-    slowdown = len(fabric.ports) / capacity.ports if capacity.polls_ports else 1.0
-    lone_share = fastest_pair_bps * slowdown / capacity.lone_frames_per_s
-    return (lone_share + prediction.peak_load_bps / capacity.total_hops_per_s) / (8 * PAYLOAD_BYTES)
+    size = len(fabric.ports) / capacity.ports
+    cache_misses = max(1.0, math.pow(size, CACHE_MISS_EXPONENT))
+    lone_share = fastest_pair_bps / capacity.lone_frames_per_s * (size if capacity.polls_ports else cache_misses)
+    total_share = prediction.peak_load_bps / capacity.total_hops_per_s * cache_misses
+    return (lone_share + total_share) / (8 * PAYLOAD_BYTES)
 
 
 def _check_frame_time(forecasts: Sequence[Forecast], rate: float) -> None:

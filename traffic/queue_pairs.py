@@ -1,5 +1,6 @@
 """TCP connections that stand for RDMA queue pairs: made beforehand, pinned to a route, and reused."""
 
+import os
 import socket
 import struct
 from collections import defaultdict
@@ -15,7 +16,7 @@ from testbed.routing import Route
 _PORT = 4791  # RoCE's
 _CONNECT_TIMEOUT_S = 20.0
 _CHUNK_BYTES = 16 * PAYLOAD_BYTES  # read and written at a time, so that we wake far less often than frames come
-_ZEROS = memoryview(bytes(_CHUNK_BYTES))
+_TAIL_BYTES = PAYLOAD_BYTES + 1
 _SINK = bytearray(4 * _CHUNK_BYTES)
 _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
 
@@ -23,12 +24,13 @@ _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
 class QueuePair:
     """Both ends of one connection, so that sending and arrival are read off the same clock."""
 
-    def __init__(self, route: Route, sender: socket.socket, receiver: socket.socket) -> None:
+    def __init__(self, route: Route, sender: socket.socket, receiver: socket.socket, payload: int) -> None:
         self.route = route
         self.sender = sender
         self.receiver = receiver
         self.unsent = 0
         self.unreceived = 0
+        self._payload = payload
         self._wake_at = 1
         self._retransmitted = 0
 
@@ -42,12 +44,12 @@ class QueuePair:
         A shaper lets a frame go at once and then rests for the frame's duration. The last byte
         therefore travels alone: it arrives when all before it have had their time on the wire.
         """
-        body = self.unsent - 1
         try:
-            if body:
-                self.unsent -= self.sender.send(_ZEROS[:body], socket.MSG_EOR if body <= _CHUNK_BYTES else 0)
-            if self.unsent == 1:
-                self.unsent -= self.sender.send(_ZEROS[:1], socket.MSG_EOR)
+            if self.unsent > _TAIL_BYTES:
+                count = min(_CHUNK_BYTES, (self.unsent - 2) // PAYLOAD_BYTES * PAYLOAD_BYTES)
+                self.unsent -= os.sendfile(self.sender.fileno(), self._payload, 0, count)
+            while 0 < self.unsent <= _TAIL_BYTES:
+                self.unsent -= self.sender.send(bytes(max(1, self.unsent - 1)), socket.MSG_EOR)
         except BlockingIOError:
             pass
 
@@ -78,6 +80,9 @@ class QueuePair:
 class Pool:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
+        # All frames point into this one file. Copying into a thousand send buffers makes senders start late.
+        self._payload = os.memfd_create("payload")
+        os.write(self._payload, bytes(_CHUNK_BYTES))
         self._listeners: dict[int, socket.socket] = {}
         self._idle: dict[Route, list[QueuePair]] = defaultdict(list)
 
@@ -111,7 +116,7 @@ class Pool:
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
         sender.setblocking(False)
         receiver.setblocking(False)
-        return QueuePair(route, sender, receiver)
+        return QueuePair(route, sender, receiver, self._payload)
 
     def _socket(self, gpu: int) -> socket.socket:
         with self._lab.inside(gpu):

@@ -39,7 +39,7 @@ def completion_cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(10, 3.3), layout="constrained")
         axes = figure.subplots()
-        curves = [axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2)[0]]
+        curves = [axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2, zorder=3)[0]]
         for index, values in enumerate(durations_s.values()):
             curves += axes.step(*_cdf(values), where="post", color=COLOURS[index % len(COLOURS)], linewidth=1.8)
         axes.legend(curves, ["ideal (non-blocking fabric)", *durations_s], frameon=False, loc="lower right")

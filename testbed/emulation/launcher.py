@@ -16,7 +16,7 @@ def main(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     syscalls.die_with_parent()
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGCHLD})
     try:
         syscalls.unshare(syscalls.CLONE_NEWNET | syscalls.CLONE_NEWNS | syscalls.CLONE_NEWPID)
     except OSError as error:
@@ -26,9 +26,9 @@ def main(descriptor: int) -> None:
         connection.close()
         # The caller ends a sandbox with SIGTERM. Waiting for the child, which the kernel reaps last,
         # means that nothing is left by the time the caller goes on.
-        signal.sigwait({signal.SIGTERM})
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        while not os.waitpid(child, os.WNOHANG)[0]:
+            if signal.sigwait({signal.SIGTERM, signal.SIGCHLD}) == signal.SIGTERM:
+                os.kill(child, signal.SIGKILL)
     else:
         with suppress(EOFError, ConnectionError):
             _serve(connection)

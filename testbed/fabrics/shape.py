@@ -8,14 +8,14 @@ from pydantic import Field
 
 from testbed.errors import InputError
 from testbed.fabric import Fabric
-from testbed.settings import Count, Rate, Settings
+from testbed.settings import Count, Natural, Rate, Settings
 
 MAX_GPUS = 131_072
 MAX_CABLES = 1_000_000
 
 
 class Cluster(Settings):
-    gpus: Annotated[Count, Field(ge=2, le=MAX_GPUS)] = 32
+    gpus: Annotated[Natural, Field(ge=2, le=MAX_GPUS)] = 32
     gpus_per_server: Annotated[Count, Field(le=MAX_GPUS)] = 8
     nic: Rate = 400e9
 

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from testbed.emulation import machine
+from testbed.errors import MachineError
+
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("integration"):
+        try:
+            machine.check_privileges()
+            machine.check_programs("ovs")
+        except MachineError as error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_calibration(tmp_path_factory):
+    os.environ["ZCUBE_CACHE"] = str(tmp_path_factory.mktemp("calibration"))

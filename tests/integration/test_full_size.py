@@ -1,0 +1,48 @@
+"""The built-in scenarios as shipped, and the package as users install it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import zcube
+from tests.helpers import ROOT, public_trace
+
+pytestmark = [pytest.mark.integration, pytest.mark.slow]
+
+
+def counts(summary):
+    return [(fabric["transfers"], fabric["completed"]) for fabric in summary["fabrics"].values()]
+
+
+@pytest.mark.parametrize(
+    ("name", "transfers", "loser"),
+    [
+        ("incast", 40, "roft-bonded"),
+        ("ecmp-collision", 80, "roft"),
+        ("transpose", 56, "zcube"),
+        ("kv-burst-256", 1024, "roft-bonded"),
+    ],
+)
+def test_built_in_scenarios_make_their_point_with_real_packets(tmp_path, name, transfers, loser):
+    summary = zcube.run(name, out=tmp_path)
+    assert counts(summary) == [(transfers, transfers)] * 3
+    assert all(loser not in case["winners"] for case in summary["cases"].values())
+
+
+def test_a_window_of_the_mooncake_trace_completes_on_all_three_fabrics(tmp_path):
+    settings = {"workload.trace": public_trace("mooncake-conversation.jsonl"), "workload.senders": "all"}
+    assert counts(zcube.run("kv-burst", out=tmp_path, settings=settings)) == [(200, 200)] * 3
+
+
+def test_a_wheel_built_from_the_repository_runs_the_demo_elsewhere(tmp_path):
+    def call(*command):
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=tmp_path).stdout
+
+    call(sys.executable, "-m", "venv", "venv")
+    call("venv/bin/pip", "wheel", "--quiet", "--no-deps", f"git+file://{ROOT}")
+    call("venv/bin/pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
+    summary = json.loads(call("venv/bin/zcube", "run", "kv-burst", "--set", "workload.requests=16", "--json"))
+    assert counts(summary) == [(32, 32)] * 3
+    assert len(list(tmp_path.glob("results/*/report.html"))) == 1

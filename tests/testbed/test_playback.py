@@ -1,0 +1,30 @@
+import pytest
+
+from controllers.policies import default_policy
+from scenarios.engines.fluid import simulate
+from testbed.fabrics import build_fabric
+from testbed.playback import Job
+from testbed.workload import Transfer
+
+
+class Relay:
+    """A closed loop: each arrival is passed on, over the fabric and then inside a server."""
+
+    queue_pairs = 2
+    background = ()
+    hops = (0, 8, 9, 16)
+
+    def begin(self, network):
+        self.finished(network, Transfer(-1, 0, 0, 0))
+
+    def finished(self, network, transfer):
+        step = transfer.id + 1
+        if step + 1 < len(self.hops):
+            network.send(Transfer(step, self.hops[step], self.hops[step + 1], 5 * 10**9))
+
+
+def test_a_workload_hears_of_each_completion_when_it_happens():
+    outcomes = simulate(Job(default_policy(build_fabric("zcube")), Relay(), seed=1, nvlink_bps=4e12)).outcomes
+    assert [outcome.start_s for outcome in outcomes] == pytest.approx([0, 0.1, 0.11])
+    assert [outcome.completion_s for outcome in outcomes] == pytest.approx([0.1, 0.01, 0.1])
+    assert [len(outcome.routes) for outcome in outcomes] == [2, 0, 2]
