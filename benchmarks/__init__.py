@@ -1,0 +1,1 @@
+"""Speed and accuracy, each as a ratio of two sides measured in the same run. See docs/performance.md."""

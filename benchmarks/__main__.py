@@ -1,0 +1,33 @@
+"""sudo .venv/bin/python -m benchmarks [NAME ...], from the top of the clone. Prints Markdown tables."""
+
+import sys
+
+from benchmarks import accuracy, build, fluid, large, rate, verdict
+from scenarios import provenance
+
+BENCHMARKS = {
+    "lone": accuracy.lone,
+    "build": build.run,
+    "rate": rate.run,
+    "accuracy": accuracy.against_fluid,
+    "repeat": accuracy.repeat,
+    "verdict": verdict.run,
+    "large": large.run,
+    "fluid": fluid.scaling,
+    "who-wins": fluid.who_wins,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")
+    print(provenance.machine(), provenance.versions("ovs"))
+    for name in names or BENCHMARKS:
+        print(f"\n## {name}\n")
+        for index, row in enumerate(BENCHMARKS[name]()):
+            print(f"| {' | '.join(row)} |", flush=True)
+            if index == 0:
+                print("|---" * len(row) + "|")
+
+
+main(sys.argv[1:])

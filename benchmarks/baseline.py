@@ -1,0 +1,100 @@
+"""What a user would write today: Mininet's TCLink and OVSSwitch as they come, and rules from ovs-ofctl.
+
+It gets the same sandbox, fabric, rules and addresses as our labs. It departs from the defaults only where
+nothing would work otherwise: the userspace datapath if the kernel has none, and checksum offload off there.
+"""
+
+import os
+import selectors
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from controllers.compiler import compile_rules
+from controllers.policy import Policy
+from testbed.addresses import address, masked_match
+from testbed.emulation import hosts, ovs
+from testbed.emulation.namespaces import inside
+from testbed.emulation.processes import RUN_DIR, run
+from testbed.emulation.sandbox import Caller
+from testbed.fabric import peer
+
+DEFAULT_FRAMING = 1448 / 1514  # TCLink's rate includes headers
+
+
+@contextmanager
+def plain_mininet(policy: Policy, port_mbps: float) -> Iterator[Any]:
+    from mininet.link import TCLink
+    from mininet.log import setLogLevel
+    from mininet.net import Mininet
+    from mininet.node import OVSSwitch
+
+    fabric, rules = policy.fabric, compile_rules(policy).rules
+    directory = RUN_DIR / "openvswitch"
+    directory.mkdir()
+    os.environ.update({f"OVS_{kind}DIR": str(directory) for kind in ("RUN", "DB", "LOG")})
+    run("ovsdb-tool", "create")
+    run("ovsdb-server", f"--remote=punix:{directory}/db.sock", "--detach")
+    run("ovs-vsctl", "--no-wait", "init")
+    run("ovs-vswitchd", "--pidfile", "--detach")
+    datapath = "kernel" if ovs.kernel_datapath_works() else "user"
+
+    setLogLevel("critical")
+    Mininet.inited = True  # or it would rewrite machine-wide sysctls
+    net = Mininet(controller=None, switch=OVSSwitch, link=TCLink)
+    for node, name in enumerate(fabric.names):
+        if node < fabric.gpus:
+            net.addHost(name, ip=None)
+        else:
+            net.addSwitch(name, datapath=datapath)
+    for port in range(0, len(fabric.ports), 2):
+        a, b = fabric.ports[port], fabric.ports[peer(port)]
+        mbps = port_mbps * a.rate_bps / fabric.ports[0].rate_bps
+        mac = hosts.MAC if a.node < fabric.gpus else None
+        net.addLink(fabric.names[a.node], fabric.names[b.node], port1=a.number, port2=b.number, addr1=mac, bw=mbps)
+    net.start()
+    for gpu, host in enumerate(net.hosts):
+        for number, interface in host.intfs.items():
+            host.cmd(f"ip address add {address(gpu, number)}/32 dev {interface}")
+            host.cmd(f"ip neighbour add {hosts.GATEWAY} lladdr {hosts.MAC} dev {interface}")
+            host.cmd(f"ip route add {address(-1, 1 - number)}/10 {hosts.via(interface.name)}")
+            if datapath == "user":
+                with inside(host.pid):
+                    hosts.compute_checksums(interface.name)
+    for switch, table in rules.items():
+        flows = [f"ip,nw_dst={'/'.join(masked_match(rule))},actions=output:{rule.out_port}" for rule in table]
+        run("ovs-ofctl", "add-flows", fabric.names[switch], "-", stdin="\n".join(flows))
+    yield net
+    net.stop()
+
+
+def build_and_stop(caller: Caller, policy: Policy) -> None:
+    with plain_mininet(policy, port_mbps=10):
+        pass
+
+
+def send(caller: Caller, policy: Policy, pairs: list[tuple[int, int]], port_mbps: float, seconds: float) -> float:
+    """One flow on every NIC port, over default TCP sockets. Returns the slowest one's time over its ideal."""
+    size = round(port_mbps * 1e6 / 8 * DEFAULT_FRAMING * seconds)
+    left: dict[socket.socket, int] = {}
+    with plain_mininet(policy, port_mbps) as net, selectors.DefaultSelector() as selector:
+        for src, dst in pairs:
+            for nic_port in (0, 1):
+                with inside(net.hosts[dst].pid):
+                    listener = socket.create_server((address(dst, nic_port), 0))
+                with inside(net.hosts[src].pid):
+                    sender = socket.create_connection(listener.getsockname(), timeout=20)
+                for end, events in ((sender, selectors.EVENT_WRITE), (listener.accept()[0], selectors.EVENT_READ)):
+                    end.setblocking(False)
+                    selector.register(end, events, end)
+                    left[end] = size
+        chunk, began = bytes(65536), time.monotonic()
+        while selector.get_map() and time.monotonic() < began + 2 * seconds:
+            for key, events in selector.select(0.1):
+                end = key.data
+                left[end] -= end.send(chunk[: left[end]]) if events == selectors.EVENT_WRITE else len(end.recv(1 << 20))
+                if not left[end]:
+                    selector.unregister(end)
+        return (time.monotonic() - began) / seconds

@@ -1,0 +1,43 @@
+"""Build, program and tear down the 64-GPU ZCube."""
+
+import socket
+import statistics
+import time
+from collections.abc import Callable
+
+from benchmarks import baseline
+from benchmarks.common import Rows
+from controllers.policies import default_policy
+from controllers.policy import Policy
+from scenarios.engines.labs import LABS
+from testbed.emulation.links import LinkModel
+from testbed.emulation.processes import Daemons, batch
+from testbed.emulation.sandbox import Caller, Sandbox
+from testbed.fabrics import build_fabric
+
+ROUNDS = 3
+
+
+def _ours(caller: Caller, policy: Policy) -> None:
+    LABS["ovs"](policy, LinkModel(rate_scale=20_000))
+
+
+def _wait_for_the_kernel(caller: Caller) -> None:
+    batch("ip", ["netns add later", "link add a type veth peer name b netns later", "netns delete later"])
+    Daemons().wait_until(lambda: len(socket.if_nameindex()) == 1, "the kernel to free a namespace")
+
+
+def _seconds(build: Callable[[Caller, Policy], None], policy: Policy) -> float:
+    began = time.monotonic()
+    Sandbox().run(build, policy)
+    # The kernel frees namespaces in the background, in order. Count that: wait until one made later has gone.
+    Sandbox().run(_wait_for_the_kernel)
+    return time.monotonic() - began
+
+
+def run() -> Rows:
+    policy = default_policy(build_fabric("zcube,gpus=64,per_switch=8"))
+    rounds = [[_seconds(build, policy) for build in (baseline.build_and_stop, _ours)] for _ in range(ROUNDS)]
+    theirs_s, ours_s = (statistics.median(side) for side in zip(*rounds, strict=True))
+    yield "Plain Mininet", "`ovs` engine", "Ratio"
+    yield f"{theirs_s:.1f} s", f"{ours_s:.1f} s", f"{theirs_s / ours_s:.1f}×"

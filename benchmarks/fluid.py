@@ -1,0 +1,71 @@
+"""The `fluid` engine: its speed at full size, and what it says of one synchronised burst."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+from benchmarks.common import Rows
+from scenarios.engines.fluid import simulate
+from scenarios.loader import load_scenario
+from scenarios.runner import make_jobs
+
+_FULL_SIZE = {"zcube": "zcube,per_switch=128", "roft": "roft,per_leaf=128"}
+_BURSTS = {
+    32: ("roft,per_leaf=4", "roft,per_leaf=4,nic_ports=2", "zcube,per_switch=8"),
+    1024: (
+        "roft,per_leaf=32",
+        "roft,per_leaf=32,nic_ports=2",
+        "zcube,per_switch=64",
+        "zcube,per_switch=64,cables=1",
+        "zcube,per_switch=32",
+    ),
+}
+_SAMPLES = 20_480
+
+
+def _whole_command(spec: str, transfers: int) -> tuple[float, float]:
+    """Seconds and peak gigabytes of `zcube run`, with its tables and its report."""
+    settings = ["cluster.gpus=16384", f"fabrics={{only: '{spec}'}}", f"workload.requests={transfers}"]
+    settings += ["workload.senders=all", "workload.arrivals=poisson", "workload.load=0.5"]
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "zcube", "run", "kv-burst", "--engine", "fluid", "--out", out]
+        began = time.monotonic()
+        process = subprocess.Popen(
+            [*command, *(f"--set={setting}" for setting in settings)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise subprocess.CalledProcessError(status, process.args)
+        return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9
+
+
+def scaling() -> Rows:
+    yield "Fabric, 16,384 GPUs", "Transfers", "Time", "Against a tenth as many", "Peak memory"
+    for label, spec in _FULL_SIZE.items():
+        previous_s = None
+        for transfers in (10_000, 100_000, 1_000_000) if label == "zcube" else (10_000, 100_000):
+            seconds, gigabytes = _whole_command(spec, transfers)
+            growth = f"{seconds / previous_s:.1f}×" if previous_s else "–"
+            yield f"`{spec}`", f"{transfers:,}", f"{seconds:.0f} s", growth, f"{gigabytes:.2f} GB"
+            previous_s = seconds
+
+
+def who_wins() -> Rows:
+    yield "GPUs", "Fabric", "Rank 0 sends", "All ranks send"
+    for gpus, specs in _BURSTS.items():
+        for spec in specs:
+            settings = {"cluster.gpus": gpus, "fabrics": {"only": spec}, "workload.requests": _SAMPLES}
+            # At this load one burst has ended before the next begins.
+            scenario = load_scenario("kv-burst", settings | {"workload.lengths": 1000, "workload.load": 0.05})
+            cells = []
+            for jobs in make_jobs(scenario).values():
+                outcomes = simulate(jobs["only"]).outcomes
+                slowdowns = [(o.completion_s or 0) * scenario.cluster.nic / 8 / o.transfer.size_bytes for o in outcomes]
+                cells.append(f"{np.mean(slowdowns):.2f} / {np.quantile(slowdowns, 0.99):.1f}")
+            yield f"{gpus:,}", f"`{spec}`", *cells

@@ -1,0 +1,54 @@
+"""The highest total rate at which every flow ends within 5% of its time, with all 32 ports of 16 GPUs sending."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks import baseline
+from benchmarks.common import Rows, measure
+from controllers.policies import default_policy
+from testbed.emulation.sandbox import Sandbox
+from testbed.fabrics import build_fabric
+
+SECONDS = 4.0
+STEP = math.sqrt(2)
+TRIES = 2  # at each rate, since one noisy moment would end a side's climb
+
+PAIRS = [(gpu, (gpu + 4) % 16) for gpu in range(16)]  # no two of their paths share a link
+
+
+def _baseline(port_mbps: float) -> float:
+    policy = default_policy(build_fabric("zcube,gpus=16,per_switch=4"))
+    return Sandbox().run(baseline.send, policy, PAIRS, port_mbps, SECONDS)
+
+
+def _ours(engine: str, port_mbps: float) -> float:
+    settings = {
+        "cluster": {"gpus": 16, "gpus_per_server": 1},
+        "fabrics": {"zcube": "zcube,per_switch=4"},
+        "scale": {"rate": 200e3 / port_mbps, "stretch": SECONDS},
+    }
+    flows = "".join(f"0,{src},{dst},50GB\n" for src, dst in PAIRS)  # one second at 400 Gb/s
+    return float(measure("kv-burst", engine, settings, flows=flows).times_s("zcube", "main").max())
+
+
+def _highest_mbps(slowest_flow: Callable[[float], float], port_mbps: float) -> float:
+    def holds(mbps: float) -> bool:
+        return any(slowest_flow(mbps) <= 1.05 for _ in range(TRIES))
+
+    while not holds(port_mbps):
+        port_mbps /= 2
+        if port_mbps < 0.2:
+            return math.nan
+    while port_mbps * STEP < 1000 and holds(port_mbps * STEP):  # TCLink does not shape above 1000 Mb/s
+        port_mbps *= STEP
+    return port_mbps
+
+
+def run() -> Rows:
+    yield "Side", "Each port", "In total", "Against plain Mininet"
+    theirs = _highest_mbps(_baseline, 2)
+    yield "plain Mininet", f"{theirs:.3g} Mb/s", f"{32 * theirs:,.0f} Mb/s", "1×"
+    for engine, start_mbps in (("ovs", 16), ("linux", 64)):
+        ours = _highest_mbps(partial(_ours, engine), start_mbps)
+        yield f"`{engine}`", f"{ours:.3g} Mb/s", f"{32 * ours:,.0f} Mb/s", f"{ours / theirs:.1f}×"
