@@ -21,7 +21,8 @@ from testbed.emulation.processes import RUN_DIR, run
 from testbed.emulation.sandbox import Caller
 from testbed.fabric import peer
 
-DEFAULT_FRAMING = 1448 / 1514  # TCLink's rate includes headers
+PAYLOAD_SHARE = 1448 / (1514 + 66)  # TCLink's rate includes headers, and the other direction's acknowledgements
+_SO_MAX_PACING_RATE = 47
 
 
 @contextmanager
@@ -52,8 +53,8 @@ def plain_mininet(policy: Policy, port_mbps: float) -> Iterator[Any]:
     for port in range(0, len(fabric.ports), 2):
         a, b = fabric.ports[port], fabric.ports[peer(port)]
         mbps = port_mbps * a.rate_bps / fabric.ports[0].rate_bps
-        mac = hosts.MAC if a.node < fabric.gpus else None
-        net.addLink(fabric.names[a.node], fabric.names[b.node], port1=a.number, port2=b.number, addr1=mac, bw=mbps)
+        mac = {"addr1": hosts.MAC} if a.node < fabric.gpus else {}
+        net.addLink(fabric.names[a.node], fabric.names[b.node], port1=a.number, port2=b.number, bw=mbps, **mac)
     net.start()
     for gpu, host in enumerate(net.hosts):
         for number, interface in host.intfs.items():
@@ -75,9 +76,11 @@ def build_and_stop(caller: Caller, policy: Policy) -> None:
         pass
 
 
-def send(caller: Caller, policy: Policy, pairs: list[tuple[int, int]], port_mbps: float, seconds: float) -> float:
-    """One flow on every NIC port, over default TCP sockets. Returns the slowest one's time over its ideal."""
-    size = round(port_mbps * 1e6 / 8 * DEFAULT_FRAMING * seconds)
+def send(
+    caller: Caller, policy: Policy, pairs: list[tuple[int, int]], port_mbps: float, seconds: float, paced: bool
+) -> float:
+    """One flow on every NIC port, `paced` at its link's rate or not. Returns the slowest one's time over its ideal."""
+    size = round(port_mbps * 1e6 / 8 * PAYLOAD_SHARE * seconds)
     left: dict[socket.socket, int] = {}
     with plain_mininet(policy, port_mbps) as net, selectors.DefaultSelector() as selector:
         for src, dst in pairs:
@@ -86,6 +89,9 @@ def send(caller: Caller, policy: Policy, pairs: list[tuple[int, int]], port_mbps
                     listener = socket.create_server((address(dst, nic_port), 0))
                 with inside(net.hosts[src].pid):
                     sender = socket.create_connection(listener.getsockname(), timeout=20)
+                if paced:
+                    sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+                    sender.setsockopt(socket.SOL_SOCKET, _SO_MAX_PACING_RATE, round(size / seconds))
                 for end, events in ((sender, selectors.EVENT_WRITE), (listener.accept()[0], selectors.EVENT_READ)):
                     end.setblocking(False)
                     selector.register(end, events, end)

@@ -19,11 +19,11 @@ ROUNDS = 3
 
 
 def _ours(caller: Caller, policy: Policy) -> None:
-    LABS["ovs"](policy, LinkModel(rate_scale=20_000))
+    LABS["ovs"](policy, LinkModel(rate_scale=20_000)).stop()
 
 
 def _wait_for_the_kernel(caller: Caller) -> None:
-    batch("ip", ["netns add later", "link add a type veth peer name b netns later", "netns delete later"])
+    batch("ip", ["netns add later", "link add name near type veth peer name far netns later", "netns delete later"])
     Daemons().wait_until(lambda: len(socket.if_nameindex()) == 1, "the kernel to free a namespace")
 
 

@@ -10,16 +10,16 @@ from controllers.policies import default_policy
 from testbed.emulation.sandbox import Sandbox
 from testbed.fabrics import build_fabric
 
-SECONDS = 4.0
-STEP = math.sqrt(2)
+SECONDS = 15.0  # long enough for the baseline to make up for a bad start
+STEP = 2**0.25
 TRIES = 2  # at each rate, since one noisy moment would end a side's climb
 
 PAIRS = [(gpu, (gpu + 4) % 16) for gpu in range(16)]  # no two of their paths share a link
 
 
-def _baseline(port_mbps: float) -> float:
+def _baseline(port_mbps: float, paced: bool = True) -> float:
     policy = default_policy(build_fabric("zcube,gpus=16,per_switch=4"))
-    return Sandbox().run(baseline.send, policy, PAIRS, port_mbps, SECONDS)
+    return Sandbox().run(baseline.send, policy, PAIRS, port_mbps, SECONDS, paced)
 
 
 def _ours(engine: str, port_mbps: float) -> float:
@@ -33,22 +33,26 @@ def _ours(engine: str, port_mbps: float) -> float:
 
 
 def _highest_mbps(slowest_flow: Callable[[float], float], port_mbps: float) -> float:
-    def holds(mbps: float) -> bool:
-        return any(slowest_flow(mbps) <= 1.05 for _ in range(TRIES))
+    def holds(mbps: float, tries: int = TRIES) -> bool:
+        return any(slowest_flow(mbps) <= 1.05 for _ in range(tries))
 
     while not holds(port_mbps):
         port_mbps /= 2
         if port_mbps < 0.2:
             return math.nan
-    while port_mbps * STEP < 1000 and holds(port_mbps * STEP):  # TCLink does not shape above 1000 Mb/s
-        port_mbps *= STEP
+    for step, tries in ((2, 1), (STEP, TRIES)):
+        while port_mbps * step < 1000 and holds(port_mbps * step, tries):  # TCLink does not shape above 1000 Mb/s
+            port_mbps *= step
     return port_mbps
 
 
 def run() -> Rows:
-    yield "Side", "Each port", "In total", "Against plain Mininet"
+    yield "Side", "Each port", "In total", "Against the paced baseline"
+    # Left alone, plain Mininet may lose frames at any rate (see ovs.tune_userspace). Pacing keeps its queues empty.
+    unpaced = _baseline(2, paced=False)
+    yield "plain Mininet", "2 Mb/s", "64 Mb/s", f"its slowest flow took {unpaced:.2f} times its ideal"
     theirs = _highest_mbps(_baseline, 2)
-    yield "plain Mininet", f"{theirs:.3g} Mb/s", f"{32 * theirs:,.0f} Mb/s", "1×"
+    yield "plain Mininet, senders paced", f"{theirs:.3g} Mb/s", f"{32 * theirs:,.0f} Mb/s", "1×"
     for engine, start_mbps in (("ovs", 16), ("linux", 64)):
         ours = _highest_mbps(partial(_ours, engine), start_mbps)
         yield f"`{engine}`", f"{ours:.3g} Mb/s", f"{32 * ours:,.0f} Mb/s", f"{ours / theirs:.1f}×"

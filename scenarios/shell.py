@@ -72,3 +72,4 @@ def interact(caller: Caller, engine: str, policy: Policy, model: LinkModel) -> N
     setLogLevel("output")
     _Shell(lab, policy)
     sys.stdout.flush()
+    lab.stop()

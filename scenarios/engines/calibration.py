@@ -42,10 +42,12 @@ def measure(caller: Caller, engine: str) -> Capacity:
 
     across_rails = [(gpu, (gpu + 9) % fabric.gpus) for gpu in range(fabric.gpus)]
     hops = len(policy.candidates(*across_rails[0])[0].ports)
-    return Capacity(
+    capacity = Capacity(
         datapath=lab.datapath,
         lone_frames_per_s=frames_per_s(across_rails[:1]),
         total_hops_per_s=hops * frames_per_s(across_rails),
         ports=len(fabric.ports),
         polls_ports=lab.datapath == "userspace",
     )
+    lab.stop()
+    return capacity

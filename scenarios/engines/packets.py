@@ -79,6 +79,7 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
     times_s = carrier.clock.real_s(samples.clock_s).clip(min=0)
     timeouts = lab.tcp_timeouts() - timeouts_before
     evidence = gather_evidence(lab, scale, playback.outcomes, carrier, samples, (at_rest, reader.read()), timeouts)
+    lab.stop()
     first, last = samples.counters[0], samples.counters[-1]
     frames = last["frames"] - first["frames"]
     payload_bytes = last["bytes"] - first["bytes"] - HEADER_BYTES * frames

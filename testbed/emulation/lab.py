@@ -1,6 +1,8 @@
 """A fabric's hosts and shaped cables, inside a sandbox. Its switches are started separately."""
 
 import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from collections import defaultdict
 from contextlib import AbstractContextManager
 
@@ -24,6 +26,7 @@ class Lab:
         self.model = model
         self.daemons = Daemons()
         self.datapath = ""  # what forwards the frames, once the switches are started
+        self.packet_sockets: list[socket.socket] = []  # copies of the userspace datapath's
         self._switch_namespaces = switch_namespaces
         self._pids: list[int] = []
         machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))
@@ -48,6 +51,17 @@ class Lab:
         for gpu in range(fabric.gpus):
             with self.inside(gpu):
                 batch("ip", hosts.configuration(fabric, gpu, self.forwarding, timeout_s))
+
+    def stop(self) -> None:
+        """Optional: it only makes the sandbox end sooner.
+
+        Closing a packet socket waits some 15 ms in the kernel, and a dying ovs-vswitchd would wait for
+        each of its hundreds in turn. We hold the last copies, so we can wait for all at once.
+        """
+        for name in list(self.daemons.processes):
+            self.daemons.stop(name)
+        with ThreadPoolExecutor(64) as pool:
+            pool.map(socket.socket.close, self.packet_sockets)
 
     def inside(self, node: int) -> AbstractContextManager[None]:
         return inside(self._pids[node])

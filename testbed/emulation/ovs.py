@@ -85,9 +85,10 @@ def tune_userspace(lab: Lab) -> None:
         try:
             if os.readlink(entry) not in packet_sockets:
                 continue
-            with socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name))) as borrowed:
-                for option in (syscalls.SO_SNDBUFFORCE, syscalls.SO_RCVBUFFORCE):
-                    borrowed.setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
+            borrowed = socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name)))
+            lab.packet_sockets.append(borrowed)
+            for option in (syscalls.SO_SNDBUFFORCE, syscalls.SO_RCVBUFFORCE):
+                borrowed.setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
         except FileNotFoundError:
             continue  # closed since the listing
         except OSError as error:
