@@ -58,7 +58,7 @@ class Row:
 
 
 def read_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
-    """The rows under the header. Titles above it, blank rows and `#` comments are passed over; nothing else is."""
+    """The rows under the header. Titles above it, blank rows and `# ` comments are passed over; nothing else is."""
     header_line, delimiter, headings = _find_header(lines, columns)
     places = {name: _place(headings, name, known) for name, known in columns.items()}
     line = header_line
@@ -67,7 +67,9 @@ def read_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
         nonlocal line
         for text in lines:
             line += 1
-            if not text.lstrip().startswith("#"):
+            # A full row that starts with # is data unless a space follows: #REF!, or an id such as #12.
+            full_row = text.count(delimiter) >= len(headings) - 1
+            if not re.match(r"\s*#\s" if full_row else r"\s*#", text):
                 yield text
 
     try:

@@ -5,9 +5,12 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
+
+from dateutil import parser as dates
 
 from testbed.errors import InputError, located
 from testbed.textfile import open_lines
@@ -19,7 +22,7 @@ _COLUMNS = {
     "time": ("timestamp", "arrived_at", "arrival_timestamp", "arrival_s"),
     "input_tokens": ("ContextTokens", "num_prefill_tokens", "input_length", "input_tokens"),
 }
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[ T]+(\d\d?)(:.*)")
+_BLANK = re.compile(r"\s*(#|//|$)")  # or a comment
 
 
 class Request(NamedTuple):
@@ -41,13 +44,13 @@ def read_window(path: Path, skip: int, count: int) -> list[Request]:
 
 def _requests(lines: Iterator[str]) -> Iterator[Request]:
     head = list(itertools.islice(lines, 50))
-    first = next((text.lstrip() for text in head if text.strip()), "")
+    first = next((text.lstrip() for text in head if not _BLANK.match(text)), "")
     lines = itertools.chain(head, lines)
     if first.startswith("["):
         raise InputError("this is a JSON array; a JSON trace has one object on each line")
     if first.startswith("{"):
         for number, text in enumerate(lines, 1):
-            if text.strip():
+            if not _BLANK.match(text):
                 with located(f"line {number}"):
                     request = _from_json(number, text)
                 yield request
@@ -81,11 +84,20 @@ def _time_s(row: Row) -> float:
     if not re.search(r":|\d[-/]\d", text):
         return row.number("time")
     try:
-        if not (parts := _YEAR_FIRST.fullmatch(text)):
-            raise ValueError
-        year, month, day, hour = map(int, parts.groups()[:4])
-        rest = parts[5].replace("UTC", "Z").replace(" ", "")
-        moment = datetime.fromisoformat(f"{year}-{month:02}-{day:02} {hour:02}{rest}")
+        moment = datetime.fromisoformat(text)
     except ValueError:
-        raise InputError(f"the time is {text!r:.50}; write it year first, like 2023-11-16 18:17:03.98") from None
+        moment = _other_spelling(text)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _other_spelling(text: str) -> datetime:
+    """A date that does not begin with its year is read day first and month first, and the two must agree."""
+    orders = (False,) if text[:4].isdigit() else (False, True)
+    readings = set()
+    if re.search(r"(?<![.,\d])\d{4}\b|\d\.\d\d?\.\d{4}\b", text):  # without a year, today's would be assumed
+        with suppress(ValueError, OverflowError):
+            readings = {dates.parse(text, dayfirst=order) for order in orders}
+    if len(readings) != 1:
+        fault = "could be day first or month first" if readings else "is not a date and time"
+        raise InputError(f"the time {text!r:.50} {fault}; write it year first, like 2023-11-16 18:17:03.98")
+    return readings.pop()

@@ -1,5 +1,6 @@
 """The `zcube` command: its sub-commands, and the one place where errors become messages and exit statuses."""
 
+import io
 import os
 import signal
 import sys
@@ -54,6 +55,8 @@ def main() -> None:
         print(f"zcube: {' '.join(message.split())}", file=sys.stderr)
         sys.exit(status)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for terminals that have no arrows
     signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, interrupt)
     try:

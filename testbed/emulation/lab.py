@@ -2,8 +2,8 @@
 
 import os
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 
 from testbed.emulation import hosts, links, machine, network

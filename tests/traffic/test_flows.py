@@ -26,6 +26,7 @@ SAVED = {
     "case, order and extra columns": b"Bytes,Note,DST , Src,Start (s)\n2e3,b,G9,3,0.25\n1.5MB,a,8,G0,0\n",
     "quoted thousands": b'"start_s","src","dst","bytes"\n0,g0,g8,"1,500,000"\n0.25,g3,g9,"2,000"\n',
     "units with decimal commas": b"start_s;src;dst;bytes\n0;g0;g8;1,5 MB\n0,250;g3;g9;2kB\n",
+    "ids that look like comments": b"id,start_s,src,dst,bytes\n#1,0,0,8,1500000\n# 2,0,0,8,1\n#3,0.25,3,9,2000\n",
     "two files joined": b"start_s,src,dst,bytes\n0,g0,g8,1500000\nstart_s,src,dst,bytes\n0.25,g3,g9,2000\n",
 }
 
@@ -42,6 +43,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("0,g0,g32,1", "line 4: there is no GPU 'g32'; the cluster has g0 to g31"),
         ("0,g1,1,1", "line 4: g1 sends to itself"),
         ("-1,g0,g8,1", "line 4: start_s is '-1'"),
+        ("#REF!,g0,g8,1", "line 4: start_s is '#REF!'"),
         ("nan,g0,g8,1", "line 4: start_s is 'nan'"),
         ("1700000000,g0,g8,1", "line 4: start_s is 1.7e+09; count seconds from the start"),
         ("0,g0,g8,0", "line 4: bytes: '0' must be above zero"),

@@ -11,6 +11,8 @@ TRACES = {
     "azure": "TIMESTAMP,ContextTokens,GeneratedTokens\r\n2023-11-16 23:59:59.2500000,10,1\r\n"
     "2023-11-17 00:00:00.7500000,20,1",
     "azure with zones": "TIMESTAMP,ContextTokens\n2024-05-12 02:00:00+02:00,10\n2024/5/12 0:00:01.5 UTC,20\n",
+    "other dates": "TIMESTAMP,ContextTokens\n16.11.2023 18:17:03.5,10\n11/16/2023 6:17:05 PM,20\n",
+    "commented": '# mine\n{"timestamp": 0, "input_length": 10}\n{"timestamp": 1500, "input_length": 20}',
     "vidur": "arrived_at,num_prefill_tokens,num_decode_tokens\n0.0,10,1\n1.5,20,1\n",
 }
 
@@ -30,7 +32,8 @@ def test_formats_are_told_apart_by_content(tmp_path, text):
         (TRACES["mooncake"] + '{"timestamp": 2', "line 4: this is not a JSON object"),
         (TRACES["mooncake"] + '{"timestamp": 2}', "line 4: no 'input_length'"),
         (TRACES["vidur"] + "2,0,1", "line 4: input_tokens is 0"),
-        ("TIMESTAMP,ContextTokens\n01/02/2024 10:00:00,5\n", "line 2: .* write it year first"),
+        ("TIMESTAMP,ContextTokens\n01/02/2024 10:00:00,5\n", "line 2: .* day first or month first"),
+        ("TIMESTAMP,ContextTokens\n17:03.9799,5\n", "line 2: .* is not a date and time"),
         ("a,b\n1,2\n", "no header found"),
     ],
 )

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -73,6 +74,11 @@ def test_an_error_is_one_line_with_its_status_and_leaves_nothing(tmp_path, argum
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
     assert message in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_terminal_that_only_knows_ascii():
+    done = zcube_command("route", "zcube", "g0", "g9", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, "leaf4" in done.stdout) == (0, True)
 
 
 def test_debug_shows_the_traceback():
