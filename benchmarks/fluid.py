@@ -13,7 +13,7 @@ from scenarios.engines.fluid import simulate
 from scenarios.loader import load_scenario
 from scenarios.runner import make_jobs
 
-_FULL_SIZE = {"zcube": "zcube,per_switch=128", "roft": "roft,per_leaf=128"}
+_FULL_SIZE = ("zcube,per_switch=128", "roft,per_leaf=128")
 _BURSTS = {
     32: ("roft,per_leaf=4", "roft,per_leaf=4,nic_ports=2", "zcube,per_switch=8"),
     1024: (
@@ -47,9 +47,9 @@ def _whole_command(spec: str, transfers: int) -> tuple[float, float]:
 
 def scaling() -> Rows:
     yield "Fabric, 16,384 GPUs", "Transfers", "Time", "Against a tenth as many", "Peak memory"
-    for label, spec in _FULL_SIZE.items():
+    for spec in _FULL_SIZE:
         previous_s = None
-        for transfers in (10_000, 100_000, 1_000_000) if label == "zcube" else (10_000, 100_000):
+        for transfers in (10_000, 100_000):
             seconds, gigabytes = _whole_command(spec, transfers)
             growth = f"{seconds / previous_s:.1f}×" if previous_s else "–"
             yield f"`{spec}`", f"{transfers:,}", f"{seconds:.0f} s", growth, f"{gigabytes:.2f} GB"

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.fabric import Fabric
-from testbed.playback import Outcome
+from testbed.playback import Job, Outcome
 
 Floats = NDArray[np.float64]
 
@@ -20,7 +19,8 @@ class Contention:
     peak_at_s: Floats
 
 
-def contention(fabric: Fabric, outcomes: list[Outcome]) -> Contention:
+def contention(job: Job, outcomes: list[Outcome]) -> Contention:
+    fabric = job.router.fabric
     rates_bps = np.array([port.rate_bps for port in fabric.ports])
     result = Contention(*np.zeros((3, len(rates_bps))))
     crossings = [
@@ -32,6 +32,12 @@ def contention(fabric: Fabric, outcomes: list[Outcome]) -> Contention:
     ]
     if not crossings:
         return result
+    last_end_s = max(crossing[3] for crossing in crossings)
+    crossings += [
+        (port, route.ports[0], 0.0, last_end_s, stream.rate_bps)
+        for stream, route in job.background()
+        for port in route.ports[1:]
+    ]
     port, source, start_s, end_s, demand_bps = np.array(crossings).T
     ports, sources = np.tile(port.astype(np.int64), 2), np.tile(source.astype(np.int64), 2)
     # Whole bits per second add up exactly, so each running sum is back at zero when its group ends.

@@ -13,7 +13,7 @@ from scenarios.scaling import choose_scale, connections_needed
 from scenarios.schema import Scenario
 from testbed.emulation import machine
 from testbed.emulation.sandbox import Interrupted, Sandbox
-from testbed.errors import MachineError
+from testbed.errors import InputError, MachineError
 from testbed.playback import Job, Outcome
 from testbed.scale import Scale
 from testbed.units import format_duration, format_rate
@@ -22,6 +22,7 @@ from traffic.schedule import ONLY_CASE
 Jobs = dict[str, dict[str, Job]]  # by case, then by label
 
 RETRY_SLOWER_BY = 2
+_LONGEST_CASE_S = 86_400
 _BUILD_S, _BUILD_S_PER_NODE = 1.5, 0.03  # for the forecast only
 
 
@@ -49,6 +50,11 @@ class Emulator:
         for case, by_label in jobs.items():
             forecasts = [(job.router.fabric, self._predictions[case, label]) for label, job in by_label.items()]
             self._scales[case] = choose_scale(forecasts, scenario.scale, capacity)
+            if (expected_s := self._expected_s(case, self._scales[case])) > _LONGEST_CASE_S:
+                raise InputError(
+                    f"emulating this would take {expected_s / 86_400:.3g} days; "
+                    "use --engine fluid, fewer transfers, or a lower scale.stretch"
+                )
 
     def run(self, results: ResultsFolder) -> None:
         total_s = sum(self._expected_s(case, scale) for case, scale in self._scales.items())
@@ -74,7 +80,7 @@ class Emulator:
         )
         for label, job in self._jobs[case].items():
             measurement = self._run_one(case, label, job, scale, results)
-            if may_retry and measurement.verdict and measurement.verdict.faults:
+            if may_retry and measurement.verdict and any(fault.slower_helps for fault in measurement.verdict.faults):
                 return measurement
         return None
 

@@ -33,7 +33,7 @@ class Evidence:
     timeout_s: float
     transfers: int
     mean_transfer_s: float
-    mean_queue_pair_frames: float
+    coarse_transfers: int  # those with fewer than FEWEST_FRAMES for each queue pair
     mean_start_delay_s: float
     mean_notice_delay_s: float
     cpu_saturated_share: float
@@ -43,6 +43,7 @@ class Evidence:
 class Fault(NamedTuple):
     reason: str
     remedy: str
+    slower_helps: bool = True  # whether sending the same frames more slowly could mend it
 
 
 class Verdict(NamedTuple):
@@ -54,7 +55,7 @@ class Verdict(NamedTuple):
 
 
 def judge(evidence: Evidence, scale: Scale) -> Verdict:
-    return Verdict(tuple(_faults(evidence, scale)) if evidence.transfers else ())
+    return Verdict(tuple(_faults(evidence, scale)))
 
 
 def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
@@ -76,12 +77,17 @@ def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
     if seen.timeouts > seen.queue_drops:
         yield Fault(f"TCP timed out {seen.timeouts - seen.queue_drops:,} times with no drop to explain it", slower)
     elif seen.timeouts * seen.timeout_s > allowed_delay_s * seen.transfers:
-        yield Fault(f"drops led to {seen.timeouts:,} TCP timeouts, which last far longer than RDMA's", "raise buffer")
+        yield Fault(
+            f"drops led to {seen.timeouts:,} TCP timeouts, which last far longer than RDMA's",
+            "raise buffer",
+            slower_helps=False,
+        )
     if seen.cpu_saturated_share > MOST_SATURATED_SHARE:
         yield Fault(f"every CPU was busy for {seen.cpu_saturated_share:.0%} of the run", quieter)
     if seen.cpu_stolen_share > MOST_STOLEN_SHARE:
         yield Fault(f"the hypervisor took {seen.cpu_stolen_share:.0%} of the CPU time", "quieten the VM's host")
-    if seen.mean_queue_pair_frames < FEWEST_FRAMES:
-        yield Fault(f"a queue pair carried only {seen.mean_queue_pair_frames:.2g} frames on average", longer)
+    if 2 * seen.coarse_transfers > seen.transfers:
+        reason = f"{seen.coarse_transfers:,} of {seen.transfers:,} transfers shrank to too few frames to be timed"
+        yield Fault(reason, "raise scale.stretch, or use --engine fluid", slower_helps=False)
     elif seen.starved_share is None or 0 < seen.mean_transfer_s < SHORTEST_TRANSFER_S:
         yield Fault(f"transfers lasted {1000 * seen.mean_transfer_s:.0f} ms on average, too short to check", longer)

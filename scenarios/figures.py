@@ -21,7 +21,9 @@ def pooled_figures(measurements: Sequence[Measurement]) -> dict[str, Any]:
     durations_s = [outcome.completion_s for outcome in outcomes]
     finished_s = [duration for duration in durations_s if duration is not None]
     completion = describe(durations_s)
-    completion["mean_ci95"] = mean_interval(finished_s) if len(finished_s) == len(outcomes) else None
+    # Cases are different workloads, so an interval across them would mean nothing.
+    interval = mean_interval(finished_s) if len(finished_s) == len(outcomes) and len(measurements) == 1 else None
+    completion["mean_ci95"] = interval and (max(0.0, interval[0]), interval[1])
     ideal = describe([m.ideal_s[outcome.transfer.id] for m in measurements for outcome in m.over_fabric])
     emulations = [m.run.emulation for m in measurements if m.run.emulation]
     return {

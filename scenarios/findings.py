@@ -1,15 +1,19 @@
 """Compares the fabrics of one case, and says in words which finished sooner and why."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
+from scenarios.engines.fluid import port_bound_times
 from scenarios.measurement import Measurement
 from scenarios.statistics import mean_interval
-from testbed.units import format_rate, format_time
+from testbed.fabric import Fabric
+from testbed.units import format_time
 
 # Smaller differences are within what emulation resolves, so they are called a tie however steady they are.
 RESOLUTION = 0.03
 
+_WORTH_NAMING = 0.1  # of the avoidable delay
 _TIERS = {"nic": "in the senders' NICs", "fabric": "between switches", "last-hop": "on the last hop"}
 
 
@@ -36,7 +40,7 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
         if any(gap["ci95"] is None for gap in beaten.values()):
             finding += " There are too few transfers for a confidence interval; try other seeds."
     if degraded := [m.label for m in whole if m.verdict and m.verdict.faults]:
-        finding = f"Not to be trusted: the emulator fell behind on {_listed(degraded)}. As measured, {finding}"
+        finding = f"Not to be trusted: the emulation of {_listed(degraded)} was degraded. As measured: {finding}"
     return {"fastest": fastest.label, "winners": winners, "differences": differences, "finding": finding}
 
 
@@ -63,16 +67,39 @@ def explain(measurement: Measurement, figures: dict[str, Any]) -> str:
 
 
 def _causes(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
+    """The delay that would remain if links between switches had no limit arises at the NICs' ports."""
+    ideal_s = figures["ideal_s"]["mean"]
+    at_ports = 0.0
+    if len(measurement.fabric.ports_of[0]) > 1:
+        bound_s = fmean(port_bound_times(measurement.job, measurement.over_fabric))
+        at_ports = min(1.0, (bound_s - ideal_s) / (figures["completion_s"]["mean"] - ideal_s))
     causes = []
-    if share := figures["single_port_share"]:
-        causes.append(f"{share:.0%} of transfers came in by only one of the receiving NIC's ports, at half its rate.")
-    if link := next((link for link in figures["hot_links"] if link["tier"] == "fabric"), None):
+    if at_ports >= _WORTH_NAMING:
+        part = "It comes" if at_ports > 1 - _WORTH_NAMING else f"About {round(at_ports, 1):.0%} of it comes"
+        single = figures["single_port_share"]
+        detail = f": {single:.0%} of transfers came in by one port alone" if single else ""
+        causes.append(f"{part} from traffic falling unevenly on a NIC's two ports{detail}.")
+    link = next((link for link in figures["hot_links"] if link["tier"] == "fabric"), None)
+    if link and at_ports <= 1 - _WORTH_NAMING:
+        ratio = _oversubscription(measurement.fabric)
+        why = f"the leaves are oversubscribed {ratio:.3g}:1" if ratio > 1.001 else measurement.job.router.collisions
+        others = " and the background" if measurement.job.workload.background else ""
+        count = link["transfers_at_peak"]
         causes.append(
-            f"Between switches, {measurement.job.router.collisions}: {link['transfers_at_peak']} "
-            f"transfers offered {format_rate(link['peak_offered_bps'])} to the hottest, the "
-            f"{format_rate(link['rate_bps'])} link {link['from']} → {link['to']}."
+            f"Between switches, {why}. At its peak the hottest link, {link['from']} → {link['to']}, was offered "
+            f"{link['peak_offered_bps'] / link['rate_bps']:.3g} times its rate "
+            f"by {count} transfer{'s' * (count != 1)}{others}."
         )
     return causes
+
+
+def _oversubscription(fabric: Fabric) -> float:
+    """What a leaf has towards GPUs over what it has towards other switches, at worst."""
+
+    def rate_bps(leaf: int, tier: str) -> float:
+        return sum(fabric.ports[port].rate_bps for port in fabric.ports_of[leaf] if fabric.tier(port) == tier)
+
+    return max(rate_bps(leaf, "last-hop") / rate_bps(leaf, "fabric") for leaf in fabric.leaves)
 
 
 def _difference(measurement: Measurement, fastest: Measurement, fastest_mean_s: float) -> dict[str, Any]:

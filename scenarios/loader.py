@@ -1,5 +1,6 @@
 """Finds a scenario, applies the user's overrides, and checks it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,7 @@ def _select_fabrics(scenario: Scenario, labels: Sequence[str]) -> Scenario:
 
 
 def _find(source: str | Path) -> Path:
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if path.exists() and not path.is_dir():
         return path
     if str(source) in builtin_names():
@@ -79,15 +80,20 @@ def _anchor_files(document: dict[str, Any], directory: Path) -> None:
     if isinstance(workload, dict):
         for key, value in workload.items():
             if key.lower() in _FILE_KEYS and isinstance(value, str | Path):
-                workload[key] = (directory / Path(value).expanduser()).absolute()
+                workload[key] = (directory / os.path.expanduser(value)).absolute()
 
 
 def _override(block: dict[str, Any], keys: list[str], value: object, parent: str = "") -> None:
     key = _spelled(block, keys[0])
     if len(keys) == 1:
+        known = key in block
         structured = isinstance(value, str) and (value in ("null", "") or value.startswith(("[", "{")))
         block[key] = parse_yaml(str(value)) if structured else value
+        if block[key] is None and known:  # an unknown key stays, for the schema to check its spelling
+            del block[key]
         return
+    if parent == "fabrics" and key not in block and keys[1] != "type":
+        raise InputError(f"the scenario has no fabric '{key}'; {suggest(key, block)}")
     inner = block.get(key) or {}
     if parent == "fabrics" and isinstance(inner, str):
         inner = spec_settings(inner)

@@ -39,7 +39,9 @@ class Measurement:
     @cached_property
     def verdict(self) -> Verdict | None:
         emulation = self.run.emulation
-        return judge(emulation.evidence, emulation.scale) if emulation and not self.run.failure else None
+        if not emulation or self.run.failure or not self.over_fabric:
+            return None
+        return judge(emulation.evidence, emulation.scale)
 
     @cached_property
     def span_s(self) -> float:
@@ -73,7 +75,7 @@ class Measurement:
 
     @cached_property
     def contention(self) -> Contention:
-        return contention(self.fabric, self.over_fabric)
+        return contention(self.job, self.over_fabric)
 
     @cached_property
     def node_bytes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

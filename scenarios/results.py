@@ -9,8 +9,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from scenarios import provenance, tables
 from scenarios.figures import case_figures, pooled_figures
 from scenarios.files import make_directory, write_text
@@ -90,8 +88,7 @@ class ResultsFolder:
         figures = case_figures(measurement)
         if self.empty:
             self._clear()
-            document = self._scenario.model_dump(mode="json", exclude_none=True)
-            write_text(self.path / "scenario.yaml", yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+            write_text(self.path / "scenario.yaml", self._scenario.as_yaml())
         key = measurement.label, measurement.case
         self._figures[key] = figures | {"explanation": explain(measurement, figures)}
         self._measurements[key] = measurement
@@ -143,6 +140,7 @@ class ResultsFolder:
             "type": fabric.kind,
             "policy": measurements[0].job.router.name,
             "gpus": fabric.gpus,
+            "nic_bps": fabric.nic_bps,
             "switches": len(fabric.switches),
             "links": fabric.links,
             **pooled_figures(measurements),

@@ -101,8 +101,9 @@ def _check_frame_time(forecasts: Sequence[Forecast], rate: float) -> None:
 
 
 def _typical(sizes: Sequence[float]) -> float:
-    """The median, unless a few huge transfers would then take for ever."""
-    return max(statistics.median(sizes), statistics.fmean(sizes) / 2)
+    """The median. Where a few huge transfers would then take very long, it gets by on a quarter of the frames."""
+    median, mean = statistics.median(sizes), statistics.fmean(sizes)
+    return max(median, min(mean / 2, 4 * median), mean / 16)
 
 
 def _round_up(value: float, digits: int = 2) -> float:

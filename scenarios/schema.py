@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Any
 
+import yaml
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from testbed.emulation.links import DEFAULT_BUFFER_BYTES
@@ -41,6 +42,15 @@ class Scenario(Settings):
     workload: SerializeAsAny[WorkloadSettings]
     buffer: Annotated[Size, Field(ge=20_000, le=1_000_000_000)] = DEFAULT_BUFFER_BYTES  # per port, in emulated bytes
     scale: ScaleSettings = ScaleSettings()
+
+    def as_yaml(self) -> str:
+        """With defaults spelled out. What a fabric has from the cluster is left there, so `--set` still reaches it."""
+        document = self.model_dump(mode="json", exclude_none=True)
+        for settings in document["fabrics"].values():
+            for key in Cluster.model_fields:
+                if settings[key] == document["cluster"][key]:
+                    del settings[key]
+        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
     @field_validator("format")
     @classmethod

@@ -14,6 +14,7 @@ from testbed.errors import InputError, ZCubeError
 from testbed.fabric import parse_gpu
 from testbed.routing import Route
 from testbed.units import format_rate
+from traffic import iperf
 from traffic.probe import trace
 
 
@@ -43,11 +44,7 @@ class _Shell(CLI):
         """Send a real packet over each path between two GPUs, and show the switches it crossed.
         Usage: trace g0 g9"""
         fabric = self._lab.fabric
-        if len(line.split()) != 2:
-            raise InputError("usage: trace g0 g9")
-        src, dst = (parse_gpu(name, fabric.gpus) for name in line.split())
-        if src == dst:
-            raise InputError("give two different GPUs")
+        src, dst = self._pair(line)
         if fabric.same_server(src, dst):
             print("These GPUs share a server, so their transfers use NVLink. Over the fabric:")
         for route in self._policy.candidates(src, dst):
@@ -56,6 +53,19 @@ class _Shell(CLI):
             remark = "" if seen.ports == route.ports else f"; planned: {' → '.join(route.nodes(fabric))}"
             ports = ", ".join(map(fabric.port_name, seen.ports))
             print(f"{crossed}{'' if seen.delivered else ' → lost'}  (out of {ports or 'no port'}{remark})", flush=True)
+
+    def do_iperf(self, line: str) -> None:
+        """Measure each path between two GPUs in turn, with iperf3. Mininet's own iperf would wait for ever.
+        Usage: iperf g0 g9"""
+        for route in self._policy.candidates(*self._pair(line)):
+            rate_bps = iperf.measure(self._lab, route, duration_s=2)
+            print(f"{' → '.join(route.nodes(self._lab.fabric))}  {format_rate(rate_bps, 3)}", flush=True)
+
+    def _pair(self, line: str) -> tuple[int, int]:
+        gpus = [parse_gpu(name, self._lab.fabric.gpus) for name in line.split()]
+        if len(gpus) != 2 or gpus[0] == gpus[1]:
+            raise InputError("give two different GPUs, such as g0 g1")
+        return gpus[0], gpus[1]
 
 
 def interact(caller: Caller, engine: str, policy: Policy, model: LinkModel) -> None:

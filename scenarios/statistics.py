@@ -38,7 +38,7 @@ def p99_caveat(samples: int) -> str | None:
     if not 0 < samples < P99_NEEDS:
         return None
     if samples <= 100:
-        return f"With {samples} transfer{'s' * (samples > 1)}, P99 is just the slowest one."
+        return f"With {samples} transfer{'s' * (samples > 1)}, P99 is little more than the slowest one."
     return f"With {samples} transfers, P99 rests on the slowest {samples // 100 + 1}; it needs about {P99_NEEDS:,}."
 
 

@@ -79,7 +79,7 @@ class Playback:
         if job.router.fabric.same_server(transfer.src, transfer.dst):
             self.call_at(self.now_s + 8 * transfer.size_bytes / job.nvlink_bps, partial(self._finish, outcome))
         else:
-            key = f"{job.seed}/{transfer.id}"
+            key = f"{job.seed}/{transfer.id - job.workload.first_id}"
             outcome.routes = job.router.choose(transfer.src, transfer.dst, job.workload.queue_pairs, key)
             self._carrier.start(outcome)
 

@@ -42,7 +42,8 @@ class Settings(BaseModel):
             if name in lowered:
                 raise InputError(f"'{name}' is given twice; keep one")
             lowered[name] = value
-        return lowered
+        # A key with no value means the default.
+        return {name: value for name, value in lowered.items() if value is not None}
 
 
 S = TypeVar("S", bound=Settings)

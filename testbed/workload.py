@@ -36,6 +36,10 @@ class Workload(Protocol):
     @property
     def background(self) -> tuple[Stream, ...]: ...
 
+    @property
+    def first_id(self) -> int:
+        """Paths are drawn from a transfer's id less this, so a case has the same ones alone or after others."""
+
     def begin(self, network: Network) -> None:
         """Start from time zero. One workload is played many times, so this forgets any earlier run."""
 

@@ -25,11 +25,14 @@ def measure(lab: Lab, route: Route, duration_s: int) -> float:
     """The payload rate of one TCP stream, as the receiver counts it."""
     result = RUN_DIR / "iperf3.json"
     (target,) = _start_servers(lab, [route])
-    with lab.inside(lab.fabric.ports[route.ports[0]].node):
-        client = json.dumps(target | {"duration": duration_s})
-        # The server leaves as the test ends, which is no failure.
-        lab.daemons.processes.pop("iperf3 server 0")
-        lab.daemons.finish("iperf3", [*_COMMAND, "Client", client, str(result)])
+    server = lab.daemons.processes.pop("iperf3 server 0")  # it leaves as the test ends, which is no failure
+    try:
+        with lab.inside(lab.fabric.ports[route.ports[0]].node):
+            client = json.dumps(target | {"duration": duration_s})
+            lab.daemons.finish("iperf3", [*_COMMAND, "Client", client, str(result)])
+    finally:
+        server.kill()
+        server.wait()
     return float(json.loads(result.read_text())["end"]["sum_received"]["bits_per_second"])
 
 

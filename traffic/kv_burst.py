@@ -81,7 +81,7 @@ class KvBurst(WorkloadSettings):
             check_transfer_count(first_id + len(requests) * len(senders[0]))
             flows = self._flows(requests, senders, receivers, cluster.nic, random.Random(f"{seed}/{mapping}"))
             starts = tuple((flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(flows, first_id))
-            cases[mapping] = Schedule(starts, self.queue_pairs, self.streams(cluster, seed))
+            cases[mapping] = Schedule(starts, self.queue_pairs, self.streams(cluster, seed), first_id)
             first_id += len(starts)
         return cases
 

@@ -56,7 +56,10 @@ def trace(lab: Lab, route: Route, timeout_s: float = 3.0) -> Trace:
                 poller.register(sniffer, select.POLLIN)
                 if node == src:
                     source = sniffer
-        source.sendto(bytes(packet), (fabric.port_name(route.ports[0]), 0))
+        try:
+            source.sendto(bytes(packet), (fabric.port_name(route.ports[0]), 0))
+        except OSError:  # the port is down
+            return Trace((), delivered=False)
 
         delivered, deadline = False, time.monotonic() + timeout_s
         while time.monotonic() < deadline:

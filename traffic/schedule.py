@@ -22,6 +22,7 @@ class Schedule:
     starts: tuple[tuple[float, Transfer], ...]
     queue_pairs: int
     background: tuple[Stream, ...] = ()
+    first_id: int = 0
 
     def begin(self, network: Network) -> None:
         for start_s, transfer in self.starts:

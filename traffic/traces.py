@@ -93,7 +93,7 @@ def _time_s(row: Row) -> float:
 def _other_spelling(text: str) -> datetime:
     """A date that does not begin with its year is read day first and month first, and the two must agree."""
     orders = (False,) if text[:4].isdigit() else (False, True)
-    readings = set()
+    readings: set[datetime] = set()
     if re.search(r"(?<![.,\d])\d{4}\b|\d\.\d\d?\.\d{4}\b", text):  # without a year, today's would be assumed
         with suppress(ValueError, OverflowError):
             readings = {dates.parse(text, dayfirst=order) for order in orders}

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
@@ -21,7 +20,7 @@ SpecArgument = Annotated[
     str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
 ]
 
-_COLOURS = {"faithful": "green", "ok": "green", "degraded": "bold red", "failed": "bold red", "cut short": "bold red"}
+_COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -34,10 +33,12 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = False) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for index, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if numbers and index else "left", overflow="fold")
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """In a narrow terminal, only the first column gives way."""
+    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2 if console().width >= 90 else 1))
+    table.add_column(headings[0], overflow="fold")
+    for heading in headings[1:]:
+        table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     console().print(table)
@@ -46,9 +47,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numbers:
 def print_comparison(summary: dict[str, Any]) -> None:
     out = console()
     out.print(f"\n{summary['scenario']}: {comparison.engine_line(summary)}", style="bold")
+    if warning := comparison.unfinished_warning(summary):
+        out.print(warning, style="red")
     for case, result in summary["cases"].items():
         out.print(f"\n{comparison.case_title(case)}", style="bold")
-        print_table(comparison.HEADINGS, comparison.rows(summary, case), numbers=True)
+        _print_table(comparison.HEADINGS, comparison.rows(summary, case))
         out.print(f"\n{result['finding']}", style="bold")
         for label, figures in comparison.case_fabrics(summary, case).items():
             out.print(f"- {label}: {figures['explanation']}")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scenarios.fidelity import Evidence
+from scenarios.fidelity import FEWEST_FRAMES, Evidence
 from testbed.emulation.lab import Lab
 from testbed.emulation.links import FRAME_BYTES, PAYLOAD_BYTES
 from testbed.emulation.queues import Counters
@@ -31,7 +31,7 @@ def gather_evidence(
     drain_ratio, starved_share = _queue_evidence(lab, sent, carrier, samples)
     saturated_share, stolen_share = _cpu_evidence(samples)
     before, after = at_rest
-    frames_per_pair = [size * scale.size_factor / PAYLOAD_BYTES for outcome in sent for _, size in outcome.shares()]
+    frames_per_pair = [o.transfer.size_bytes * scale.size_factor / PAYLOAD_BYTES / len(o.routes) for o in sent]
     return Evidence(
         drain_ratio=drain_ratio,
         starved_share=starved_share,
@@ -43,7 +43,7 @@ def gather_evidence(
         timeout_s=lab.model.timeout_s(lab.fabric),
         transfers=len(sent),
         mean_transfer_s=mean_s,
-        mean_queue_pair_frames=float(np.mean(frames_per_pair)) if sent else 0.0,
+        coarse_transfers=sum(frames < FEWEST_FRAMES for frames in frames_per_pair),
         mean_start_delay_s=float(np.mean(carrier.start_delays_s)) if carrier.start_delays_s else 0.0,
         mean_notice_delay_s=carrier.mean_notice_delay_s(),
         cpu_saturated_share=saturated_share,

@@ -1,12 +1,15 @@
 """The `fluid` engine, and the ideal times against which every engine is measured."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from testbed.errors import InputError
 from testbed.fluid.solver import Solver
 from testbed.playback import Job, Outcome, Playback
 from testbed.units import format_rate
+
+Flow = tuple[tuple[int, int], float]  # two links, and bytes
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,8 @@ class _FluidCarrier:
 
 
 def simulate(job: Job) -> Prediction:
-    fabric = job.router.fabric
-    capacities_bps = [port.rate_bps for port in fabric.ports]
-    background_load_bps = 0.0
-    for stream, route in job.background():
-        background_load_bps += stream.rate_bps * len(route.ports)
-        for port in route.ports:
-            capacities_bps[port] -= stream.rate_bps
-            if capacities_bps[port] <= 0:
-                raise InputError(
-                    f"background traffic alone fills {fabric.port_name(port)} "
-                    f"({format_rate(fabric.ports[port].rate_bps)}); lower workload.background.rate"
-                )
-    carrier = _FluidCarrier(capacities_bps)
+    background_load_bps = sum(stream.rate_bps * len(route.ports) for stream, route in job.background())
+    carrier = _FluidCarrier(_spare_capacities(job))
     outcomes = Playback(job, carrier).run()
     busy_s = carrier.solver.now_s if job.workload.background else carrier.busy_s
     return Prediction(outcomes, carrier.solver.peak_load + background_load_bps, busy_s)
@@ -62,19 +54,55 @@ def ideal_times(job: Job, outcomes: list[Outcome]) -> list[float]:
     for stream in job.workload.background:
         capacities_bps[2 * stream.src] -= stream.rate_bps
         capacities_bps[2 * stream.dst + 1] -= stream.rate_bps
+
+    def whole(outcome: Outcome) -> list[Flow]:
+        transfer = outcome.transfer
+        return [((2 * transfer.src, 2 * transfer.dst + 1), transfer.size_bytes)]
+
+    return _replay(job, outcomes, capacities_bps, whole)
+
+
+def port_bound_times(job: Job, outcomes: list[Outcome]) -> list[float]:
+    """As `ideal_times`, but each queue pair keeps to the two NIC ports that it was given."""
+
+    def by_port(outcome: Outcome) -> list[Flow]:
+        return [((route.ports[0], route.ports[-1]), size_bytes) for route, size_bytes in outcome.shares()]
+
+    return _replay(job, outcomes, _spare_capacities(job), by_port)
+
+
+def _replay(
+    job: Job, outcomes: list[Outcome], capacities_bps: list[float], flows_of: Callable[[Outcome], list[Flow]]
+) -> list[float]:
+    """Durations over other links than the fabric's, for the same starts and sizes."""
     solver = Solver(capacities_bps)
-    ideal_s = [8 * outcome.transfer.size_bytes / job.nvlink_bps for outcome in outcomes]
+    durations_s = [8 * outcome.transfer.size_bytes / job.nvlink_bps for outcome in outcomes]
     running: dict[int, int] = {}
 
     def run_until(time_s: float) -> None:
         while solver.now_s < time_s and (running or time_s < math.inf):
             for index in map(running.pop, solver.advance(time_s)):
-                ideal_s[index] = solver.now_s - outcomes[index].start_s
+                durations_s[index] = solver.now_s - outcomes[index].start_s
 
     for index in sorted(range(len(outcomes)), key=lambda index: outcomes[index].start_s):
         if outcomes[index].routes:
-            transfer = outcomes[index].transfer
             run_until(outcomes[index].start_s)
-            running[solver.add((2 * transfer.src, 2 * transfer.dst + 1), 8 * transfer.size_bytes)] = index
+            for links, size_bytes in flows_of(outcomes[index]):
+                running[solver.add(links, 8 * size_bytes)] = index
     run_until(math.inf)
-    return ideal_s
+    return durations_s
+
+
+def _spare_capacities(job: Job) -> list[float]:
+    """Each port's rate, less its background traffic."""
+    fabric = job.router.fabric
+    capacities_bps = [port.rate_bps for port in fabric.ports]
+    for stream, route in job.background():
+        for port in route.ports:
+            capacities_bps[port] -= stream.rate_bps
+            if capacities_bps[port] <= 0:
+                raise InputError(
+                    f"background traffic alone fills {fabric.port_name(port)} "
+                    f"({format_rate(fabric.ports[port].rate_bps)}); lower workload.background.rate"
+                )
+    return capacities_bps

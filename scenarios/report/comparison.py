@@ -5,7 +5,7 @@ from typing import Any
 from testbed.units import format_time
 from traffic.schedule import ONLY_CASE
 
-HEADINGS = ("Fabric", "Done", "Mean", "± 95%", "P50", "P99", "Ideal", "Against fastest", "Verdict")
+HEADINGS = ("Fabric", "Done", "Mean", "± 95%", "P50", "P99", "Ideal", "vs fastest", "Verdict")
 
 _CASES = {
     "rank0": "Rank 0 of each prefill server sends",
@@ -22,6 +22,14 @@ def case_title(case: str) -> str:
 def engine_line(summary: dict[str, Any]) -> str:
     datapath = f", {summary['datapath']} datapath" if summary["datapath"] else ""
     return f"engine {summary['engine']} ({_ENGINES[summary['engine']]}{datapath}), seed {summary['seed']}"
+
+
+def unfinished_warning(summary: dict[str, Any]) -> str | None:
+    if summary["status"] == "complete":
+        return None
+    return (
+        f"This run did not get to its end (status: {summary['status']}). Only what was measured before then is shown."
+    )
 
 
 def case_fabrics(summary: dict[str, Any], case: str) -> dict[str, dict[str, Any]]:
@@ -53,6 +61,10 @@ def notes(summary: dict[str, Any], case: str) -> list[str]:
             f"Left out: {first['nvlink_transfers']:,} inside a server, timed at "
             f"{summary['nvlink_bps'] / 8e9:g} GB/s of NVLink."
         )
+    if coarse := (first["fidelity"]["evidence"] or {}).get("coarse_transfers"):
+        lines.append(f"{coarse:,} of the transfers shrank to only a few frames, so their own times are rough.")
+    if len({summary["fabrics"][label]["nic_bps"] for label in fabrics}) > 1:
+        lines.append("These fabrics' NIC rates differ, and each has the ideal time of its own NICs.")
     if drops := [f"{label} {figures['drops']:,}" for label, figures in fabrics.items() if figures["drops"]]:
         lines.append(f"Frames dropped by full queues: {', '.join(drops)}.")
     if retry := comparison["retry"]:
@@ -66,8 +78,9 @@ def _row(label: str, figures: dict[str, Any], comparison: dict[str, Any]) -> tup
     times = figures["completion_s"]
     against = "fastest" if label == comparison["fastest"] else "–"
     if gap := comparison["differences"].get(label):
-        against = f"{gap['relative']:+.1%}"
-        against += f" ± {100 * (gap['ci95'][1] - gap['relative']):.1f}" if gap["ci95"] else ""
+        digits = 1 if gap["relative"] < 0.1 else 0
+        against = f"{gap['relative']:+.{digits}%}"
+        against += f" ± {100 * (gap['ci95'][1] - gap['relative']):.{digits}f}" if gap["ci95"] else ""
     return (
         label,
         f"{figures['completed']}/{figures['transfers']}",

@@ -34,6 +34,7 @@ def write_report(folder: Path) -> Path:
         page = environment.get_template("report.html.j2").render(
             summary=summary,
             engine=comparison.engine_line(summary),
+            unfinished=comparison.unfinished_warning(summary),
             headings=comparison.HEADINGS,
             cases=[_case(summary, case, tables) for case in summary["cases"]],
             legend=[(load, topology.load_colour(load)) for load in (0, 0.01, 0.25, 0.5, 0.75, 1)],

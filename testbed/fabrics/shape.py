@@ -1,5 +1,6 @@
 """What the settings of all fabrics have in common."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Annotated
@@ -31,11 +32,15 @@ class Shape(Cluster):
     def default_radix(self) -> int:
         """The switch that every fabric gets by default, as a number of ports at the NIC's rate.
 
-        It is the smallest even divisor of the GPU count with which a two-tier fat-tree reaches all
-        GPUs, so that fabrics left at their defaults are made of the same switch.
+        It is the smallest with which a two-tier fat-tree reaches all GPUs and a ZCube's switches are
+        joined by whole cables, so that fabrics left at their defaults are made of the same switch.
         """
-        fitting = (k for k in divisors(self.gpus) if k % 2 == 0 and k * k >= 2 * self.gpus)
-        return next(fitting, self.gpus)
+        n, rails = self.gpus, self.gpus_per_server
+        for radix in divisors(n):
+            leaves = rails * math.ceil(2 * n / (rails * radix))
+            if leaves <= radix and radix * radix % (2 * n) == 0:
+                return radix
+        return n
 
 
 def divisors(number: int) -> list[int]:

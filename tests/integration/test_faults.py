@@ -113,6 +113,7 @@ def test_a_killed_run_keeps_the_finished_fabric(tmp_path):
         wait_for_traffic_on_the_slow_fabric(tmp_path, mark)
         run.kill()
     shown = json.loads(zcube_command("report", tmp_path / "out", "--json").stdout)
+    assert "did not get to its end" in zcube_command("report", tmp_path / "out").stdout
     assert (shown["status"], shown["fabrics"]["quick"]["completed"]) == ("running", 3)
 
 

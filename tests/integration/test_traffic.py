@@ -66,6 +66,17 @@ def test_a_gross_overload_is_degraded_is_not_retried_and_fails_strict(tmp_path):
         assert "scale.rate" in shown
 
 
+def test_transfers_too_small_to_time_are_said_to_be(tmp_path):
+    scenario = flows_scenario(tmp_path, ["0,g0,g9,10GB", *(f"0,g{src},g15,1kB" for src in range(3))], SMALL)
+    summary = zcube.run(scenario, engine="linux", out=tmp_path / "out")
+    assert "3 of 4 transfers shrank to too few frames to be timed" in summary["fabrics"]["z"]["fidelity"]["reasons"]
+
+
+def test_a_run_that_would_take_days_is_refused(tmp_path):
+    with pytest.raises(zcube.InputError, match="days"):
+        zcube.run("incast", out=tmp_path / "out", settings={"scale": {"rate": 1000, "stretch": 1e12}})
+
+
 def test_a_degraded_run_is_retried_once_with_one_slower_scale_for_all(tmp_path, monkeypatch):
     monkeypatch.setenv("ZCUBE_CACHE", str(tmp_path / "cache"))
     measured = capacity.measure_capacity("linux")
@@ -84,7 +95,8 @@ def test_a_degraded_run_is_retried_once_with_one_slower_scale_for_all(tmp_path, 
 
 
 def test_the_shell_traces_pings_and_survives_a_mistake():
-    script = "trace g0 g99\ntrace g0 g3\ng0 ping -c 1 g3\npingall\nsh ovs-ofctl dump-flows leaf1\nexit\n"
+    script = "trace g0 g99\ntrace g0 g3\ng0 ping -c 1 g3\npingall\nsh ovs-ofctl dump-flows leaf1\n"
+    script += "iperf g1 g2\nlink g0 leaf1 down\ntrace g0 g2\nexit\n"
     done = zcube_command("shell", "zcube,gpus=4,per_switch=2,gpus_per_server=1", input=script)
     assert done.returncode == 0
     for expected in (
@@ -94,6 +106,9 @@ def test_the_shell_traces_pings_and_survives_a_mistake():
         "1 received",
         "12/12",
         "nw_dst",
+        "g1 → leaf2 → leaf1 → g2  ",
+        "g0 → lost",
+        "g0 → leaf2 → leaf1 → g2  (out of",
     ):
         assert expected in done.stdout + done.stderr
 

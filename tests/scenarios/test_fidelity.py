@@ -32,7 +32,7 @@ def test_recorded_runs(name):
         ({"timeouts": 30, "queue_drops": 90}, "drops led to 30 TCP timeouts", "raise buffer"),
         ({"cpu_saturated_share": 0.9}, "every CPU was busy", "stop other programs"),
         ({"cpu_stolen_share": 0.2}, "hypervisor took 20%", "host"),
-        ({"mean_queue_pair_frames": 2.0}, "only 2 frames", "scale.stretch"),
+        ({"coarse_transfers": 101}, "101 of 200 transfers shrank", "scale.stretch"),
         ({"starved_share": None}, "too short to check", "scale.stretch"),
     ],
 )

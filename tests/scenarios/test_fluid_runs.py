@@ -55,6 +55,32 @@ def test_the_resolved_scenario_runs_again_with_the_same_result(tmp_path):
     assert zcube.run(tmp_path / "a/scenario.yaml", out=tmp_path / "b")["fabrics"] == first["fabrics"]
 
 
+def test_a_change_to_the_cluster_reaches_the_fabrics_of_a_resolved_scenario(tmp_path):
+    run("incast", tmp_path / "a")
+    again = run(tmp_path / "a/scenario.yaml", tmp_path / "b", settings={"cluster.nic": "100Gbps", "cluster.gpus": 64})
+    assert {(fabric["nic_bps"], fabric["gpus"]) for fabric in again["fabrics"].values()} == {(100e9, 64)}
+
+
+def test_a_case_has_the_same_result_alone_as_after_another(tmp_path):
+    both, alone = run("kv-burst", tmp_path / "a"), run("kv-burst", tmp_path / "b", settings={"workload.senders": "all"})
+    assert both["fabrics"]["roft"]["cases"]["all"]["completion_s"] == alone["fabrics"]["roft"]["completion_s"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "label", "settings", "cause", "not_the_cause"),
+    [
+        ("ecmp-collision", "roft", {}, "ECMP drew", "two ports"),
+        ("ecmp-collision", "roft", {"fabrics.roft.oversubscription": 4}, "oversubscribed 4:1", "ECMP"),
+        ("incast", "roft-bonded", {}, "two ports", "ECMP"),
+        ("ecmp-collision", "zcube", {"workload.queue_pairs": 3}, "two ports", "Between switches"),
+        ("ecmp-collision", "zcube", {"workload.background": {"streams": 8, "rate": "100G"}}, "two ports", "ECMP"),
+    ],
+)
+def test_the_explanation_names_the_real_cause(tmp_path, scenario, label, settings, cause, not_the_cause):
+    text = run(scenario, tmp_path, fabrics=[label], settings=settings)["fabrics"][label]["cases"]["main"]["explanation"]
+    assert (cause in text, not_the_cause in text) == (True, False)
+
+
 def test_incast_is_unavoidable(tmp_path):
     summary = run("incast", tmp_path, fabrics=["zcube", "roft"])
     assert slowdowns(summary) == pytest.approx({"zcube": 1, "roft": 1})
@@ -72,7 +98,7 @@ def test_zcube_loses_the_transpose_sevenfold_and_says_so(tmp_path):
     summary = run("transpose", tmp_path)
     assert slowdowns(summary)["zcube"] == pytest.approx(7)
     assert "zcube" not in summary["cases"]["main"]["winners"]
-    assert "7 transfers offered 1.4 Tb/s" in summary["fabrics"]["zcube"]["cases"]["main"]["explanation"]
+    assert "7 times its rate by 7 transfers" in summary["fabrics"]["zcube"]["cases"]["main"]["explanation"]
 
 
 def test_rank_0_senders_load_one_nic_in_eight(tmp_path):

@@ -58,6 +58,14 @@ def test_an_override_changes_one_fabric_even_if_another_is_its_alias(tmp_path):
     assert [(shape.per_switch, shape.cables) for shape in scenario.fabrics.values()] == [(4, None), (8, None), (8, 2)]
 
 
+def test_null_restores_a_default_or_drops_a_fabric(tmp_path):
+    text = "seed: 5\nfabrics: {a: zcube, b: roft}\nworkload: {type: kv-burst}"
+    scenario = load(tmp_path, text, **{"seed": "null", "fabrics.b": "null", "workload.load": "null"})
+    assert (scenario.seed, list(scenario.fabrics), scenario.workload.load) == (1, ["a"], 0.5)
+    with pytest.raises(InputError, match="did you mean 'workload'"):
+        load(tmp_path, text, worklod="null")
+
+
 def test_paths_are_relative_to_whoever_wrote_them(tmp_path, monkeypatch):
     monkeypatch.chdir("/")
     text = "fabrics: {a: zcube}\nworkload: {type: flows, file: f.csv}"

@@ -22,6 +22,6 @@ def test_the_interval_covers_the_true_mean_even_when_neighbours_are_alike():
 
 def test_small_samples_say_so():
     assert mean_interval([1.0] * 9) is None
-    assert "just the slowest" in p99_caveat(20)
+    assert "the slowest one" in p99_caveat(20)
     assert "slowest 3" in p99_caveat(200)
     assert p99_caveat(5000) is None

@@ -77,6 +77,14 @@ def test_defaults_use_one_size_of_switch_and_zcube_a_third_fewer(gpus, counts):
     assert {fabric.capacity_bps(0) for fabric in fabrics} == {400e9}
 
 
+@pytest.mark.parametrize("gpus", range(16, 200, 8))
+def test_no_default_switch_needs_more_than_the_common_capacity(gpus):
+    zcube, roft = (build_fabric(f"{kind},gpus={gpus}") for kind in ("zcube", "roft"))
+    uplinks = sum(roft.tier(port) == "fabric" for port in roft.ports_of[roft.leaves[0]])
+    assert {zcube.capacity_bps(switch) for switch in zcube.switch_nodes} == {2 * uplinks * 400e9}
+    assert max(map(roft.capacity_bps, roft.switch_nodes)) <= 2 * uplinks * 400e9
+
+
 def test_roft_rails_segments_and_bonds():
     fabric = build_fabric("roft,gpus=64,per_leaf=4,nic_ports=2,oversubscription=2")
     assert [switches_of(fabric, gpu) for gpu in (3, 27, 35)] == [["leaf4"] * 2, ["leaf4"] * 2, ["leaf12"] * 2]

@@ -12,6 +12,7 @@ class Relay:
 
     queue_pairs = 2
     background = ()
+    first_id = 0
     hops = (0, 8, 9, 16)
 
     def begin(self, network):

@@ -62,6 +62,8 @@ def test_report_is_rebuilt_from_the_folder_alone(tmp_path):
         ("run kv-burst --set cluster.nic=400ms", 2, "not a rate"),
         ("run kv-burst --set load", 2, "KEY=VALUE"),
         ("run kv-burst --fabric rofd", 2, "did you mean 'roft'"),
+        ("run kv-burst --set fabrics.zcub.cables=2", 2, "did you mean 'zcube'"),
+        ("run ~nobody-here/x.yaml", 2, "no such file"),
         ("run kv-burst --sed 1", 2, "--seed"),
         ("run absent.yaml", 2, "absent.yaml: no such file"),
         ("run kv-burst-1024 --engine ovs", 3, "use --engine linux"),

@@ -10,17 +10,11 @@ cluster:
   nvlink: 3.6 Tb/s
 fabrics:
   zcube:
-    gpus: 4
-    gpus_per_server: 1
-    nic: 400 Gb/s
     type: zcube
     per_switch: 2
     cables: 1
     cable_rate: 200 Gb/s
   roft:
-    gpus: 4
-    gpus_per_server: 1
-    nic: 400 Gb/s
     type: roft
     per_leaf: 2
     oversubscription: 2.0
