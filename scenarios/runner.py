@@ -11,7 +11,6 @@ from scenarios.engines.fluid import simulate
 from scenarios.engines.run import Run
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
-from scenarios.report.page import write_report
 from scenarios.results import ResultsFolder, check_destination
 from scenarios.schema import Scenario
 from testbed.emulation import machine
@@ -49,6 +48,8 @@ def run_scenario(scenario: Scenario, out: Path | None, overwrite: bool, progress
     if out:
         check_destination(out, overwrite)
     run = _prepare(scenario, jobs, progress)
+    from scenarios.report.page import write_report  # matplotlib is slow to load, so the checks come first
+
     results = ResultsFolder(scenario, out)
     try:
         try:

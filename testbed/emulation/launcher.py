@@ -37,6 +37,7 @@ def main(descriptor: int) -> None:
 
 def _serve(connection: Connection) -> None:
     syscalls.die_with_parent()
+    signal.signal(signal.SIGINT, lambda *_: None)  # the caller decides; unlike SIG_IGN, children do not inherit this
     signal.pthread_sigmask(signal.SIG_SETMASK, set())
     try:
         syscalls.mount("none", "/", syscalls.MS_REC_PRIVATE)
