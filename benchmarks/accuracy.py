@@ -37,7 +37,7 @@ def against_fluid() -> Rows:
 
 
 def repeat() -> Rows:
-    yield "Fabric", "Same transfers and paths", "Second mean against first"
+    yield "Fabric", "Same transfers and paths", "Second mean against first", "Verdicts"
     first, second = (measure("kv-burst", "ovs", {"workload.senders": "all"}) for _ in range(2))
     for label, case, _ in first.cases():
         plans = [
@@ -45,4 +45,5 @@ def repeat() -> Rows:
             for result in (first, second)
         ]
         change = second.times_s(label, case).mean() / first.times_s(label, case).mean() - 1
-        yield label, "yes" if plans[0] == plans[1] else "no", f"{change:+.1%}"
+        verdicts = (result.summary["fabrics"][label]["fidelity"]["verdict"] for result in (first, second))
+        yield label, "yes" if plans[0] == plans[1] else "no", f"{change:+.1%}", ", ".join(verdicts)
