@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import accuracy, build, fluid, large, rate, verdict
+from benchmarks import accuracy, build, fluid, large, rate, rivals, verdict
 from scenarios import provenance
 
 BENCHMARKS = {
@@ -12,6 +12,9 @@ BENCHMARKS = {
     "accuracy": accuracy.against_fluid,
     "repeat": accuracy.repeat,
     "verdict": verdict.run,
+    "rivals": rivals.run,
+    "victims": rivals.victims,
+    "recovery": rivals.recovery,
     "large": large.run,
     "fluid": fluid.scaling,
     "who-wins": fluid.who_wins,

@@ -22,7 +22,7 @@ def against_fluid() -> Rows:
     yield "Scenario", "Fabric", "Median error", "Mean", "P99", "Worst transfer", "Verdict"
     for scenario in ("kv-burst", "incast", "ecmp-collision", "transpose"):
         emulated, modelled = measure(scenario, "ovs"), measure(scenario, "fluid")
-        for label, case, figures in emulated.cases():
+        for label, case, _ in emulated.cases():
             ours, theirs = emulated.times_s(label, case), modelled.times_s(label, case)
             errors = ours / theirs - 1
             yield (
@@ -32,7 +32,7 @@ def against_fluid() -> Rows:
                 f"{ours.mean() / theirs.mean() - 1:+.1%}",
                 f"{np.quantile(ours, 0.99) / np.quantile(theirs, 0.99) - 1:+.1%}",
                 f"{max(errors, key=abs):+.0%}",
-                figures["fidelity"]["verdict"] + (" after a retry" if emulated.summary["cases"][case]["retry"] else ""),
+                emulated.verdict(label, case),
             )
 
 

@@ -32,7 +32,7 @@ def plain_mininet(policy: Policy, port_mbps: float) -> Iterator[Any]:
     from mininet.net import Mininet
     from mininet.node import OVSSwitch
 
-    fabric, rules = policy.fabric, compile_rules(policy).rules
+    fabric, rules = policy.fabric, compile_rules(policy.paths).rules
     directory = RUN_DIR / "openvswitch"
     directory.mkdir()
     os.environ.update({f"OVS_{kind}DIR": str(directory) for kind in ("RUN", "DB", "LOG")})

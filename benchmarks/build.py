@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from benchmarks import baseline
 from benchmarks.common import Rows
-from controllers.policies import default_policy
+from controllers.policies import make_policy
 from controllers.policy import Policy
 from scenarios.engines.labs import LABS
 from testbed.emulation.links import LinkModel
@@ -36,7 +36,7 @@ def _seconds(build: Callable[[Caller, Policy], None], policy: Policy) -> float:
 
 
 def run() -> Rows:
-    policy = default_policy(build_fabric("zcube,gpus=64,per_switch=8"))
+    policy = make_policy(build_fabric("zcube,gpus=64,per_switch=8"))
     rounds = [[_seconds(build, policy) for build in (baseline.build_and_stop, _ours)] for _ in range(ROUNDS)]
     theirs_s, ours_s = (statistics.median(side) for side in zip(*rounds, strict=True))
     yield "Plain Mininet", "`ovs` engine", "Ratio"

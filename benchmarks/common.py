@@ -22,6 +22,10 @@ class Result:
         rows = self.transfers[label]
         return np.array([float(row["completion_s"]) for row in rows if row["case"] == case and row["via"] == "fabric"])
 
+    def verdict(self, label: str, case: str) -> str:
+        word = self.summary["fabrics"][label]["cases"][case]["fidelity"]["verdict"]
+        return f"{word} after a retry" if self.summary["cases"][case]["retry"] else str(word)
+
     def cases(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         for case in self.summary["cases"]:
             for label, fabric in self.summary["fabrics"].items():

@@ -10,18 +10,26 @@ import numpy as np
 
 from benchmarks.common import Rows
 from scenarios.engines.fluid import simulate
+from scenarios.jobs import make_jobs
 from scenarios.loader import load_scenario
-from scenarios.runner import make_jobs
 
 _FULL_SIZE = ("zcube,per_switch=128", "roft,per_leaf=128")
 _BURSTS = {
-    32: ("roft,per_leaf=4", "roft,per_leaf=4,nic_ports=2", "zcube,per_switch=8"),
+    32: (
+        "roft,per_leaf=4",
+        "roft,per_leaf=4,nic_ports=2",
+        "zcube,per_switch=8",
+        "zcube,per_switch=8,scheduler=path-aware",
+    ),
     1024: (
         "roft,per_leaf=32",
         "roft,per_leaf=32,nic_ports=2",
         "zcube,per_switch=64",
         "zcube,per_switch=64,cables=1",
         "zcube,per_switch=32",
+        "zcube,per_switch=64,scheduler=path-aware",
+        "zcube,per_switch=32,scheduler=path-aware",
+        "roft,per_leaf=32,scheduler=rail-aware",
     ),
 }
 _SAMPLES = 20_480
@@ -61,6 +69,7 @@ def who_wins() -> Rows:
     for gpus, specs in _BURSTS.items():
         for spec in specs:
             settings = {"cluster.gpus": gpus, "fabrics": {"only": spec}, "workload.requests": _SAMPLES}
+            settings |= {"workload.decode_slots": 1} if "scheduler" in spec else {}
             # At this load one burst has ended before the next begins.
             scenario = load_scenario("kv-burst", settings | {"workload.lengths": 1000, "workload.load": 0.05})
             cells = []

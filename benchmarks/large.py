@@ -36,7 +36,7 @@ def run() -> Rows:
         watch.done.set()
         each_s = (time.monotonic() - began) / len(emulated.transfers)
         modelled = measure(scenario, "fluid")
-        for label, case, figures in emulated.cases():
+        for label, case, _ in emulated.cases():
             ours, theirs = emulated.times_s(label, case), modelled.times_s(label, case)
             yield (
                 scenario,
@@ -44,7 +44,7 @@ def run() -> Rows:
                 f"{1000 * ours.mean():.0f} ms",
                 f"{ours.mean() / theirs.mean() - 1:+.1%}",
                 f"{np.median(abs(ours / theirs - 1)):.1%}",
-                figures["fidelity"]["verdict"] + (" after a retry" if emulated.summary["cases"][case]["retry"] else ""),
+                emulated.verdict(label, case),
                 f"{each_s:.0f} s",
                 f"{(watch.readings[0] - min(watch.readings)) / 1e9:.1f} GB",
             )

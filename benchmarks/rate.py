@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks import baseline
 from benchmarks.common import Rows, measure
-from controllers.policies import default_policy
+from controllers.policies import make_policy
 from testbed.emulation.sandbox import Sandbox
 from testbed.fabrics import build_fabric
 
@@ -18,7 +18,7 @@ PAIRS = [(gpu, (gpu + 4) % 16) for gpu in range(16)]  # no two of their paths sh
 
 
 def _baseline(port_mbps: float, paced: bool = True) -> float:
-    policy = default_policy(build_fabric("zcube,gpus=16,per_switch=4"))
+    policy = make_policy(build_fabric("zcube,gpus=16,per_switch=4"))
     return Sandbox().run(baseline.send, policy, PAIRS, port_mbps, SECONDS, paced)
 
 

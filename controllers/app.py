@@ -1,12 +1,15 @@
-"""The os-ken (Ryu) app. It only carries messages: the rules were compiled before it started.
+"""The os-ken (Ryu) app: it hears from the switches which ports are down, and keeps their rules right for that.
 
-Run as `python -m controllers.app RULES.json PORT`. The file maps each datapath id to its rules. For
-each switch the app prints `ready DPID` once a barrier has confirmed them, or a line starting `error`.
+Run as `python -m controllers.app PATHS.pickle PORT`. It keeps nothing that the switches cannot tell it
+again, so it may be restarted at any time. Whenever barriers have confirmed every switch's rules it prints
+`ready` and the cables that are down. A line that starts with `error` means that it cannot go on.
 """
 
-import json
+import functools
 import logging
+import pickle
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,32 +17,26 @@ from os_ken import cfg
 from os_ken.base.app_manager import AppManager, OSKenApp
 from os_ken.controller import ofp_event
 from os_ken.controller.handler import CONFIG_DISPATCHER, MAIN_DISPATCHER, set_ev_cls
-from os_ken.ofproto import ether, ofproto_v1_3, ofproto_v1_3_parser
 
-from testbed.addresses import masked_match
-from testbed.routing import Rule
+from controllers.compiler import compile_rules, rules_without
+from controllers.flow_table import FlowTable, ofp, parser
+from controllers.paths.base import Paths
+from testbed.fabric import cable_of
 
-ofp, parser = ofproto_v1_3, ofproto_v1_3_parser
+Handler = Callable[[Any, Any], None]
 
 
-def messages(datapath: Any, rules: list[Rule]) -> list[Any]:
-    """Empty the switch's table, fill it, and ask for confirmation. What no rule matches is dropped."""
-    clear = parser.OFPFlowMod(datapath, command=ofp.OFPFC_DELETE, out_port=ofp.OFPP_ANY, out_group=ofp.OFPG_ANY)
-    drop_the_rest = parser.OFPFlowMod(datapath, priority=0)
-    forward = [
-        parser.OFPFlowMod(
-            datapath,
-            priority=rule.priority,
-            match=parser.OFPMatch(eth_type=ether.ETH_TYPE_IP, ipv4_dst=masked_match(rule)),
-            instructions=[
-                parser.OFPInstructionActions(
-                    ofp.OFPIT_APPLY_ACTIONS, [parser.OFPActionDecNwTtl(), parser.OFPActionOutput(rule.out_port)]
-                )
-            ],
-        )
-        for rule in rules
-    ]
-    return [clear, drop_the_rest, *forward, parser.OFPBarrierRequest(datapath)]
+def _loud(handler: Handler) -> Handler:
+    """os-ken would swallow a handler's exception, and the lab would wait in vain."""
+
+    @functools.wraps(handler)
+    def wrapped(app: Any, event: Any) -> None:
+        try:
+            handler(app, event)
+        except Exception as error:
+            print(f"error in {handler.__name__}: {error!r}", flush=True)
+
+    return wrapped
 
 
 class FabricApp(OSKenApp):
@@ -47,26 +44,69 @@ class FabricApp(OSKenApp):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        tables = json.loads(Path(sys.argv[1]).read_text())
-        self._rules = {int(dpid): [Rule(*rule) for rule in rules] for dpid, rules in tables.items()}
+        paths: Paths = pickle.loads(Path(sys.argv[1]).read_bytes())
+        self._fabric = paths.fabric
+        self._planned = compile_rules(paths)
+        self._tables: dict[int, FlowTable] = {}
+        self._dead_ports: set[int] = set()
+        self._unconfirmed: set[int] = set()  # switches that owe a barrier reply
+        self._sent_for: frozenset[int] | None = None  # the dead cables that the latest rules go round
 
     @set_ev_cls(ofp_event.EventOFPStateChange, MAIN_DISPATCHER)
-    def program(self, event: Any) -> None:
+    @_loud
+    def connected(self, event: Any) -> None:
         datapath = event.datapath
-        try:
-            for message in messages(datapath, self._rules[datapath.id]):
-                datapath.send_msg(message)
-        except Exception as error:  # os-ken would swallow it, and the lab would wait in vain
-            print(f"error programming switch {datapath.id}: {error!r}", flush=True)
+        self._tables[datapath.id] = FlowTable(datapath)
+        self._unconfirmed.discard(datapath.id)
+        self._sent_for = None
+        for description in list(datapath.ports.values()):
+            self._note_port(datapath.id, description)
+        datapath.send_msg(parser.OFPFlowStatsRequest(datapath))
+
+    @set_ev_cls(ofp_event.EventOFPFlowStatsReply, MAIN_DISPATCHER)
+    @_loud
+    def listed(self, event: Any) -> None:
+        self._tables[event.msg.datapath.id].learn(event.msg)
+        self._converge()
+
+    @set_ev_cls(ofp_event.EventOFPPortStatus, MAIN_DISPATCHER)
+    @_loud
+    def port_changed(self, event: Any) -> None:
+        self._note_port(event.msg.datapath.id, event.msg.desc, gone=event.msg.reason == ofp.OFPPR_DELETE)
+        self._converge()
 
     @set_ev_cls(ofp_event.EventOFPBarrierReply, MAIN_DISPATCHER)
+    @_loud
     def confirmed(self, event: Any) -> None:
-        print(f"ready {event.msg.datapath.id}", flush=True)
+        self._unconfirmed.discard(event.msg.datapath.id)
+        self._converge()
+        if not self._unconfirmed and self._sent_for is not None:
+            print("ready", *sorted(self._sent_for), flush=True)
 
     @set_ev_cls(ofp_event.EventOFPErrorMsg, [CONFIG_DISPATCHER, MAIN_DISPATCHER])
     def refused(self, event: Any) -> None:
         message = event.msg
         print(f"error from switch {message.datapath.id}: type {message.type}, code {message.code}", flush=True)
+
+    def _note_port(self, switch: int, description: Any, gone: bool = False) -> None:
+        ports = self._fabric.ports_of[switch]
+        if description.port_no > len(ports):
+            return  # the bridge's own port
+        if gone or description.state & ofp.OFPPS_LINK_DOWN or description.config & ofp.OFPPC_PORT_DOWN:
+            self._dead_ports.add(ports[description.port_no - 1])
+        else:
+            self._dead_ports.discard(ports[description.port_no - 1])
+
+    def _converge(self) -> None:
+        """One round of updates at a time: what happens during it is taken together in the next."""
+        down = frozenset(map(cable_of, self._dead_ports))
+        known = sum(table.known for table in self._tables.values())
+        if self._unconfirmed or known < len(self._fabric.switches) or down == self._sent_for:
+            return
+        print("busy", flush=True)
+        for switch, rules in rules_without(self._fabric, self._planned, down).items():
+            self._tables[switch].become(rules)
+        self._unconfirmed, self._sent_for = set(self._tables), down
 
 
 if __name__ == "__main__":

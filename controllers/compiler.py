@@ -2,36 +2,59 @@
 
 from collections import defaultdict
 
-from controllers.policy import Policy
-from testbed.routing import Forwarding, Rule
+from controllers.paths.base import Paths
+from controllers.paths.detours import Detours
+from testbed.fabric import Fabric, cable_of, peer
+from testbed.routing import DETOUR, DROP, Forwarding, Rule
 
 Exits = dict[tuple[int, int], int]  # (receiving NIC port, lane) -> switch port number
 
 
-def compile_rules(policy: Policy) -> Forwarding:
-    fabric = policy.fabric
+def compile_rules(paths: Paths) -> Forwarding:
+    fabric = paths.fabric
     rules: dict[int, list[Rule]] = {switch: [] for switch in fabric.switch_nodes}
     lanes = 1
     for gpu in range(fabric.gpus):
-        for switch, exits in _exits_towards(policy, gpu).items():
+        for switch, exits in _exits_towards(paths, gpu).items():
             rules[switch] += _rules_for_gpu(gpu, exits, attached=switch in map(fabric.far_node, fabric.ports_of[gpu]))
             lanes = max(lanes, 1 + max(lane for _, lane in exits))
-    routes = policy.candidates(0, fabric.gpus - 1)
+    routes = paths.between(0, fabric.gpus - 1)
     default_exits = {route.entry_port(fabric): route.exit_port(fabric) for route in reversed(routes)}
     return Forwarding({switch: _merge_lanes(table) for switch, table in rules.items()}, lanes, default_exits)
 
 
-def _exits_towards(policy: Policy, gpu: int) -> dict[int, Exits]:
-    fabric = policy.fabric
+def rules_without(fabric: Fabric, planned: Forwarding, down: frozenset[int]) -> dict[int, list[Rule]]:
+    """Each switch's rules while some cables are down.
+
+    A rule that leads to a dead port drops instead. Were it removed, a wider rule could send the frame back.
+    """
+    rules = {
+        switch: [
+            rule._replace(out_port=DROP) if cable_of(fabric.ports_of[switch][rule.out_port - 1]) in down else rule
+            for rule in table
+        ]
+        for switch, table in planned.rules.items()
+    }
+    if down:
+        detours = Detours(fabric, down)
+        for gpu in range(fabric.gpus):
+            for nic_port, port in enumerate(fabric.ports_of[gpu]):
+                for switch, out in detours.exits(peer(port)).items():
+                    rules[switch].append(Rule(gpu, nic_port, DETOUR, fabric.ports[out].number))
+    return rules
+
+
+def _exits_towards(paths: Paths, gpu: int) -> dict[int, Exits]:
+    fabric = paths.fabric
     exits: dict[int, Exits] = defaultdict(dict)
     for leaf in fabric.leaves:
-        for index in range(policy.ways(leaf, gpu)):
-            route = policy.way(leaf, gpu, index)
+        for index in range(paths.ways(leaf, gpu)):
+            route = paths.way(leaf, gpu, index)
             tag = (route.entry_port(fabric), route.lane)
             for port in route.ports:
                 switch, number, _ = fabric.ports[port]
                 if exits[switch].setdefault(tag, number) != number:
-                    raise ValueError(f"{policy.name} sends one address of g{gpu} two ways at {fabric.names[switch]}")
+                    raise ValueError(f"one address of g{gpu} is sent two ways at {fabric.names[switch]}")
     return exits
 
 

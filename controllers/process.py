@@ -1,35 +1,47 @@
-"""Starts the OpenFlow app in a process of its own, and waits until it has programmed every switch."""
+"""Runs the OpenFlow app in a process of its own, and reads what it has confirmed."""
 
-import json
+import pickle
 from pathlib import Path
 
+from controllers.paths.base import Paths
+from testbed.emulation import ovs
 from testbed.emulation.processes import RUN_DIR, Daemons
 from testbed.emulation.sandbox import python_module
 from testbed.errors import MachineError
-from testbed.routing import Forwarding
 
 PORT = 6653  # on the sandbox's own loopback
 NAME = "the controller"
 
 
 class Controller:
-    def __init__(self, daemons: Daemons, forwarding: Forwarding) -> None:
+    """The `ControlPlane` of the `ovs` engine."""
+
+    def __init__(self, daemons: Daemons, paths: Paths) -> None:
         self._daemons = daemons
-        self._switches = set(forwarding.rules)
-        rules_file = RUN_DIR / "rules.json"
-        rules_file.write_text(json.dumps(forwarding.rules))
-        daemons.start(NAME, python_module("controllers.app", str(rules_file), str(PORT)))
+        file = RUN_DIR / "paths.pickle"
+        file.write_bytes(pickle.dumps(paths))
+        self._command = python_module("controllers.app", str(file), str(PORT))
+        daemons.start(NAME, self._command)
 
     def wait_until_listening(self) -> None:
         """A switch that finds no controller backs off, so this comes before the switches."""
         listening = f":{PORT:04X} 00000000:0000 0A"
         self._daemons.wait_until(lambda: listening in Path("/proc/net/tcp").read_text(), "the controller to listen")
 
-    def wait_until_programmed(self) -> None:
-        self._daemons.wait_until(self._all_confirmed, "the switches to confirm their rules")
+    def restart(self) -> None:
+        self._daemons.stop(NAME)
+        self._daemons.start(NAME, self._command)
 
-    def _all_confirmed(self) -> bool:
+    def expect(self, down: frozenset[int]) -> None:
+        """The app is told nothing: it hears from the switches."""
+
+    def settle(self, down: frozenset[int]) -> None:
+        self._daemons.wait_until(lambda: self._routes_round(down), "every switch to confirm its rules")
+        ovs.forget_cached_flows()
+
+    def _routes_round(self, down: frozenset[int]) -> bool:
         lines = self._daemons.output(NAME)
         if errors := [line for line in lines if line.startswith("error")]:
             raise MachineError(f"the controller reports an {errors[0]}")
-        return {f"ready {switch}" for switch in self._switches} <= set(lines)
+        latest = next((line for line in reversed(lines) if line.startswith(("ready", "busy"))), "")
+        return latest.split() == ["ready", *map(str, sorted(down))]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.playback import Job, Outcome
+from testbed.outcome import Leg
+from testbed.playback import Job
 
 Floats = NDArray[np.float64]
 
@@ -19,16 +20,15 @@ class Contention:
     peak_at_s: Floats
 
 
-def contention(job: Job, outcomes: list[Outcome]) -> Contention:
+def contention(job: Job, legs: list[Leg]) -> Contention:
+    """The legs must have ended."""
     fabric = job.router.fabric
     rates_bps = np.array([port.rate_bps for port in fabric.ports])
     result = Contention(*np.zeros((3, len(rates_bps))))
     crossings = [
-        (port, route.ports[0], outcome.start_s, end_s, fabric.nic_bps / len(outcome.routes))
-        for outcome in outcomes
-        for index, end_s in outcome.ends_s.items()
-        for route in [outcome.routes[index]]
-        for port in route.ports[1:]
+        (port, leg.route.ports[0], leg.start_s, leg.end_s or 0.0, float(leg.demand_bps))
+        for leg in legs
+        for port in leg.route.ports[1:]
     ]
     if not crossings:
         return result
@@ -38,6 +38,8 @@ def contention(job: Job, outcomes: list[Outcome]) -> Contention:
         for stream, route in job.background()
         for port in route.ports[1:]
     ]
+    slowed = {port for change in job.changes for cable in change.slowed_bps for port in (2 * cable, 2 * cable + 1)}
+    crossings += [(port, port, change.time_s, change.time_s, 0.0) for change in job.changes for port in slowed]
     port, source, start_s, end_s, demand_bps = np.array(crossings).T
     ports, sources = np.tile(port.astype(np.int64), 2), np.tile(source.astype(np.int64), 2)
     # Whole bits per second add up exactly, so each running sum is back at zero when its group ends.
@@ -51,7 +53,10 @@ def contention(job: Job, outcomes: list[Outcome]) -> Contention:
     ports, times_s, offered_bps = ports[order], times_s[order], np.cumsum(steps[order])
     lasts_s = np.diff(times_s, append=times_s[-1])
     offered_bps[lasts_s <= 0] = 0
-    np.add.at(result.overloaded_s, ports, lasts_s * (offered_bps > 1.001 * rates_bps[ports]))
+    limits_bps = rates_bps[ports]
+    for change in job.changes if slowed else ():
+        limits_bps = np.where(times_s >= change.time_s, np.array(change.rates_bps(fabric))[ports], limits_bps)
+    np.add.at(result.overloaded_s, ports, lasts_s * (offered_bps > 1.001 * limits_bps))
     by_peak = np.lexsort((lasts_s, offered_bps))  # the last assignment to a port wins
     result.peak_offered_bps[ports[by_peak]] = offered_bps[by_peak]
     result.peak_at_s[ports[by_peak]] = (times_s + lasts_s / 2)[by_peak]

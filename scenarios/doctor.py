@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from controllers.policies import default_policy
+from controllers.policies import make_policy
 from scenarios.capacity import measure_capacity
 from testbed.emulation import machine
 from testbed.emulation.links import LinkModel
@@ -72,7 +72,7 @@ def _measure_link(caller: Caller, engine: str) -> tuple[str, float]:
     from scenarios.engines.labs import LABS  # these load Mininet, which may be what is missing
     from traffic import iperf
 
-    policy = default_policy(build_fabric("zcube,gpus=4,per_switch=2,gpus_per_server=1"))
+    policy = make_policy(build_fabric("zcube,gpus=4,per_switch=2,gpus_per_server=1"))
     lab = LABS[engine](policy, LinkModel(policy.fabric.ports[0].rate_bps / _LINK_BPS))
     return lab.datapath, iperf.measure(lab, policy.candidates(0, 3)[0], duration_s=3)
 

@@ -6,6 +6,7 @@ from scenarios.capacity import cached_capacity, measure_capacity
 from scenarios.engines.fluid import Prediction, simulate
 from scenarios.engines.packets import Setup, emulate
 from scenarios.engines.run import Run
+from scenarios.jobs import Jobs
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
 from scenarios.results import ResultsFolder
@@ -14,12 +15,11 @@ from scenarios.schema import Scenario
 from testbed.emulation import machine
 from testbed.emulation.sandbox import Interrupted, Sandbox
 from testbed.errors import InputError, MachineError
-from testbed.playback import Job, Outcome
+from testbed.outcome import Outcome
+from testbed.playback import Job
 from testbed.scale import Scale
 from testbed.units import format_duration, format_rate
 from traffic.schedule import ONLY_CASE
-
-Jobs = dict[str, dict[str, Job]]  # by case, then by label
 
 RETRY_SLOWER_BY = 2
 _LONGEST_CASE_S = 86_400
@@ -48,7 +48,7 @@ class Emulator:
             capacity = measure_capacity(scenario.engine)
         self._scales = {}
         for case, by_label in jobs.items():
-            forecasts = [(job.router.fabric, self._predictions[case, label]) for label, job in by_label.items()]
+            forecasts = [(job, self._predictions[case, label]) for label, job in by_label.items()]
             self._scales[case] = choose_scale(forecasts, scenario.scale, capacity)
             if (expected_s := self._expected_s(case, self._scales[case])) > _LONGEST_CASE_S:
                 raise InputError(
@@ -93,9 +93,9 @@ class Emulator:
         stopped: BaseException | None = None
         try:
             run = Sandbox(self._progress.advance).run(emulate, job, setup)
-            if run.failure:
+            if run.failure and not run.deadlocked:
                 stopped = MachineError(f"{label}: {run.failure}")
-            else:
+            elif not run.failure:
                 self._progress.advance(len(run.outcomes))
         except KeyboardInterrupt as interruption:
             stopped, partial = (interruption, interruption.partial if isinstance(interruption, Interrupted) else None)
@@ -108,7 +108,7 @@ class Emulator:
 
         measurement = Measurement(label, case, job, _with_unstarted(run, prediction) if run.failure else run)
         # A run that never began is worth recording beside others, but not worth replacing a result for.
-        if (run.outcomes or not results.empty) and not (run.failure and results.has(label, case)):
+        if (run.outcomes or not results.empty) and not (stopped and results.has(label, case)):
             results.add(measurement)
         if stopped:
             raise stopped
@@ -129,5 +129,5 @@ class Emulator:
 def _with_unstarted(run: Run, prediction: Prediction) -> Run:
     """Add the transfers that a run was cut off before, so that they are counted as unfinished."""
     started = {outcome.transfer.id for outcome in run.outcomes}
-    rest = [Outcome(o.transfer, o.start_s, o.routes) for o in prediction.outcomes if o.transfer.id not in started]
+    rest = [Outcome(o.transfer, o.start_s, o.over_fabric) for o in prediction.outcomes if o.transfer.id not in started]
     return replace(run, outcomes=run.outcomes + rest)

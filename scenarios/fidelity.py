@@ -15,6 +15,7 @@ MOST_LOST_SHARE = 0.0005
 MOST_DELAY_SHARE = 0.03  # of the mean transfer: for late starts, late readings and timeouts alike
 MOST_SATURATED_SHARE = 0.5
 MOST_STOLEN_SHARE = 0.05
+MOST_LATE_PAUSE_SHARE = 0.01
 SHORTEST_TRANSFER_S = 0.05
 FEWEST_FRAMES = 20
 
@@ -38,6 +39,9 @@ class Evidence:
     mean_notice_delay_s: float
     cpu_saturated_share: float
     cpu_stolen_share: float
+    pause_actions: int = 0  # PFC's pauses and resumes
+    late_pause_actions: int = 0  # after the headroom could have filled, or the queue run dry
+    worst_pause_lateness_s: float = 0.0
 
 
 class Fault(NamedTuple):
@@ -74,6 +78,12 @@ def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
         yield Fault(f"senders started {1000 * seen.mean_start_delay_s:.0f} ms late on average", slower)
     if seen.mean_notice_delay_s > allowed_delay_s:
         yield Fault(f"arrivals were noticed {1000 * seen.mean_notice_delay_s:.0f} ms late on average", slower)
+    if seen.late_pause_actions > MOST_LATE_PAUSE_SHARE * seen.pause_actions:
+        yield Fault(
+            f"{seen.late_pause_actions:,} of {seen.pause_actions:,} PFC pauses and resumes came too late, "
+            f"by up to {1000 * seen.worst_pause_lateness_s:.0f} ms",
+            slower,
+        )
     if seen.timeouts > seen.queue_drops:
         yield Fault(f"TCP timed out {seen.timeouts - seen.queue_drops:,} times with no drop to explain it", slower)
     elif seen.timeouts * seen.timeout_s > allowed_delay_s * seen.transfers:

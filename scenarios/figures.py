@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scenarios.incidents import event_figures, pfc_figures
 from scenarios.measurement import Measurement
 from scenarios.statistics import describe, mean_interval
 from testbed.fabric import peer
@@ -26,15 +27,20 @@ def pooled_figures(measurements: Sequence[Measurement]) -> dict[str, Any]:
     completion["mean_ci95"] = interval and (max(0.0, interval[0]), interval[1])
     ideal = describe([m.ideal_s[outcome.transfer.id] for m in measurements for outcome in m.over_fabric])
     emulations = [m.run.emulation for m in measurements if m.run.emulation]
+    marking = measurements[0].job.transport.congestion_control == "dctcp"
     return {
         "transfers": len(outcomes),
         "completed": len(finished_s),
+        "cut_off": sum(outcome.cut_off for outcome in outcomes),
+        "waited": sum(outcome.waited_s > 0 for outcome in outcomes),
+        "mean_wait_s": sum(outcome.waited_s for outcome in outcomes) / max(1, len(outcomes)),
         "nvlink_transfers": sum(len(m.run.outcomes) for m in measurements) - len(outcomes),
         "completion_s": completion,
         "ideal_s": ideal,
         "slowdown": completion["mean"] / ideal["mean"] if completion["mean"] and ideal["mean"] else None,
         "drops": sum(int(emulation.drops.sum()) for emulation in emulations) if emulations else None,
         "retransmissions": sum(outcome.retransmissions or 0 for outcome in outcomes) if emulations else None,
+        "ecn_marks": sum(int(emulation.marks.sum()) for emulation in emulations) if emulations and marking else None,
         "fidelity": _fidelity(measurements),
     }
 
@@ -52,6 +58,8 @@ def case_figures(measurement: Measurement) -> dict[str, Any]:
         "single_port_share": _single_port_share(measurement),
         "queue_share": _queue_share(measurement),
         "hot_links": _hot_links(measurement),
+        "events": event_figures(measurement),
+        "pfc": pfc_figures(measurement),
     }
 
 
@@ -125,8 +133,7 @@ def _hot_link(measurement: Measurement, port: int) -> dict[str, Any]:
     met = [
         outcome.transfer
         for outcome in measurement.over_fabric
-        if outcome.start_s <= peak_at_s
-        and any(end_s >= peak_at_s and port in outcome.routes[index].ports for index, end_s in outcome.ends_s.items())
+        if any(leg.start_s <= peak_at_s <= (leg.end_s or 0) and port in leg.route.ports for leg in outcome.legs)
     ]
     return {
         "port": fabric.port_name(port),

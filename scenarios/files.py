@@ -18,11 +18,15 @@ def make_directory(path: Path, exist_ok: bool = True) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     unfinished = path.with_name(f".{path.name}.part")
     try:
         unfinished.unlink(missing_ok=True)
-        with unfinished.open("x", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(text)
+        with unfinished.open("xb") as file:
+            file.write(content)
         _hand_over(unfinished)
         unfinished.replace(path)
     finally:

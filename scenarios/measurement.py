@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from scenarios.backpressure import Backpressure, Victim
 from scenarios.contention import Contention, contention
-from scenarios.engines.fluid import ideal_times
+from scenarios.engines.replays import fair_times, ideal_times
 from scenarios.engines.run import Run
 from scenarios.fidelity import Verdict, judge
 from testbed.fabric import Fabric
-from testbed.playback import Job, Outcome
+from testbed.outcome import Leg, Outcome
+from testbed.playback import Job
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,11 @@ class Measurement:
     @cached_property
     def over_fabric(self) -> list[Outcome]:
         """The transfers that count in the statistics: all but those inside a server."""
-        return [outcome for outcome in self.run.outcomes if outcome.routes]
+        return [outcome for outcome in self.run.outcomes if outcome.over_fabric]
+
+    @cached_property
+    def ended_legs(self) -> list[Leg]:
+        return [leg for outcome in self.over_fabric for leg in outcome.legs if leg.end_s is not None]
 
     @cached_property
     def ideal_s(self) -> dict[int, float]:
@@ -39,14 +45,14 @@ class Measurement:
     @cached_property
     def verdict(self) -> Verdict | None:
         emulation = self.run.emulation
-        if not emulation or self.run.failure or not self.over_fabric:
+        if not emulation or self.run.failure or not self.ended_legs:
             return None
         return judge(emulation.evidence, emulation.scale)
 
     @cached_property
     def span_s(self) -> float:
         """From the first start to the last arrival."""
-        ends_s = [end_s for outcome in self.over_fabric for end_s in outcome.ends_s.values()]
+        ends_s = [leg.end_s or 0.0 for leg in self.ended_legs]
         return max(ends_s) - self.over_fabric[0].start_s if ends_s else 0.0
 
     @cached_property
@@ -55,7 +61,7 @@ class Measurement:
         if emulation := self.run.emulation:
             return emulation.payload_bytes / emulation.scale.size_factor
         totals = [0.0] * len(self.fabric.ports)
-        carried = [share for outcome in self.over_fabric if outcome.completion_s for share in outcome.shares()]
+        carried = [(leg.route, leg.size_bytes) for leg in self.ended_legs]
         carried += [(route, stream.rate_bps / 8 * self.span_s) for stream, route in self.job.background()]
         for route, size_bytes in carried:
             for port in route.ports:
@@ -75,7 +81,17 @@ class Measurement:
 
     @cached_property
     def contention(self) -> Contention:
-        return contention(self.job, self.over_fabric)
+        return contention(self.job, self.ended_legs)
+
+    @cached_property
+    def backpressure(self) -> Backpressure | None:
+        emulation = self.run.emulation
+        return Backpressure(emulation.pause_log.pauses) if emulation and emulation.pause_log else None
+
+    @cached_property
+    def victims(self) -> list[Victim]:
+        traced = self.backpressure
+        return traced.victims(self.over_fabric, fair_times(self.job, self.over_fabric)) if traced else []
 
     @cached_property
     def node_bytes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

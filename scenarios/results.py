@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from scenarios import provenance, tables
+from scenarios.deadlocks import Cycles
+from scenarios.explanation import explain
 from scenarios.figures import case_figures, pooled_figures
 from scenarios.files import make_directory, write_text
-from scenarios.findings import compare, explain
+from scenarios.findings import compare
 from scenarios.measurement import Measurement
 from scenarios.schema import Scenario
 from scenarios.statistics import p99_caveat
@@ -53,7 +55,15 @@ def read_summary(folder: Path) -> dict[str, Any]:
 class ResultsFolder:
     """Earlier results at `out`, which `check_destination` has allowed, last until there is a run to replace them."""
 
-    def __init__(self, scenario: Scenario, out: Path | None) -> None:
+    def __init__(
+        self, scenario: Scenario, out: Path | None, cycles: dict[str, Cycles], functions: dict[str, str]
+    ) -> None:
+        """By label: what the check for buffer cycles found, and the names of users' own policies."""
+        self._cycles = cycles
+        self._remarks = "".join(
+            f"# {label!a} was routed by the function {name!a}. To repeat that, give --policy again.\n"
+            for label, name in functions.items()
+        )
         self._scenario = scenario
         self._started = datetime.now().astimezone()
         self._measurements: dict[tuple[str, str], Measurement] = {}
@@ -88,7 +98,7 @@ class ResultsFolder:
         figures = case_figures(measurement)
         if self.empty:
             self._clear()
-            write_text(self.path / "scenario.yaml", self._scenario.as_yaml())
+            write_text(self.path / "scenario.yaml", self._remarks + self._scenario.as_yaml())
         key = measurement.label, measurement.case
         self._figures[key] = figures | {"explanation": explain(measurement, figures)}
         self._measurements[key] = measurement
@@ -135,10 +145,15 @@ class ResultsFolder:
 
     def _fabric(self, label: str) -> dict[str, Any]:
         measurements = self._of(label=label)
-        fabric = measurements[0].fabric
+        fabric, job = measurements[0].fabric, measurements[0].job
         return {
             "type": fabric.kind,
-            "policy": measurements[0].job.router.name,
+            "policy": job.router.name,
+            "scheduler": job.scheduler,
+            "queue_pairs": job.workload.queue_pairs,
+            "lossless": job.transport.pfc,
+            "congestion_control": job.transport.congestion_control,
+            "buffer_cycles": self._cycles[label],
             "gpus": fabric.gpus,
             "nic_bps": fabric.nic_bps,
             "switches": len(fabric.switches),

@@ -1,21 +1,24 @@
 """Takes a scenario from its settings to a results folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from controllers.policies import default_policy
+from controllers.choices.user import UserChoice
+from scenarios.deadlocks import buffer_cycles
 from scenarios.engines.fluid import simulate
 from scenarios.engines.run import Run
+from scenarios.jobs import Jobs, make_jobs
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
+from scenarios.report.comparison import cycle_warning
 from scenarios.results import ResultsFolder, check_destination
 from scenarios.schema import Scenario
 from testbed.emulation import machine
-from testbed.errors import MachineError, located
-from testbed.playback import Job
+from testbed.emulation.features import check_transport
+from testbed.errors import MachineError
 
 
 @dataclass(frozen=True)
@@ -26,31 +29,21 @@ class Results:
     summary: dict[str, Any]
 
 
-def make_jobs(scenario: Scenario) -> dict[str, dict[str, Job]]:
-    """Every workload on every fabric, by case and then by label."""
-    routers = {}
-    for label, shape in scenario.fabrics.items():
-        with located(f"fabrics.{label}"):
-            routers[label] = default_policy(shape.build())
-    with located("workload"):
-        workloads = scenario.workload.cases(scenario.cluster, scenario.seed)
-    return {
-        case: {
-            label: Job(router, workload, scenario.seed, scenario.cluster.nvlink) for label, router in routers.items()
-        }
-        for case, workload in workloads.items()
-    }
-
-
-def run_scenario(scenario: Scenario, out: Path | None, overwrite: bool, progress: Progress) -> Results:
+def run_scenario(
+    scenario: Scenario, out: Path | None, overwrite: bool, progress: Progress, functions: Mapping[str, UserChoice]
+) -> Results:
     """If the run fails or is interrupted, the folder keeps what had finished and the exception is passed on."""
-    jobs = make_jobs(scenario)
+    jobs = make_jobs(scenario, functions)
     if out:
         check_destination(out, overwrite)
+    cycles = {label: buffer_cycles(job) for label, job in next(iter(jobs.values())).items()}
+    for label, found in cycles.items():
+        if found:
+            progress.note(cycle_warning(label, found[0]))
     run = _prepare(scenario, jobs, progress)
     from scenarios.report.page import write_report  # matplotlib is slow to load, so the checks come first
 
-    results = ResultsFolder(scenario, out)
+    results = ResultsFolder(scenario, out, cycles, {label: choice.name for label, choice in functions.items()})
     try:
         try:
             run(results)
@@ -69,21 +62,22 @@ def run_scenario(scenario: Scenario, out: Path | None, overwrite: bool, progress
     return Results(results.path, summary)
 
 
-def _prepare(
-    scenario: Scenario, jobs: dict[str, dict[str, Job]], progress: Progress
-) -> Callable[[ResultsFolder], None]:
+def _prepare(scenario: Scenario, jobs: Jobs, progress: Progress) -> Callable[[ResultsFolder], None]:
     if scenario.engine == "fluid":
         return partial(_run_fluid, jobs, progress)
     for job in next(iter(jobs.values())).values():
         machine.check_engine(scenario.engine, job.router.fabric)
+    for transport in {job.transport for job in next(iter(jobs.values())).values()}:
+        check_transport(transport)
     from scenarios.emulator import Emulator  # it loads Mininet, which only Linux can
 
     return Emulator(scenario, jobs, progress).run
 
 
-def _run_fluid(jobs: dict[str, dict[str, Job]], progress: Progress, results: ResultsFolder) -> None:
+def _run_fluid(jobs: Jobs, progress: Progress, results: ResultsFolder) -> None:
     for case, by_label in jobs.items():
         for label, job in by_label.items():
-            outcomes = simulate(job).outcomes
-            results.add(Measurement(label, case, job, Run(outcomes)))
+            prediction = simulate(job)
+            outcomes = prediction.outcomes
+            results.add(Measurement(label, case, job, Run(outcomes, hit=prediction.hit)))
             progress.note(f"{label}{f', case {case}' if len(jobs) > 1 else ''}: {len(outcomes):,} transfers modelled.")

@@ -10,9 +10,9 @@ from scenarios.engines.fluid import Prediction
 from scenarios.schema import ScaleSettings
 from testbed.emulation.links import PAYLOAD_BYTES
 from testbed.errors import InputError
-from testbed.fabric import Fabric
-from testbed.playback import Outcome
-from testbed.routing import Route
+from testbed.outcome import Outcome
+from testbed.playback import Job
+from testbed.routing import DETOUR, Route
 from testbed.scale import Scale
 
 # The share of the machine's measured capacity that a run may use at its peak. The rest absorbs noise.
@@ -25,15 +25,17 @@ TYPICAL_FRAMES = 100
 TYPICAL_TRANSFER_S = 0.2
 SHORTEST_RUN_S = 2.0
 LONGEST_FRAME_S = 2.0
+# PFC's control loop takes about a millisecond, and sometimes several. Links must leave it this long.
+PAUSE_MARGIN_S = 0.01
+PFC_COST = 1.5  # of a frame that is also counted in and out of each switch
 
-Forecast = tuple[Fabric, Prediction]
+Forecast = tuple[Job, Prediction]
 
 
 def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
     """`capacity` is needed only if the rate is not forced."""
-    fabric, prediction = forecasts[0]
-    sent = [outcome for outcome in prediction.outcomes if outcome.routes]
-    if not sent:
+    forecasts = [forecast for forecast in forecasts if forecast[1].busy_s and _sent(forecast[1])]
+    if not forecasts:
         return Scale(forced.rate or 10_000, forced.stretch or 1)
     if forced.rate:
         rate = forced.rate
@@ -41,12 +43,17 @@ def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity:
     else:
         assert capacity
         rate = max(1.0, *(_strain(*forecast, capacity) / PEAK_UTILISATION for forecast in forecasts))
+        rate = max(rate, *(_rate_for_pfc(job) for job, _ in forecasts))
     if forced.stretch:
         return Scale(forced.rate or _round_up(rate), forced.stretch)
 
-    pair_bytes = _typical([size for outcome in sent for _, size in outcome.shares()])
-    size_factor = TYPICAL_FRAMES * PAYLOAD_BYTES / pair_bytes
-    transfer_s = 8 * _typical([outcome.transfer.size_bytes for outcome in sent]) / fabric.nic_bps
+    pair_bytes = [_typical([_pair_bytes(outcome) for outcome in _sent(prediction)]) for _, prediction in forecasts]
+    # Where one fabric cuts transfers far finer than another, as spraying does, it gets by on half the frames.
+    size_factor = TYPICAL_FRAMES * PAYLOAD_BYTES / min(max(pair_bytes), 2 * min(pair_bytes))
+    job, prediction = forecasts[0]
+    transfer_s = (
+        8 * _typical([outcome.transfer.size_bytes for outcome in _sent(prediction)]) / job.router.fabric.nic_bps
+    )
     shortest_busy_s = min(prediction.busy_s for _, prediction in forecasts)
     least_stretch = max(TYPICAL_TRANSFER_S / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
     spare = max(1.0, least_stretch / (size_factor * rate))
@@ -58,11 +65,15 @@ def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity:
 
 
 def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
-    """How many queue pairs each route has at once, allowing each to last half as long again as predicted."""
+    """How many queue pairs each route has at once, allowing each to last half as long again as predicted.
+
+    Detours are left out: they have no rules until something has failed.
+    """
     events = sorted(
-        (outcome.start_s + 1.5 * (outcome.completion_s or 0) * (step < 0), -step, route)
+        (leg.start_s + 1.5 * ((leg.end_s or leg.start_s) - leg.start_s) * (step < 0), -step, leg.route)
         for outcome in outcomes
-        for route in outcome.routes
+        for leg in outcome.legs
+        if leg.route.lane != DETOUR
         for step in (1, -1)
     )
     active: Counter[Route] = Counter()
@@ -73,26 +84,39 @@ def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
     return peak
 
 
-def _strain(fabric: Fabric, prediction: Prediction, capacity: Capacity) -> float:
+def _sent(prediction: Prediction) -> list[Outcome]:
+    return [outcome for outcome in prediction.outcomes if outcome.legs]
+
+
+def _pair_bytes(outcome: Outcome) -> float:
+    return outcome.transfer.size_bytes / max(1, sum(not leg.takes_over for leg in outcome.legs))
+
+
+def _rate_for_pfc(job: Job) -> float:
+    if not job.transport.pfc:
+        return 1.0
+    margin_bytes = min(job.transport.thresholds.xon, job.transport.thresholds.headroom)
+    return max(port.rate_bps for port in job.router.fabric.ports) * PAUSE_MARGIN_S / (8 * margin_bytes)
+
+
+def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
     """How many times over the workload would use up the machine at the real link rates.
 
     A queue pair keeps its rate while the emulator's round trip fits inside its window. That round trip
     grows as 1/(1 − utilisation), so the two shares add up.
     """
-    fastest_pair_bps = max(
-        min(fabric.ports[outcome.routes[0].ports[0]].rate_bps, fabric.nic_bps / len(outcome.routes))
-        for outcome in prediction.outcomes
-        if outcome.routes
-    )
+    fabric = job.router.fabric
+    legs = (leg for outcome in prediction.outcomes for leg in outcome.legs)
+    fastest_pair_bps = max(min(fabric.ports[leg.route.ports[0]].rate_bps, leg.demand_bps) for leg in legs)
     size = len(fabric.ports) / capacity.ports
     cache_misses = max(1.0, math.pow(size, CACHE_MISS_EXPONENT))
     lone_share = fastest_pair_bps / capacity.lone_frames_per_s * (size if capacity.polls_ports else cache_misses)
     total_share = prediction.peak_load_bps / capacity.total_hops_per_s * cache_misses
-    return (lone_share + total_share) / (8 * PAYLOAD_BYTES)
+    return (lone_share + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
 
 
 def _check_frame_time(forecasts: Sequence[Forecast], rate: float) -> None:
-    slowest_bps = min(port.rate_bps for fabric, _ in forecasts for port in fabric.ports)
+    slowest_bps = min(port.rate_bps for job, _ in forecasts for port in job.router.fabric.ports)
     highest = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
     if rate > highest:
         raise InputError(

@@ -1,18 +1,19 @@
-"""What a scenario holds. Every figure is in real units, apart from `buffer`."""
+"""What a scenario holds. Every figure is in real units, apart from `buffer` and `thresholds`."""
 
 import re
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, create_model, field_validator
 
+from scenarios.options import Options
 from testbed.emulation.links import DEFAULT_BUFFER_BYTES
 from testbed.errors import InputError, located, suggest
 from testbed.fabrics import SHAPES, spec_settings
 from testbed.fabrics.shape import Cluster, Shape
 from testbed.settings import Natural, Positive, RateInBitsOrBytes, Settings, Size, validate_typed
 from testbed.units import format_rate
-from traffic.schedule import WorkloadSettings
+from traffic.schedule import QueuePairs, WorkloadSettings
 from traffic.workloads import WORKLOADS
 
 FORMAT = 1
@@ -31,14 +32,24 @@ class ScaleSettings(Settings):
     stretch: Positive | None = None
 
 
-class Scenario(Settings):
+class FabricSettings(Shape, Options):
+    queue_pairs: QueuePairs | None = None
+
+
+_FABRICS: dict[str, type[FabricSettings]] = {
+    kind: create_model(shape.__name__, __base__=(shape, FabricSettings))  # type: ignore[arg-type]
+    for kind, shape in SHAPES.items()
+}
+
+
+class Scenario(Options):
     format: Natural = FORMAT
     name: str
     description: str = ""
     seed: Natural = 1
     engine: str = "ovs"
     cluster: ClusterSettings = ClusterSettings()
-    fabrics: dict[str, SerializeAsAny[Shape]]
+    fabrics: dict[str, SerializeAsAny[FabricSettings]]
     workload: SerializeAsAny[WorkloadSettings]
     buffer: Annotated[Size, Field(ge=20_000, le=1_000_000_000)] = DEFAULT_BUFFER_BYTES  # per port, in emulated bytes
     scale: ScaleSettings = ScaleSettings()
@@ -46,6 +57,8 @@ class Scenario(Settings):
     def as_yaml(self) -> str:
         """With defaults spelled out. What a fabric has from the cluster is left there, so `--set` still reaches it."""
         document = self.model_dump(mode="json", exclude_none=True)
+        for block in (document, *document["fabrics"].values()):
+            block |= {key: block.pop(key) for key in Options.model_fields if key in block}  # to the end
         for settings in document["fabrics"].values():
             for key in Cluster.model_fields:
                 if settings[key] == document["cluster"][key]:
@@ -66,7 +79,7 @@ class Scenario(Settings):
 
     @field_validator("fabrics", mode="before")
     @classmethod
-    def _shapes(cls, given: Any, info: ValidationInfo) -> dict[str, Shape]:
+    def _shapes(cls, given: Any, info: ValidationInfo) -> dict[str, FabricSettings]:
         if not isinstance(given, dict) or not given:
             raise InputError("expected a label and settings for each fabric, like zcube: {type: zcube}")
         if len({label.lower() for label in given}) < len(given):
@@ -93,7 +106,7 @@ def packet_engine(name: str) -> str:
     return name.lower()
 
 
-def _shape(label: str, settings: Any, cluster: Cluster) -> Shape:
+def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
     if not _LABEL.fullmatch(label):
         raise InputError(f"the label {label!r:.70} cannot name a folder; use a short name without slashes")
     with located(label):
@@ -107,7 +120,7 @@ def _shape(label: str, settings: Any, cluster: Cluster) -> Shape:
                 "nic": format_rate(cluster.nic, 15),
             }
             settings = {key: value for key, value in shared.items() if key not in own} | settings
-        shape = validate_typed(SHAPES, settings)
+        shape = validate_typed(_FABRICS, settings)
         for key in ("gpus", "gpus_per_server"):
             if getattr(shape, key) != getattr(cluster, key):
                 raise InputError(f"{key} differs from the cluster's {getattr(cluster, key)}; set cluster.{key} instead")

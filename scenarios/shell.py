@@ -9,6 +9,7 @@ from scenarios.engines.labs import LABS
 from testbed.emulation.lab import Lab
 from testbed.emulation.links import LinkModel
 from testbed.emulation.network import CLI, setLogLevel
+from testbed.emulation.pfc.agent import start_agent
 from testbed.emulation.sandbox import Caller
 from testbed.errors import InputError, ZCubeError
 from testbed.fabric import parse_gpu
@@ -71,6 +72,7 @@ class _Shell(CLI):
 def interact(caller: Caller, engine: str, policy: Policy, model: LinkModel) -> None:
     lab = LABS[engine](policy, model)
     fabric = lab.fabric
+    agent = start_agent(lab) if model.transport.pfc else None
     print(
         f"{fabric.gpus} GPUs and {len(fabric.switches)} switches are ready ({engine} engine, {lab.datapath} datapath). "
         f"NICs run at {format_rate(fabric.nic_bps / model.rate_scale, 3)}.\n"
@@ -82,4 +84,6 @@ def interact(caller: Caller, engine: str, policy: Policy, model: LinkModel) -> N
     setLogLevel("output")
     _Shell(lab, policy)
     sys.stdout.flush()
+    if agent:
+        print(f"PFC paused ports {len(agent.stop().pauses):,} times.", file=sys.stderr)
     lab.stop()

@@ -1,22 +1,27 @@
-"""The CSV files of one fabric's folder. Each case has its own rows, and its own clock from zero."""
+"""The files of one fabric's folder. Each case has its own rows, and its own clock from zero."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from scenarios.files import make_directory, write_csv
+from scenarios.files import make_directory, write_bytes, write_csv
 from scenarios.measurement import Measurement
-from testbed.fabric import peer
+from testbed.fabric import cable_of, peer
 
-FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv")
+FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "pauses.pcap")
 
-_TRANSFERS = "id,src,dst,bytes,start_s,completion_s,ideal_s,avoidable_s,case,via,retransmissions,paths,ports"
+_TRANSFERS = (
+    "id,src,dst,bytes,start_s,completion_s,ideal_s,avoidable_s,case,via,retransmissions,paths,ports,"
+    "waited_s,interruptions,cut_off,victim"
+)
 _PORTS = (
     "case,port,node,peer,peer_port,tier,rate_bps,bytes,load,overloaded_s,"
-    "emulated_bytes,frames,drops,mean_queued_bytes,peak_queued_bytes"
+    "emulated_bytes,frames,drops,mean_queued_bytes,peak_queued_bytes,ecn_marks,pauses,paused_s,peak_held_bytes,failed"
 )
 _NODES = "case,node,role,sent_bytes,received_bytes"
+_PAUSES = "case,port,peer,start_s,duration_s,waited_for,root"
 
 Rows = Iterator[Sequence[object]]
 
@@ -40,10 +45,33 @@ def write_tables(folder: Path, measurements: Sequence[Measurement]) -> None:
             )
         )
         write_csv(folder / "queues.csv", header_cells, samples)
+    if logs := [emulation.pause_log for _, emulation in emulated if emulation.pause_log]:
+        write_csv(folder / "pauses.csv", _PAUSES.split(","), (row for m in measurements for row in _pauses(m)))
+        write_bytes(folder / "pauses.pcap", _capture(sorted(frame for log in logs for frame in log.captured)))
+
+
+def _capture(frames: list[tuple[float, bytes]]) -> bytes:
+    """In pcap's format, for Ethernet."""
+    records = (struct.pack("=IIII", *divmod(round(time_s * 1e6), 10**6), len(f), len(f)) + f for time_s, f in frames)
+    return struct.pack("=IHH8xII", 0xA1B2C3D4, 2, 4, 65535, 1) + b"".join(records)
+
+
+def _pauses(measurement: Measurement) -> Rows:
+    fabric, traced = measurement.fabric, measurement.backpressure
+    for pause, root in traced.roots.items() if traced else ():
+        yield (
+            measurement.case,
+            fabric.port_name(pause.port),
+            fabric.names[fabric.far_node(pause.port)],
+            pause.start_s,
+            pause.end_s - pause.start_s,
+            *(None if port is None else fabric.port_name(port) for port in (pause.cause, root)),
+        )
 
 
 def _transfers(measurement: Measurement) -> Rows:
     fabric = measurement.fabric
+    victims = {victim.outcome for victim in measurement.victims}
     for outcome in measurement.run.outcomes:
         transfer, ideal_s = outcome.transfer, measurement.ideal_s[outcome.transfer.id]
         yield (
@@ -56,17 +84,29 @@ def _transfers(measurement: Measurement) -> Rows:
             ideal_s,
             None if outcome.completion_s is None else round(outcome.completion_s - ideal_s, 12) + 0.0,
             measurement.case,
-            "fabric" if outcome.routes else "nvlink",
+            "fabric" if outcome.over_fabric else "nvlink",
             outcome.retransmissions,
             " ".join(">".join(route.nodes(fabric)) for route in outcome.routes),
             " ".join(">".join(map(fabric.port_name, route.ports)) for route in outcome.routes),
+            outcome.waited_s,
+            outcome.interruptions,
+            int(outcome.cut_off),
+            int(outcome in victims) if measurement.backpressure else None,
         )
 
 
 def _ports(measurement: Measurement) -> Rows:
     fabric, emulation, mean_queued = (measurement.fabric, measurement.run.emulation, measurement.mean_queued_bytes)
+    traced, failed = measurement.backpressure, {cable for change in measurement.job.changes for cable in change.down}
     for index, port in enumerate(fabric.ports):
-        counted: Sequence[object] = [None] * 5
+        counted: Sequence[object] = [None] * 6
+        paused: Sequence[object] = [None] * 3
+        if traced and emulation and emulation.pause_log:
+            paused = (
+                traced.counts.get(index, 0),
+                traced.paused_s.get(index, 0),
+                emulation.pause_log.peak_held_bytes[index],
+            )
         if emulation and mean_queued is not None:
             counted = (
                 emulation.payload_bytes[index],
@@ -74,6 +114,7 @@ def _ports(measurement: Measurement) -> Rows:
                 emulation.drops[index],
                 round(mean_queued[index]),
                 emulation.queued_bytes[:, index].max(),
+                emulation.marks[index],
             )
         yield (
             measurement.case,
@@ -87,6 +128,8 @@ def _ports(measurement: Measurement) -> Rows:
             round(measurement.port_load[index], 6),
             measurement.contention.overloaded_s[index],
             *counted,
+            *paused,
+            int(cable_of(index) in failed),
         )
 
 

@@ -4,7 +4,7 @@ from ipaddress import IPv4Address
 
 from testbed.routing import Rule
 
-MAX_LANES = 64
+MAX_LANES = 63  # the 64th is for detours
 PORT_PREFIX_LENGTH = 10
 LANE_PREFIX_LENGTH = 16
 
@@ -12,7 +12,7 @@ _NETWORK = 10 << 24
 
 
 def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
-    return str(IPv4Address(_NETWORK | nic_port << 22 | lane << 16 | gpu + 1))
+    return str(IPv4Address(_NETWORK | nic_port << 22 | lane % 64 << 16 | gpu + 1))
 
 
 def network(nic_port: int, lane: int = 0) -> str:
@@ -26,6 +26,6 @@ def masked_match(rule: Rule) -> tuple[str, str]:
     gpu_bits = None if rule.gpu is None else rule.gpu + 1
     for field, shift, width in ((rule.nic_port, 22, 2), (rule.lane, 16, 6), (gpu_bits, 0, 16)):
         if field is not None:
-            value |= field << shift
+            value |= field % (1 << width) << shift
             mask |= (1 << width) - 1 << shift
     return str(IPv4Address(value)), str(IPv4Address(mask))

@@ -30,6 +30,10 @@ def peer(port: int) -> int:
     return port ^ 1
 
 
+def cable_of(port: int) -> int:
+    return port // 2
+
+
 def parse_gpu(name: object, gpus: int) -> int:
     """The index of a GPU written as `g3` or `3`."""
     match = re.fullmatch(r"(?:g|gpu)?(\d{1,9})(?:\.0+)?", str(name).strip(), re.IGNORECASE)
@@ -91,6 +95,9 @@ class Fabric:
         """The port's name, which is also its interface's name in a lab."""
         node, number, _ = self.ports[port]
         return f"{self.names[node]}-eth{number}"
+
+    def link_name(self, port: int) -> str:
+        return f"{self.names[self.ports[port].node]} → {self.names[self.far_node(port)]}"
 
     def capacity_bps(self, node: int) -> float:
         return sum(self.ports[port].rate_bps for port in self.ports_of[node])

@@ -1,9 +1,12 @@
-"""Routes, rules, and what an engine asks of a router."""
+"""Routes, and the rules that make switches follow them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from testbed.fabric import Fabric, peer
+
+DETOUR = -1  # the lane of routes that go round a failure
+DROP = 0  # as a rule's way out; a switch's ports are numbered from 1
 
 
 class Route(NamedTuple):
@@ -39,8 +42,8 @@ class Rule(NamedTuple):
 
     @property
     def priority(self) -> int:
-        """A rule for one GPU beats a rule for a whole lane. Rules of equal priority never overlap."""
-        return 100 if self.gpu is None else 200
+        """A detour beats a rule for one GPU, which beats one for a whole lane. Equal priorities never overlap."""
+        return 300 if self.lane == DETOUR else 100 if self.gpu is None else 200
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,5 @@ class Forwarding:
     """All that switches and hosts must be told for a policy's routes to work."""
 
     rules: dict[int, list[Rule]]  # by switch
-    lanes: int
+    lanes: int  # not counting that of detours
     default_exits: dict[int, int]  # receiving NIC port -> sending NIC port, for programs that choose none
-
-
-class Router(Protocol):
-    name: str
-    collisions: str  # why queue pairs meet on a link between switches, for reports
-    fabric: Fabric
-
-    def candidates(self, src: int, dst: int) -> list[Route]:
-        """Every route that the policy may use between two GPUs."""
-
-    def choose(self, src: int, dst: int, queue_pairs: int, key: str) -> tuple[Route, ...]:
-        """A route for each queue pair. The same key gives the same routes."""

@@ -23,6 +23,7 @@ RateInBitsOrBytes = Annotated[float, BeforeValidator(partial(parse_rate, bytes_a
 Size = Annotated[int, BeforeValidator(parse_size)]
 Natural = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from testbed.fabric import Fabric
+
 
 class Transfer(NamedTuple):
     id: int
@@ -23,10 +25,17 @@ class Network(Protocol):
     """What a workload sees of an engine. Times are real, not emulated."""
 
     now_s: float
+    fabric: Fabric
 
-    def send(self, transfer: Transfer) -> None: ...
+    def send(self, transfer: Transfer, waited_s: float = 0.0) -> None: ...
 
     def call_at(self, time_s: float, action: Callable[[], None]) -> None: ...
+
+    def reaches(self, src: int, dst: int) -> bool: ...
+
+    def crowding(self, src: int, dst: int) -> float:
+        """With a new transfer spread over the pair's paths, how many times its rate a path's busiest link
+        would be offered, on average. It is 1 if nothing would hold the transfer up."""
 
 
 class Workload(Protocol):
@@ -45,3 +54,6 @@ class Workload(Protocol):
 
     def finished(self, network: Network, transfer: Transfer) -> None:
         """Hear that a transfer's last byte has arrived."""
+
+    def abandoned(self, network: Network, transfer: Transfer) -> None:
+        """Hear that a transfer was given up, because a failure has cut its GPUs off from each other."""

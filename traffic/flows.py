@@ -9,7 +9,7 @@ from testbed.fabrics.shape import Cluster
 from testbed.settings import Count, Positive
 from testbed.textfile import open_lines
 from testbed.units import parse_size
-from testbed.workload import Transfer, Workload
+from testbed.workload import Transfer
 from traffic.schedule import ONLY_CASE, Schedule, WorkloadSettings, check_transfer_count
 from traffic.tables import Row, read_rows
 
@@ -29,7 +29,7 @@ class Flows(WorkloadSettings):
     repeat: Count = 1
     period_s: Positive | None = None
 
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Workload]:
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
         if self.repeat > 1 and self.period_s is None:
             raise InputError("repeat needs period_s, the time from one round to the next")
         listed = read_flows(self.file, cluster.gpus)

@@ -1,24 +1,22 @@
 """Workload `kv-burst`: prefill GPUs ship each request's KV cache to decode GPUs."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from testbed.errors import InputError, suggest
 from testbed.fabrics.shape import Cluster
-from testbed.settings import Count, Natural, Positive, Size
-from testbed.workload import Transfer, Workload
+from testbed.settings import Count, Natural, NotNegative, Positive, Size
+from testbed.workload import Transfer
 from traffic.arrivals import Bursts, poisson, recorded, synchronised
+from traffic.dealing import deal
 from traffic.lengths import DISTRIBUTIONS
 from traffic.models import BYTES_PER_TOKEN
-from traffic.schedule import MAX_TRANSFERS, Schedule, WorkloadSettings, check_transfer_count
+from traffic.schedule import MAX_TRANSFERS, DecodePool, Schedule, Unit, WorkloadSettings, check_transfer_count
 from traffic.traces import MAX_TOKENS, Request, read_window
-
-T = TypeVar("T")
-Unit = Sequence[int]  # GPUs that send, or receive, one request together
 
 MAPPINGS = ("rank0", "rank-to-rank", "all")
 
@@ -37,6 +35,8 @@ class KvBurst(WorkloadSettings):
     arrivals: Literal["poisson", "bursty", "synchronised", "trace"] = "poisson"
     burst: Annotated[Positive, Field(ge=1)] = 4.0
     load: Annotated[Positive, Field(ge=0.001, le=10)] = 0.5
+    decode_slots: Count | None = None
+    decode_s: Annotated[NotNegative, Field(le=1e4)] = 0.0
 
     @field_validator("senders", mode="before")
     @classmethod
@@ -69,19 +69,22 @@ class KvBurst(WorkloadSettings):
             )
         return name
 
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Workload]:
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
         if self.arrivals == "trace" and not self.trace:
             raise InputError("arrivals is 'trace', but no trace is given; set workload.trace")
+        if self.decode_s and not self.decode_slots:
+            raise InputError("decode_s is how long a cache keeps its slot; set decode_slots too")
         prefill, decode = self._pools(cluster, random.Random(f"{seed}/placement"))
         requests = self._requests(random.Random(f"{seed}/lengths"))
-        cases: dict[str, Workload] = {}
+        cases = {}
         first_id = 0
         for mapping in self.senders:
             senders, receivers = _units(mapping, prefill, decode)
             check_transfer_count(first_id + len(requests) * len(senders[0]))
             flows = self._flows(requests, senders, receivers, cluster.nic, random.Random(f"{seed}/{mapping}"))
             starts = tuple((flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(flows, first_id))
-            cases[mapping] = Schedule(starts, self.queue_pairs, self.streams(cluster, seed), first_id)
+            pool = DecodePool(receivers, self.decode_slots, self.decode_s)
+            cases[mapping] = Schedule(starts, self.queue_pairs, self.streams(cluster, seed), first_id, pool)
             first_id += len(starts)
         return cases
 
@@ -117,9 +120,9 @@ class KvBurst(WorkloadSettings):
         width = len(senders[0])
         # Load is a share of what the narrower side's NICs can carry.
         span_s = 8 * sum(sizes) / (self.load * nic_bps * width * min(len(senders), len(receivers)))
-        next_size, next_sender = iter(sizes), _deal(senders, rng)
+        next_size, next_sender = iter(sizes), deal(senders, rng)
         for share, count in self._bursts(requests, len(senders), rng):
-            next_receiver = _deal(receivers, rng)  # a burst goes to distinct receivers while there are any
+            next_receiver = deal(receivers, rng)  # a burst goes to distinct receivers while there are any
             for _ in range(count):
                 size = next(next_size)
                 for rank, (src, dst) in enumerate(zip(next(next_sender), next(next_receiver), strict=True)):
@@ -138,13 +141,3 @@ def _units(mapping: str, prefill: list[Unit], decode: list[Unit]) -> tuple[list[
         return prefill, decode
     ranks = slice(1) if mapping == "rank0" else slice(None)
     return [[gpu] for server in prefill for gpu in server[ranks]], [[gpu] for server in decode for gpu in server]
-
-
-def _deal(deck: list[T], rng: random.Random) -> Iterator[T]:
-    """The deck in random order, again and again. It is shuffled only as far as it is dealt."""
-    while True:
-        moved: dict[int, int] = {}
-        for top in range(len(deck)):
-            pick = rng.randrange(top, len(deck))
-            yield deck[moved.get(pick, pick)]
-            moved[pick] = moved.get(top, top)

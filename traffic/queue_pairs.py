@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from testbed.addresses import address
+from testbed.emulation.hosts import ALGORITHMS
 from testbed.emulation.lab import Lab
 from testbed.emulation.links import PAYLOAD_BYTES, PRIORITY_TOS
-from testbed.emulation.syscalls import SO_RCVBUFFORCE, SO_SNDBUFFORCE
+from testbed.emulation.syscalls import SO_RCVBUFFORCE, SO_SNDBUFFORCE, disconnect
 from testbed.errors import MachineError
 from testbed.routing import Route
 
@@ -19,6 +20,7 @@ _CHUNK_BYTES = 16 * PAYLOAD_BYTES  # read and written at a time, so that we wake
 _TAIL_BYTES = PAYLOAD_BYTES + 1
 _SINK = bytearray(4 * _CHUNK_BYTES)
 _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
+_UNACKNOWLEDGED = struct.Struct("=24xI")
 
 
 class QueuePair:
@@ -70,6 +72,14 @@ class QueuePair:
         before, self._retransmitted = self._retransmitted, _TOTAL_RETRANSMISSIONS.unpack(info)[0]
         return int(self._retransmitted - before)
 
+    def abort(self) -> int:
+        """Close both ends at once. Returns how many frames were on their way."""
+        info = self.sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _UNACKNOWLEDGED.size)
+        for end in (self.sender, self.receiver):
+            disconnect(end.fileno())
+            end.close()
+        return int(_UNACKNOWLEDGED.unpack(info)[0])
+
     def _set_wake_up(self) -> None:
         wake_at = min(self.unreceived, _CHUNK_BYTES)
         if wake_at not in (0, self._wake_at):
@@ -119,12 +129,14 @@ class Pool:
         return QueuePair(route, sender, receiver, self._payload)
 
     def _socket(self, gpu: int) -> socket.socket:
+        control = self._lab.model.transport.congestion_control
         with self._lab.inside(gpu):
             made = socket.socket()
         made.settimeout(_CONNECT_TIMEOUT_S)
-        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, ALGORITHMS[control].encode())
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _CHUNK_BYTES)
+        # The kernel doubles this. With no congestion control it is all that limits what is in flight.
+        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _CHUNK_BYTES * (2 if control == "none" else 1))
         made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 * _CHUNK_BYTES)
         return made

@@ -2,19 +2,32 @@
 
 import random
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
 from testbed.errors import InputError
 from testbed.fabrics.shape import Cluster
 from testbed.settings import Count, Natural, Rate, Settings
-from testbed.workload import Network, Stream, Transfer, Workload
+from testbed.workload import Network, Stream, Transfer
 
 MAX_TRANSFERS = 2_000_000
 ONLY_CASE = "main"
+
+
+QueuePairs = Annotated[Count, Field(le=256)]
+Unit = Sequence[int]  # GPUs that send, or receive, one request together
+
+
+class DecodePool(NamedTuple):
+    """Where a request's cache could go instead. A request is one transfer for each GPU of a unit."""
+
+    units: list[Unit]
+    slots: int | None  # caches that a unit has room for
+    decode_s: float  # for which a cache keeps its slot after it has arrived
 
 
 @dataclass(frozen=True)
@@ -23,12 +36,16 @@ class Schedule:
     queue_pairs: int
     background: tuple[Stream, ...] = ()
     first_id: int = 0
+    pool: DecodePool | None = None
 
     def begin(self, network: Network) -> None:
         for start_s, transfer in self.starts:
             network.call_at(start_s, partial(network.send, transfer))
 
     def finished(self, network: Network, transfer: Transfer) -> None:
+        pass
+
+    def abandoned(self, network: Network, transfer: Transfer) -> None:
         pass
 
 
@@ -41,11 +58,11 @@ class WorkloadSettings(Settings):
     """The settings that all workloads have."""
 
     type: str
-    queue_pairs: Annotated[Count, Field(le=64)] = 2
+    queue_pairs: QueuePairs = 2
     background: BackgroundSettings | None = None
 
     @abstractmethod
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Workload]:
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
         """The workloads to run, by name. Each is a comparison of its own; transfer ids differ between them."""
 
     def streams(self, cluster: Cluster, seed: int) -> tuple[Stream, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.errors import MachineError
-from testbed.playback import Outcome
+from testbed.outcome import Leg
 from testbed.scale import Scale
 from traffic.queue_pairs import Pool, QueuePair
 
@@ -43,13 +43,16 @@ class SocketCarrier:
 
     def __init__(self, pool: Pool, scale: Scale, watch: Callable[[], None], patience_s: float, skip_idle: bool) -> None:
         self.start_delays_s: list[float] = []  # on the machine's clock
+        self.posted_s: dict[Leg, float] = {}  # when each leg was handed to its socket, in real time
+        self.stray_frames = 0  # the most that legs which were stopped can have left behind
+        self.skip_idle = skip_idle
         self._pool = pool
         self._scale = scale
         self._watch = watch
         self._patience_s = patience_s
-        self._skip_idle = skip_idle
         self._epoll = select.epoll()
-        self._sockets: dict[int, tuple[QueuePair, Outcome, int]] = {}  # with the pair's index
+        self._sockets: dict[int, Leg] = {}
+        self._pairs: dict[Leg, QueuePair] = {}
         self._absences_squared = 0.0
         self._began = self._awake_since = self._heard = self._watched = time.monotonic()
         self.clock = Clock(scale.stretch)
@@ -58,21 +61,32 @@ class SocketCarrier:
         """How long, on average, an arrival at a random moment would have waited for this loop."""
         return self._absences_squared / 2 / (time.monotonic() - self._began)
 
-    def start(self, outcome: Outcome) -> None:
-        total = round(outcome.transfer.size_bytes * self._scale.size_factor)
-        count = len(outcome.routes)
-        outcome.retransmissions = 0
-        for index, route in enumerate(outcome.routes):
-            pair = self._pool.take(route)
-            pair.post(max(1, (total + index) // count))
-            pair.write()
-            self._listen(pair.receiver.fileno(), select.EPOLLIN, pair, outcome, index)
-            if pair.unsent:
-                self._listen(pair.sender.fileno(), select.EPOLLOUT, pair, outcome, index)
-        self.start_delays_s.append((self.clock.now_s() - outcome.start_s) * self._scale.stretch)
+    def start(self, leg: Leg) -> None:
+        self.post(leg)
+        self.start_delays_s.append((self.posted_s[leg] - leg.start_s) * self._scale.stretch)
 
-    def advance(self, until_s: float) -> tuple[float, list[Outcome]]:
-        if not self._sockets and self._skip_idle and self.clock.now_s() < until_s < math.inf:
+    def post(self, leg: Leg) -> None:
+        """Start a leg that had a reason to be late."""
+        pair = self._pairs[leg] = self._pool.take(leg.route)
+        pair.post(max(1, round(leg.size_bytes * self._scale.size_factor)))
+        pair.write()
+        self._listen(pair.receiver.fileno(), select.EPOLLIN, leg)
+        if pair.unsent:
+            self._listen(pair.sender.fileno(), select.EPOLLOUT, leg)
+        self.posted_s[leg] = self.clock.now_s()
+
+    def stop(self, leg: Leg) -> float:
+        pair = self._pairs.pop(leg)
+        while pair.unreceived and pair.read():
+            pass
+        for descriptor in self._sockets.keys() & {pair.sender.fileno(), pair.receiver.fileno()}:
+            self._forget(descriptor)
+        leg.retransmissions = pair.new_retransmissions()
+        self.stray_frames += 2 * (pair.abort() + 1)  # each may be answered by a reset
+        return min(leg.size_bytes, pair.unreceived / self._scale.size_factor)
+
+    def advance(self, until_s: float) -> tuple[float, list[Leg]]:
+        if not self._sockets and self.skip_idle and self.clock.now_s() < until_s < math.inf:
             self.clock.jump_to(until_s)
         while True:
             wait_s = (until_s - self.clock.now_s()) * self._scale.stretch
@@ -80,7 +94,7 @@ class SocketCarrier:
             events = self._poll(min(_TICK_S, max(0.0, wait_s - 0.001)))
             now_s = self.clock.now_s()
             try:
-                ended = [outcome for descriptor, _ in events if (outcome := self._serve(descriptor))]
+                ended = [leg for descriptor, _ in events if (leg := self._serve(descriptor))]
                 if not ended and time.monotonic() > self._watched + _WATCH_INTERVAL_S:
                     ended = self._check_health()
             except OSError as error:
@@ -97,13 +111,14 @@ class SocketCarrier:
         self._awake_since = after
         return events
 
-    def _listen(self, descriptor: int, events: int, pair: QueuePair, outcome: Outcome, index: int) -> None:
-        self._sockets[descriptor] = pair, outcome, index
+    def _listen(self, descriptor: int, events: int, leg: Leg) -> None:
+        self._sockets[descriptor] = leg
         self._epoll.register(descriptor, events)
 
-    def _serve(self, descriptor: int) -> Outcome | None:
-        """Write or read on one socket. Returns the transfer, if that was its last byte."""
-        pair, outcome, index = self._sockets[descriptor]
+    def _serve(self, descriptor: int) -> Leg | None:
+        """Write or read on one socket. Returns the leg, if that was its last byte."""
+        leg = self._sockets[descriptor]
+        pair = self._pairs[leg]
         if descriptor == pair.sender.fileno():
             pair.write()
             if not pair.unsent:
@@ -114,15 +129,15 @@ class SocketCarrier:
         if pair.unreceived:
             return None
         self._forget(descriptor)
-        outcome.retransmissions = (outcome.retransmissions or 0) + pair.new_retransmissions()
-        self._pool.give_back(pair)
-        return outcome if outcome.end_queue_pair(index, self.clock.now_s()) else None
+        leg.retransmissions = pair.new_retransmissions()
+        self._pool.give_back(self._pairs.pop(leg))
+        return leg
 
     def _forget(self, descriptor: int) -> None:
         del self._sockets[descriptor]
         self._epoll.unregister(descriptor)
 
-    def _check_health(self) -> list[Outcome]:
+    def _check_health(self) -> list[Leg]:
         self._watch()
         self._watched = now = time.monotonic()
         if not self._sockets:
@@ -130,7 +145,7 @@ class SocketCarrier:
         if now < self._heard + self._patience_s:
             return []
         # Slow transfers may be moving without having filled a chunk: look before giving up.
-        ended = [outcome for descriptor in list(self._sockets) if (outcome := self._serve(descriptor))]
+        ended = [leg for descriptor in list(self._sockets) if (leg := self._serve(descriptor))]
         if now > self._heard + self._patience_s:
             raise MachineError(f"nothing arrived for {self._patience_s:.0f} s: a switch has stopped forwarding")
         return ended

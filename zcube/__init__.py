@@ -3,7 +3,8 @@
 These names are the whole public interface. The other packages of this distribution are its internals.
 """
 
+from controllers.choices.views import PathOption, RoutingRequest
 from testbed.errors import InputError, MachineError, ZCubeError
 from zcube.api import fabric, route, run
 
-__all__ = ["InputError", "MachineError", "ZCubeError", "fabric", "route", "run"]
+__all__ = ["InputError", "MachineError", "PathOption", "RoutingRequest", "ZCubeError", "fabric", "route", "run"]

@@ -16,11 +16,14 @@ from scenarios.progress import Progress
 from scenarios.report import comparison
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+PolicyOption = Annotated[
+    str | None, typer.Option(help="two-path or shortest (ZCube only), ecmp, spray or adaptive; else the fabric's own.")
+]
 SpecArgument = Annotated[
     str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
 ]
 
-_COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red"}
+_COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red", "deadlock": "bold red"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -54,7 +57,7 @@ def print_comparison(summary: dict[str, Any]) -> None:
         _print_table(comparison.HEADINGS, comparison.rows(summary, case))
         out.print(f"\n{result['finding']}", style="bold")
         for label, figures in comparison.case_fabrics(summary, case).items():
-            out.print(f"- {label}: {figures['explanation']}")
+            out.print(f"- {label} ({comparison.set_up(summary['fabrics'][label])}): {figures['explanation']}")
         for warning in comparison.warnings(summary, case):
             out.print(warning, style="red")
         for note in comparison.notes(summary, case):

@@ -2,8 +2,9 @@
 
 import time
 
-from controllers.policies import default_policy
+from controllers.policies import make_policy
 from scenarios.capacity import Capacity
+from scenarios.engines.lab_carrier import LabCarrier
 from scenarios.engines.labs import LABS
 from testbed.emulation.links import PAYLOAD_BYTES, LinkModel
 from testbed.emulation.sandbox import Caller
@@ -22,7 +23,7 @@ _TRIALS = 5
 
 def measure(caller: Caller, engine: str) -> Capacity:
     """Links run at their full real rate, so the machine is the only limit."""
-    policy = default_policy(build_fabric(_SPEC))
+    policy = make_policy(build_fabric(_SPEC))
     fabric = policy.fabric
     lab = LABS[engine](policy, LinkModel(rate_scale=1))
     pool = Pool(lab)
@@ -32,9 +33,9 @@ def measure(caller: Caller, engine: str) -> Capacity:
         for _ in range(2 + _TRIALS):  # the first two find the length of a trial
             starts = [(0.0, Transfer(index, *pair, frames * PAYLOAD_BYTES)) for index, pair in enumerate(pairs)]
             job = Job(policy, Schedule(tuple(starts), queue_pairs=1), seed=0, nvlink_bps=1)
-            carrier = SocketCarrier(pool, Scale(1, 1), lab.daemons.check, patience_s=30, skip_idle=False)
+            sockets = SocketCarrier(pool, Scale(1, 1), lab.daemons.check, patience_s=30, skip_idle=False)
             began = time.monotonic()
-            Playback(job, carrier).run()
+            Playback(job, LabCarrier(lab, policy, sockets, stretch=1)).run()
             per_pair = frames / (time.monotonic() - began)
             frames = max(20, round(per_pair * _TRIAL_S))
             rates.append(per_pair * len(pairs))

@@ -1,32 +1,36 @@
 """Brings up a working fabric for each packet engine. Runs inside a sandbox."""
 
 from collections.abc import Callable
+from functools import partial
 
 from controllers import process
-from controllers.compiler import compile_rules
+from controllers.compiler import compile_rules, rules_without
 from controllers.policy import Policy
-from testbed.emulation import kernel_switches, ovs
+from testbed.emulation import ovs
+from testbed.emulation.kernel_switches import KernelSwitches
 from testbed.emulation.lab import Lab
 from testbed.emulation.links import LinkModel
 
 
 def _ovs_lab(policy: Policy, model: LinkModel) -> Lab:
-    lab = Lab(policy.fabric, compile_rules(policy), model, switch_namespaces=False)
-    controller = process.Controller(lab.daemons, lab.forwarding)
+    lab = Lab(policy.fabric, compile_rules(policy.paths), model, switch_namespaces=False)
+    lab.control = controller = process.Controller(lab.daemons, policy.paths)
     ovs.start_daemons(lab)
     lab.build()
     controller.wait_until_listening()
     ovs.add_bridges(lab, process.PORT)
-    controller.wait_until_programmed()
+    controller.settle(frozenset())
     if lab.datapath == "userspace":
         ovs.tune_userspace(lab)
+    elif model.transport.congestion_control != "window":
+        ovs.release_senders(lab)
     return lab
 
 
 def _linux_lab(policy: Policy, model: LinkModel) -> Lab:
-    lab = Lab(policy.fabric, compile_rules(policy), model, switch_namespaces=True)
+    lab = Lab(policy.fabric, compile_rules(policy.paths), model, switch_namespaces=True)
     lab.build()
-    kernel_switches.start(lab)
+    lab.control = KernelSwitches(lab, partial(rules_without, lab.fabric, lab.forwarding))
     return lab
 
 

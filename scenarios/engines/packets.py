@@ -5,14 +5,19 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from controllers.policy import Policy
 from scenarios.engines.evidence import gather_evidence
+from scenarios.engines.lab_carrier import LabCarrier
 from scenarios.engines.labs import LABS
 from scenarios.engines.run import Emulation, Run
 from testbed.emulation import machine
 from testbed.emulation.links import HEADER_BYTES, LinkModel
-from testbed.emulation.queues import QueueReader
-from testbed.emulation.sampler import Sampler
+from testbed.emulation.pfc.agent import start_agent
+from testbed.emulation.pfc.log import Pause
+from testbed.emulation.queues import COUNTERS, QueueReader
+from testbed.emulation.sampler import start_sampler
 from testbed.emulation.sandbox import Caller
 from testbed.errors import MachineError
 from testbed.playback import Job, Playback
@@ -20,7 +25,7 @@ from testbed.routing import Route
 from testbed.scale import Scale
 from traffic.iperf import Background
 from traffic.queue_pairs import Pool
-from traffic.sender import SocketCarrier
+from traffic.sender import Clock, SocketCarrier
 
 _SAMPLES_WANTED = 500
 _SHORTEST_SAMPLE_INTERVAL_S = 0.02
@@ -40,9 +45,10 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
     """Reports the number of finished transfers as it goes. A failure once traffic flows still returns a run."""
     assert isinstance(job.router, Policy)
     fabric, scale = job.router.fabric, setup.scale
-    model = LinkModel(scale.rate, setup.buffer_bytes)
+    model = LinkModel(scale.rate, setup.buffer_bytes, job.transport)
     lab = LABS[setup.engine](job.router, model)
     machine.allow_descriptors(1 << 20)
+    agent = start_agent(lab) if job.transport.pfc else None
     pool = Pool(lab)
     pool.prepare(setup.connections)
     reader = QueueReader(lab)
@@ -56,34 +62,62 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
         lab.daemons.check()
         if caller.wants_to_stop():
             raise MachineError("interrupted")
-        caller.report(playback.completed)
+        if agent and agent.has_ended():
+            raise MachineError("the PFC control loop died")
+        caller.report(playback.ended)
 
-    sampler = Sampler(reader, max(_SHORTEST_SAMPLE_INTERVAL_S, setup.expected_wall_s / _SAMPLES_WANTED))
+    sampler = start_sampler(reader, max(_SHORTEST_SAMPLE_INTERVAL_S, setup.expected_wall_s / _SAMPLES_WANTED))
     patience_s = _SHORTEST_PATIENCE_S + 3 * model.timeout_s(fabric)
-    carrier = SocketCarrier(pool, scale, watch, patience_s, skip_idle=not streams)
+    sockets = SocketCarrier(pool, scale, watch, patience_s, skip_idle=not streams)
+    carrier = LabCarrier(lab, job.router, sockets, scale.stretch)
     playback = Playback(job, carrier)
     began, failure = time.monotonic(), None
     try:
         playback.run()
+        carrier.finish()
         lab.daemons.check()
     except MachineError as error:
         failure = str(error)
     wall_s = time.monotonic() - began
     try:
         samples = sampler.stop()
+        background.stop()
+        log = agent.stop() if agent else None
     except MachineError as error:
-        return Run(playback.outcomes, failure=failure or str(error))
-    background.stop()
+        return Run(playback.outcomes, None, failure if failure == "interrupted" else str(error), playback.hit)
+    if log:
+        log.pauses = _in_real_time(log.pauses, sockets.clock)
+        if log.deadlock:
+            ring = [fabric.names[fabric.ports[port].node] for port in (*log.deadlock, log.deadlock[0])]
+            failure = f"PFC deadlock: {' → '.join(ring)}"
     time.sleep(0.05)  # for frames on their way from one queue to the next
 
-    times_s = carrier.clock.real_s(samples.clock_s).clip(min=0)
     timeouts = lab.tcp_timeouts() - timeouts_before
-    evidence = gather_evidence(lab, scale, playback.outcomes, carrier, samples, (at_rest, reader.read()), timeouts)
+    evidence = gather_evidence(
+        lab, job, scale, playback.outcomes, sockets, samples, (at_rest, reader.read()), timeouts, log
+    )
     lab.stop()
-    first, last = samples.counters[0], samples.counters[-1]
-    frames = last["frames"] - first["frames"]
-    payload_bytes = last["bytes"] - first["bytes"] - HEADER_BYTES * frames
-    drops = last["drops"] - first["drops"]
-    queued_bytes = samples.counters["queued_bytes"].copy()
-    emulation = Emulation(scale, lab.datapath, wall_s, payload_bytes, frames, drops, times_s, queued_bytes, evidence)
-    return Run(playback.outcomes, emulation, failure)
+    counted = {name: samples.counters[-1][name] - samples.counters[0][name] for name in COUNTERS.names or ()}
+    emulation = Emulation(
+        scale=scale,
+        datapath=lab.datapath,
+        wall_s=wall_s,
+        payload_bytes=counted["bytes"] - HEADER_BYTES * counted["frames"],
+        frames=counted["frames"],
+        drops=counted["drops"],
+        marks=counted["marks"],
+        sample_times_s=sockets.clock.real_s(samples.clock_s).clip(min=0),
+        queued_bytes=samples.counters["queued_bytes"].copy(),
+        evidence=evidence,
+        recoveries_s=carrier.recoveries_s,
+        pause_log=log,
+    )
+    return Run(playback.outcomes, emulation, failure, playback.hit)
+
+
+def _in_real_time(pauses: list[Pause], clock: Clock) -> list[Pause]:
+    times_s = clock.real_s(np.array([(pause.start_s, pause.end_s, pause.filling_s) for pause in pauses])).clip(min=0)
+    return [
+        pause._replace(start_s=start_s, end_s=end_s, filling_s=filling_s)
+        for pause, (start_s, end_s, filling_s) in zip(pauses, times_s.tolist(), strict=True)
+    ]

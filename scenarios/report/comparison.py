@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scenarios.words import counted, listed
 from testbed.units import format_time
 from traffic.schedule import ONLY_CASE
 
@@ -12,6 +13,7 @@ _CASES = {
     "rank-to-rank": "Each rank sends its shard to the same rank",
     "all": "Every prefill GPU sends",
 }
+_CONTROLS = {"window": [], "dctcp": ["DCTCP"], "none": ["no congestion control"]}
 _ENGINES = {"ovs": "Mininet and Open vSwitch", "linux": "Mininet and kernel routing", "fluid": "a model, no packets"}
 
 
@@ -36,6 +38,21 @@ def case_fabrics(summary: dict[str, Any], case: str) -> dict[str, dict[str, Any]
     return {label: fabric["cases"][case] for label, fabric in summary["fabrics"].items() if case in fabric["cases"]}
 
 
+def set_up(fabric: dict[str, Any]) -> str:
+    """What tells one fabric of a comparison from another."""
+    parts = [f"{fabric['switches']:,} switches", fabric["policy"]]
+    if fabric.get("queue_pairs", 2) != 2 and fabric["policy"] != "spray":
+        parts.append(counted(fabric["queue_pairs"], "queue pair"))
+    parts += [fabric["scheduler"]] if fabric.get("scheduler", "random") != "random" else []
+    parts += ["PFC"] if fabric.get("lossless") else []
+    return ", ".join(parts + _CONTROLS[fabric.get("congestion_control", "window")])
+
+
+def cycle_warning(label: str, cycle: dict[str, Any]) -> str:
+    since = f" from {format_time(cycle['from_s'])} on" if cycle["from_s"] else ""
+    return f"{label} could deadlock under PFC{since}: its paths make a ring of buffers ({', '.join(cycle['links'])})."
+
+
 def rows(summary: dict[str, Any], case: str) -> list[tuple[str, ...]]:
     return [_row(label, figures, summary["cases"][case]) for label, figures in case_fabrics(summary, case).items()]
 
@@ -43,7 +60,19 @@ def rows(summary: dict[str, Any], case: str) -> list[tuple[str, ...]]:
 def warnings(summary: dict[str, Any], case: str) -> list[str]:
     """Whatever a reader must know before trusting the case's figures."""
     lines = []
+    if summary["engine"] == "fluid" and (
+        unmodelled := [
+            label
+            for label, fabric in summary["fabrics"].items()
+            if fabric.get("lossless") or fabric.get("congestion_control", "window") != "window"
+        ]
+    ):
+        lines.append(
+            f"The fluid engine does not model PFC or congestion control: on {listed(unmodelled)} it shared links "
+            "fairly, with no pauses and no victims. Use --engine ovs or linux."
+        )
     for label, figures in case_fabrics(summary, case).items():
+        lines += [cycle_warning(label, cycle) for cycle in (summary["fabrics"][label].get("buffer_cycles") or [])[:1]]
         fidelity = figures["fidelity"]
         if fidelity["reasons"]:
             lines.append(
@@ -90,8 +119,18 @@ def _row(label: str, figures: dict[str, Any], comparison: dict[str, Any]) -> tup
         _time(times["p99"]),
         _time(figures["ideal_s"]["mean"]),
         against,
-        "cut short" if figures["failure"] else figures["fidelity"]["verdict"] or "unchecked",
+        _verdict(figures),
     )
+
+
+def deadlocked(figures: dict[str, Any]) -> bool:
+    return bool(figures.get("pfc") and figures["pfc"]["deadlock"])
+
+
+def _verdict(figures: dict[str, Any]) -> str:
+    if figures["failure"]:
+        return "deadlock" if deadlocked(figures) else "cut short"
+    return figures["fidelity"]["verdict"] or "unchecked"
 
 
 def _time(time_s: float | None) -> str:

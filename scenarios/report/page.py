@@ -28,7 +28,7 @@ def write_report(folder: Path) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rate": format_rate, "size": format_size, "time": format_time}
+    environment.filters |= {"rate": format_rate, "size": format_size, "time": format_time, "set_up": comparison.set_up}
     try:
         tables = {label: _read_tables(folder / label) for label in summary["fabrics"]}
         page = environment.get_template("report.html.j2").render(
@@ -49,10 +49,10 @@ def write_report(folder: Path) -> Path:
 
 
 def _read_tables(folder: Path) -> Tables:
-    tables: Tables = {name: defaultdict(list) for name in ("transfers", "ports", "nodes", "queues")}
+    tables: Tables = {name: defaultdict(list) for name in ("transfers", "ports", "nodes", "queues", "pauses")}
     for name, by_case in tables.items():
         path = folder / f"{name}.csv"
-        if name == "queues" and not path.exists():
+        if name in ("queues", "pauses") and not path.exists():
             continue
         try:
             with path.open(encoding="utf-8-sig", newline="") as file:
@@ -69,6 +69,8 @@ def _case(summary: dict[str, Any], case: str, tables: dict[str, Tables]) -> dict
     durations_s = {label: [float(row["completion_s"] or math.inf) for row in rows] for label, rows in sent.items()}
     ideal_s = [float(row["ideal_s"]) for row in next(iter(sent.values()))]
     histories = {label: history for label in fabrics if (history := _queue_history(tables[label], case))}
+    pauses = {label: spans for label in fabrics if (spans := _pause_spans(tables[label]["pauses"][case]))}
+    events_s = {label: [event["at_s"] for event in figures.get("events", [])] for label, figures in fabrics.items()}
     return {
         "title": comparison.case_title(case),
         "finding": summary["cases"][case]["finding"],
@@ -77,11 +79,21 @@ def _case(summary: dict[str, Any], case: str, tables: dict[str, Tables]) -> dict
         "notes": comparison.notes(summary, case),
         "fabrics": fabrics,
         "cdf": plots.completion_cdf(durations_s, ideal_s) if ideal_s else None,
-        "heat_map": plots.queue_heat_map(histories) if histories else None,
+        "heat_map": plots.queue_heat_map(histories, events_s) if histories else None,
+        "pause_timeline": plots.pause_timeline(pauses) if pauses else None,
         "drawings": {
             label: topology.draw(tables[label]["ports"][case], tables[label]["nodes"][case]) for label in fabrics
         },
     }
+
+
+def _pause_spans(pauses: Table) -> plots.PauseSpans:
+    """The ports that were paused longest, in the order of their first pauses: the order in which pauses spread."""
+    spans: plots.PauseSpans = defaultdict(list)
+    for row in pauses:
+        spans[f"{row['port']} → {row['peer']}"].append((float(row["start_s"]), float(row["duration_s"])))
+    longest = sorted(spans, key=lambda name: -sum(duration_s for _, duration_s in spans[name]))[: plots.TIMELINE_PORTS]
+    return {name: own for name, own in spans.items() if name in longest}
 
 
 def _queue_history(tables: Tables, case: str) -> plots.QueueHistory | None:

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, Formatter, LogLocator, NullFormatter, PercentFormatter
 from numpy.typing import NDArray
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for colour blindness
 HEAT_MAP_PORTS = 14
+TIMELINE_PORTS = 24
+
+PauseSpans = dict[str, list[tuple[float, float]]]  # by port, the start and duration of each pause
 
 _CURVE_POINTS = 400
 _TIME_BINS = 300
@@ -56,30 +59,54 @@ def completion_cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence
         return _svg(figure)
 
 
-def queue_heat_map(histories: Mapping[str, QueueHistory]) -> str:
-    """Each fabric's deepest queues, on one time axis and one colour scale."""
+def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str, Sequence[float]]) -> str:
+    """Each fabric's deepest queues, on one time axis and one colour scale, with a line at each event."""
     end_s = max(float(history.times_s[-1]) for history in histories.values())
     deepest = max(history.queued_bytes.max() for history in histories.values())
-    heights = [len(history.names) + 3 for history in histories.values()]
+    rows = {label: (history.names, _binned(history, end_s).T) for label, history in histories.items()}
+    return _strips(rows, end_s, "magma_r", deepest, "queued, as emulated", EngFormatter(unit="B"), events_s)
+
+
+def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
+    """The share of each moment for which a port was paused."""
+    end_s = max(start_s + lasts_s for spans in fabrics.values() for own in spans.values() for start_s, lasts_s in own)
+    edges_s = np.linspace(0, end_s, _TIME_BINS + 1)
+
+    def shares(own: list[tuple[float, float]]) -> NDArray[np.float64]:
+        starts_s, lasts_s = np.array(own).T
+        corners_s = np.column_stack([starts_s, starts_s + lasts_s]).ravel()
+        totals_s = np.column_stack([lasts_s.cumsum() - lasts_s, lasts_s.cumsum()]).ravel()
+        return np.asarray(np.diff(np.interp(edges_s, corners_s, totals_s)) / np.diff(edges_s))
+
+    rows = {label: (list(spans), np.array([shares(own) for own in spans.values()])) for label, spans in fabrics.items()}
+    return _strips(rows, end_s, "Purples", 1.0, "paused", PercentFormatter(1), {})
+
+
+def _strips(
+    fabrics: Mapping[str, tuple[list[str], NDArray[np.float64]]],
+    end_s: float,
+    colours: str,
+    most: float,
+    meaning: str,
+    formatter: Formatter,
+    events_s: Mapping[str, Sequence[float]],
+) -> str:
+    """A panel for each fabric, with a named strip of colour along time for each port."""
+    heights = [len(names) + 3 for names, _ in fabrics.values()]
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(10, 0.6 + 0.15 * sum(heights)), layout="constrained")
-        panels = figure.subplots(len(histories), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-        for axes, (label, history) in zip(panels, histories.items(), strict=True):
-            rows = len(history.names)
-            image = axes.imshow(
-                _binned(history, end_s).T,
-                extent=(0, end_s, rows - 0.5, -0.5),
-                aspect="auto",
-                interpolation="none",
-                cmap="magma_r",
-                vmin=0,
-                vmax=deepest,
-            )
-            axes.set_yticks(range(rows), history.names, fontsize=8)
+        panels = figure.subplots(len(fabrics), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+        for axes, (label, (names, cells)) in zip(panels, fabrics.items(), strict=True):
+            extent = (0, end_s, len(names) - 0.5, -0.5)
+            image = axes.imshow(cells, colours, extent=extent, aspect="auto", interpolation="none", vmin=0, vmax=most)
+            for time_s in events_s.get(label, ()):
+                axes.axvline(time_s, color=COLOURS[0], linestyle="--")
+            axes.set_xlim(0, end_s)
+            axes.set_yticks(range(len(names)), names, fontsize=8)
             axes.set_title(label, loc="left", fontweight="bold")
         panels[-1].set_xlabel("time")
         panels[-1].xaxis.set_major_formatter(EngFormatter(unit="s"))
-        figure.colorbar(image, ax=list(panels), label="queued, as emulated", format=EngFormatter(unit="B"), aspect=40)
+        figure.colorbar(image, ax=list(panels), label=meaning, format=formatter, aspect=40)
         return _svg(figure)
 
 

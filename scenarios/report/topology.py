@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from testbed.units import format_rate
+from testbed.units import format_rate, format_time
 
 WIDTH = 1040
 MAX_CABLES = 1200  # beyond this only the busiest are drawn
@@ -25,6 +25,8 @@ class Line:
     colour: str
     width: float
     tooltip: str
+    paused: bool
+    failed: bool
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def draw(ports: Table, nodes: Table) -> Drawing:
         seen[pair] += 1
         (x1, y1), (x2, y2) = ((switches.get(near) or gpus[far, near]).at for near, far in (pair, pair[::-1]))
         load = _load((a, b))
-        tooltip = "\n".join(f"{end['port']} → {end['peer']}: {float(end['load']):.0%} busy" for end in (a, b))
+        tooltip = "\n".join(map(_describe, (a, b)))
         width = (1 + 2.5 * min(1.0, load)) * (1 if len(drawn) < 300 else 0.4)
         lines.append(
             Line(
@@ -92,10 +94,19 @@ def draw(ports: Table, nodes: Table) -> Drawing:
                 load_colour(load),
                 width,
                 f"{tooltip}\n{format_rate(float(a['rate_bps']))}",
+                paused=any(int(end.get("pauses") or 0) for end in (a, b)),
+                failed=a.get("failed") == "1",
             )
         )
     marks = list(gpus.values()) if len(gpus) <= 256 else []
     return Drawing(lower_y + _FAN_HEIGHT + _MARGIN, lines, list(switches.values()), marks, len(cables) - len(drawn))
+
+
+def _describe(end: dict[str, str]) -> str:
+    text = f"{end['port']} → {end['peer']}: {float(end['load']):.0%} busy"
+    if pauses := int(end.get("pauses") or 0):
+        text += f", paused {pauses:,} times for {format_time(float(end['paused_s']))} in all"
+    return text
 
 
 def _load(cable: tuple[dict[str, str], dict[str, str]]) -> float:

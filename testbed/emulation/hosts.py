@@ -6,8 +6,10 @@ import socket
 import struct
 
 from testbed.addresses import PORT_PREFIX_LENGTH, address, network
+from testbed.emulation.links import FRAME_BYTES, LinkModel
 from testbed.fabric import Fabric
-from testbed.routing import Forwarding
+from testbed.routing import DETOUR, Forwarding
+from testbed.transport import CongestionControl
 
 # Every port that receives frames has this address and every neighbour is this gateway, permanently:
 # there is no ARP, which would have to be flooded through a fabric full of loops.
@@ -21,12 +23,16 @@ NODE_SYSCTLS = {
     "ipv4/conf/default/rp_filter": 0,
     "ipv4/ip_forward": 0,
 }
-TCP_SYSCTLS = {
+_FIXED_WINDOW = {
     # These two hold the window to 32,767 bytes, so a queue pair has three frames in flight from its
     # first byte to its last. A queue then grows with the queue pairs that meet in it, and they share
     # the link equally. Recent kernels override both TCP_WINDOW_CLAMP and a route's locked cwnd.
     "ipv4/tcp_window_scaling": 0,
     "ipv4/tcp_workaround_signed_windows": 1,
+}
+# Each queue pair keeps two frames in its NIC's queue, so they take turns there whatever their windows.
+_OPEN_WINDOW = {"ipv4/tcp_limit_output_bytes": 3 * FRAME_BYTES // 2}
+_TCP = {
     "ipv4/tcp_slow_start_after_idle": 0,
     "ipv4/tcp_no_metrics_save": 1,
     "ipv4/tcp_early_retrans": 0,  # a tail-loss probe takes a growing queue for a loss
@@ -35,8 +41,14 @@ TCP_SYSCTLS = {
     "ipv4/tcp_sack": 1,
 }
 
+ALGORITHMS: dict[CongestionControl, str] = {"window": "reno", "dctcp": "dctcp", "none": "reno"}
+
 _SIOCETHTOOL = 0x8946
-_ETHTOOL_STXCSUM = 0x17
+_ETHTOOL_STXCSUM, _ETHTOOL_SGRO = 0x17, 0x2C
+
+
+def tcp_sysctls(control: CongestionControl) -> dict[str, int]:
+    return _TCP | (_FIXED_WINDOW if control == "window" else _OPEN_WINDOW)
 
 
 def port_up(name: str) -> list[str]:
@@ -47,14 +59,18 @@ def via(name: str) -> str:
     return f"via {GATEWAY} dev {name} onlink"
 
 
-def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, timeout_s: float) -> list[str]:
+def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkModel, timeout_s: float) -> list[str]:
     """The `ip` commands for one host. A frame leaves by the port that its source address belongs to."""
-    tcp = f"congctl reno quickack 1 rto_min {round(timeout_s * 1000)}ms"
+    control = model.transport.congestion_control
+    tcp = f"congctl {ALGORITHMS[control]} quickack 1 rto_min {round(timeout_s * 1000)}ms"
+    if control == "none":
+        tcp += " initcwnd 100 initrwnd 100"  # more than a send buffer holds
+    lanes = [*range(forwarding.lanes), DETOUR]
     names = [fabric.port_name(port) for port in fabric.ports_of[gpu]]
     lines = ["link set lo up"]
     for number, name in enumerate(names):
         lines += port_up(name)
-        lines += [f"address add {address(gpu, number, lane)}/32 dev {name}" for lane in range(forwarding.lanes)]
+        lines += [f"address add {address(gpu, number, lane)}/32 dev {name}" for lane in lanes]
         lines += [
             f"rule add from {network(number)}/{PORT_PREFIX_LENGTH} table {100 + number}",
             f"route add 10.0.0.0/8 {via(name)} table {100 + number} {tcp}",
@@ -68,6 +84,14 @@ def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, timeout_s: f
 
 def compute_checksums(name: str) -> None:
     """Turn transmit checksum offload off. Userspace Open vSwitch would pass the unfinished sums on."""
-    request = array.array("I", [_ETHTOOL_STXCSUM, 0])
+    _ethtool(name, _ETHTOOL_STXCSUM, 0)
+
+
+def enable_gro(name: str) -> None:
+    _ethtool(name, _ETHTOOL_SGRO, 1)
+
+
+def _ethtool(name: str, command: int, value: int) -> None:
+    request = array.array("I", [command, value])
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
         fcntl.ioctl(handle, _SIOCETHTOOL, struct.pack("16sP16x", name.encode(), request.buffer_info()[0]))

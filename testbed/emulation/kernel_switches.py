@@ -1,30 +1,64 @@
 """Switches made of the kernel's own forwarding: a namespace each, with the rules as routes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from testbed.addresses import LANE_PREFIX_LENGTH, address, network
 from testbed.emulation import hosts
 from testbed.emulation.lab import Lab
 from testbed.emulation.namespaces import set_sysctls
 from testbed.emulation.processes import batch
-from testbed.routing import Rule
+from testbed.routing import DROP, Rule
+
+Rules = dict[int, list[Rule]]  # by switch
 
 
-def start(lab: Lab) -> None:
-    fabric, forwarding = lab.fabric, lab.forwarding
-    lab.datapath = "kernel"
-    for switch in fabric.switch_nodes:
+class KernelSwitches:
+    """The `ControlPlane` of the `linux` engine. There is no controller: the lab writes the routes itself."""
+
+    def __init__(self, lab: Lab, rules_without: Callable[[frozenset[int]], Rules]) -> None:
+        self._lab = lab
+        self._rules_without = rules_without
+        self._down: frozenset[int] = frozenset()
+        self._rules = lab.forwarding.rules
+        fabric = lab.fabric
+        lab.datapath = "kernel"
+        for switch in fabric.switch_nodes:
+            lines = ["link set lo up"]
+            lines += [line for port in fabric.ports_of[switch] for line in hosts.port_up(fabric.port_name(port))]
+            with lab.inside(switch):
+                set_sysctls({"ipv4/ip_forward": 1, "ipv4/conf/all/send_redirects": 0})
+                batch("ip", lines + self._changes(switch, [], self._rules[switch]))
+
+    def expect(self, down: frozenset[int]) -> None:
+        """The kernel deletes a dead port's routes, and a wider one could then send frames round in a loop."""
+        self.settle(down)
+
+    def settle(self, down: frozenset[int]) -> None:
+        if down == self._down:
+            return
+        rules = self._rules_without(down)
+        for switch in rules:
+            if lines := self._changes(switch, self._rules[switch], rules[switch]):
+                with self._lab.inside(switch):
+                    batch("ip", lines)
+        self._down, self._rules = down, rules
+
+    def restart(self) -> None:
+        pass
+
+    def _changes(self, switch: int, old: list[Rule], new: list[Rule]) -> list[str]:
+        fabric = self._lab.fabric
         names = {fabric.ports[port].number: fabric.port_name(port) for port in fabric.ports_of[switch]}
-        lines = ["link set lo up"]
-        lines += [line for name in names.values() for line in hosts.port_up(name)]
-        lines += [
-            f"route add {prefix} {hosts.via(names[rule.out_port])}"
-            for rule in forwarding.rules[switch]
-            for prefix in prefixes(rule, len(fabric.ports_of[0]), forwarding.lanes)
-        ]
-        with lab.inside(switch):
-            set_sysctls({"ipv4/ip_forward": 1, "ipv4/conf/all/send_redirects": 0})
-            batch("ip", lines)
+
+        def routes(rules: set[Rule]) -> dict[str, int]:
+            sizes = len(fabric.ports_of[0]), self._lab.forwarding.lanes
+            return {prefix: rule.out_port for rule in rules for prefix in prefixes(rule, *sizes)}
+
+        stale, fresh = routes(set(old) - set(new)), routes(set(new) - set(old))
+        return [
+            f"route replace blackhole {prefix}" if out == DROP else f"route replace {prefix} {hosts.via(names[out])}"
+            for prefix, out in fresh.items()
+        ] + [f"route delete {prefix}" for prefix in stale.keys() - fresh.keys()]
 
 
 def prefixes(rule: Rule, nic_ports: int, lanes: int) -> Iterator[str]:

@@ -5,6 +5,7 @@ import socket
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from typing import Protocol
 
 from testbed.emulation import hosts, links, machine, network
 from testbed.emulation.links import LinkModel
@@ -15,8 +16,22 @@ from testbed.fabric import Fabric, peer
 from testbed.routing import Forwarding
 
 
+class ControlPlane(Protocol):
+    """What keeps the switches' rules right."""
+
+    def expect(self, down: frozenset[int]) -> None:
+        """Those cables are down, or about to be."""
+
+    def settle(self, down: frozenset[int]) -> None:
+        """Return once frames are routed round just those cables."""
+
+    def restart(self) -> None: ...
+
+
 class Lab:
     """With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's."""
+
+    control: ControlPlane  # once the switches are started
 
     def __init__(self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool) -> None:
         if os.getpid() != 1:
@@ -26,8 +41,8 @@ class Lab:
         self.model = model
         self.daemons = Daemons()
         self.datapath = ""  # what forwards the frames, once the switches are started
-        self.packet_sockets: list[socket.socket] = []  # copies of the userspace datapath's
-        self._switch_namespaces = switch_namespaces
+        self.packet_sockets: list[socket.socket] = []  # ours, and copies of the userspace datapath's
+        self.switch_namespaces = switch_namespaces
         self._pids: list[int] = []
         machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))
         set_sysctls(hosts.NODE_SYSCTLS)
@@ -35,11 +50,11 @@ class Lab:
 
     def build(self) -> None:
         fabric = self.fabric
-        self.net = network.add_nodes(fabric, self._switch_namespaces)
+        self.net = network.add_nodes(fabric, self.switch_namespaces)
         self._pids = [node.pid if node.inNamespace else 1 for node in map(self.net.get, fabric.names)]
         for pid in self.ports_by_namespace():
             with inside(pid):
-                set_sysctls(hosts.NODE_SYSCTLS | hosts.TCP_SYSCTLS)
+                set_sysctls(hosts.NODE_SYSCTLS | hosts.tcp_sysctls(self.model.transport.congestion_control))
         cables = range(0, len(fabric.ports), 2)
         batch("ip", (f"link add {self._end(port)} type veth peer {self._end(peer(port))}" for port in cables))
         network.add_links(self.net, fabric)
@@ -50,7 +65,7 @@ class Lab:
         timeout_s = self.model.timeout_s(fabric)
         for gpu in range(fabric.gpus):
             with self.inside(gpu):
-                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, timeout_s))
+                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s))
 
     def stop(self) -> None:
         """Optional: it only makes the sandbox end sooner.

@@ -1,8 +1,10 @@
 """A cable as a veth pair, with a rate and a byte-limited queue at each end."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 from testbed.fabric import Fabric
+from testbed.transport import Transport
 
 MTU = 9000
 FRAME_BYTES = MTU + 14
@@ -21,6 +23,7 @@ PRIORITY_TOS = 0xC0
 DEFAULT_BUFFER_BYTES = 4_000_000
 
 QUEUE_HANDLE = 2
+GATE_HANDLE = 3
 FIRST_IFINDEX = 1000  # a port's interface index is this plus its index in the fabric
 
 
@@ -28,6 +31,7 @@ FIRST_IFINDEX = 1000  # a port's interface index is this plus its index in the f
 class LinkModel:
     rate_scale: float  # links run at 1/rate_scale of their real rate
     buffer_bytes: int = DEFAULT_BUFFER_BYTES  # per port, as emulated
+    transport: Transport = field(default_factory=Transport)
 
     def wire_bps(self, rate_bps: float) -> float:
         """The shaper's rate. Headers ride free, so that payload moves at exactly the scaled rate."""
@@ -48,13 +52,38 @@ def veth_end(fabric: Fabric, port: int, pid: int, mac: str | None) -> str:
 
 
 def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
-    """The `tc` commands for one port. Class 1:0 is HTB's way past the shaper."""
-    device = f"dev {fabric.port_name(port)}"
-    rate_bps = round(model.wire_bps(fabric.ports[port].rate_bps))
-    burst = max(1, round(rate_bps * BURST_S / 8))
+    """The `tc` commands for one port: shaper, PFC's gate if any, queue. Class 1:0 is HTB's way past all three."""
+    name, tier = fabric.port_name(port), fabric.tier(port)
+    wire_bps = model.wire_bps(fabric.ports[port].rate_bps)
+    lines = [f"qdisc add dev {name} root handle 1: htb default 1 direct_qlen 10000", shaper("add", name, wire_bps)]
+    parent = "1:1"
+    if model.transport.pfc and tier != "last-hop":
+        lines.append(f"qdisc add dev {name} parent {parent} handle {GATE_HANDLE}: {gate(model.buffer_bytes)}")
+        parent = f"{GATE_HANDLE}:1"
+    marks = model.transport.congestion_control == "dctcp" and tier != "nic"
+    queue = marking_queue(model, wire_bps) if marks else f"bfifo limit {model.buffer_bytes}"
     return [
-        f"qdisc add {device} root handle 1: htb default 1 direct_qlen 10000",
-        f"class add {device} parent 1: classid 1:1 htb rate {rate_bps} burst {burst} cburst {burst} quantum {MTU}",
-        f"qdisc add {device} parent 1:1 handle {QUEUE_HANDLE}: bfifo limit {model.buffer_bytes}",
-        f"filter add {device} parent 1: protocol ip u32 match ip dsfield {PRIORITY_TOS:#x} 0xfc flowid 1:0",
+        *lines,
+        f"qdisc add dev {name} parent {parent} handle {QUEUE_HANDLE}: {queue}",
+        f"filter add dev {name} parent 1: protocol ip u32 match ip dsfield {PRIORITY_TOS:#x} 0xfc flowid 1:0",
     ]
+
+
+def shaper(verb: str, name: str, wire_bps: float) -> str:
+    burst = max(1, round(wire_bps * BURST_S / 8))
+    rate = f"rate {round(wire_bps)} burst {burst} cburst {burst}"
+    return f"class {verb} dev {name} parent 1: classid 1:1 htb {rate} quantum {MTU}"
+
+
+def gate(buffer_bytes: int) -> str:
+    """As it starts: open."""
+    return f"tbf rate 30gbit burst 100m limit {buffer_bytes}"
+
+
+def marking_queue(model: LinkModel, wire_bps: float) -> str:
+    """RED as a step, which is what DCTCP expects. This `burst` gives the shortest averaging that `tc` allows."""
+    mark_bytes = model.transport.thresholds.ecn
+    return (
+        f"red limit {model.buffer_bytes} min {mark_bytes} max {mark_bytes + 1} avpkt {FRAME_BYTES} "
+        f"burst {math.ceil(mark_bytes / FRAME_BYTES)} probability 1 bandwidth {round(wire_bps)} ecn nodrop"
+    )

@@ -14,7 +14,7 @@ from testbed.fabric import Fabric
 # Each program, and the Debian package that has it.
 _HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
 _OVS_PROGRAMS = dict.fromkeys(
-    ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool", "ovs-vsctl", "ovs-dpctl"), "openvswitch-switch"
+    ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool", "ovs-vsctl", "ovs-dpctl", "ovs-appctl"), "openvswitch-switch"
 )
 PROGRAMS = {"ovs": _HOST_PROGRAMS | _OVS_PROGRAMS, "linux": _HOST_PROGRAMS}
 MAX_GPUS = {"ovs": 128, "linux": 2048}
@@ -85,7 +85,7 @@ def check_room(fabric: Fabric, connections: int) -> None:
 
 
 def descriptors_needed(fabric: Fabric, connections: int) -> int:
-    return 256 + 4 * len(fabric.names) + 2 * connections
+    return 256 + 8 * len(fabric.names) + 2 * connections
 
 
 def allow_descriptors(wanted: int) -> None:

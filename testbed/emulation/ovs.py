@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from testbed.addresses import address
@@ -11,6 +12,7 @@ from testbed.emulation.lab import Lab
 from testbed.emulation.links import PRIORITY_TOS
 from testbed.emulation.processes import RUN_DIR, batch, run
 from testbed.errors import MachineError
+from testbed.fabric import peer
 
 _DIRECTORY = RUN_DIR / "openvswitch"
 _SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
@@ -64,6 +66,28 @@ def add_bridges(lab: Lab, controller_port: int) -> None:
     lab.daemons.finish("ovs-vsctl", ["ovs-vsctl", *words])
     if errors := [line for line in lab.daemons.output("ovs-vsctl") if "Error detected" in line]:
         raise MachineError(f"Open vSwitch could not make the bridges: {errors[0]}")
+
+
+def forget_cached_flows() -> None:
+    """A barrier covers the rules, but the datapath goes on using its cache of the old ones for a moment."""
+    run("ovs-appctl", "revalidator/purge")
+
+
+def release_senders(lab: Lab) -> None:
+    """Make the kernel datapath let go of a frame's socket as the frame enters the first switch.
+
+    TCP would otherwise count frames in the switches' queues as still in its own NIC, and keep to two or
+    three of them. A veth lets go on its GRO path, which frames take if the sender has no offloads.
+    """
+    fabric = lab.fabric
+    for gpu in range(fabric.gpus):
+        for port in fabric.ports_of[gpu]:
+            with lab.inside(gpu):
+                hosts.compute_checksums(fabric.port_name(port))
+            hosts.enable_gro(fabric.port_name(peer(port)))
+    names = (fabric.port_name(peer(port)) for gpu in range(fabric.gpus) for port in fabric.ports_of[gpu])
+    with suppress(MachineError):  # before Linux 5.17, frames that arrive together may be merged
+        batch("ip", (f"link set {name} gro_max_size 0" for name in names))
 
 
 def tune_userspace(lab: Lab) -> None:

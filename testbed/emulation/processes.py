@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -32,6 +33,7 @@ class Daemons:
 
     def __init__(self) -> None:
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._stopping = threading.Lock()  # or a check in another thread could take a stop for a death
 
     def start(self, name: str, command: list[str], **environment: str) -> None:
         with self._log_file(name).open("wb") as log:
@@ -45,7 +47,8 @@ class Daemons:
             )
 
     def stop(self, name: str) -> None:
-        process = self.processes.pop(name)
+        with self._stopping:
+            process = self.processes.pop(name)
         process.kill()
         process.wait()
 
@@ -53,8 +56,10 @@ class Daemons:
         return self._log_file(name).read_text(errors="replace").splitlines()
 
     def check(self) -> None:
-        for name, process in self.processes.items():
-            if (status := process.poll()) is None:
+        with self._stopping:
+            statuses = {name: process.poll() for name, process in list(self.processes.items())}
+        for name, status in statuses.items():
+            if status is None:
                 continue
             if status < 0:
                 raise MachineError(f"{name} died: it was killed by signal {-status}")
@@ -66,7 +71,7 @@ class Daemons:
             self.check()
             if time.monotonic() > deadline:
                 raise MachineError(f"gave up waiting for {what} after {PATIENCE_S:.0f} s")
-            time.sleep(0.01)
+            time.sleep(0.005)
 
     def finish(self, name: str, command: list[str]) -> None:
         """Run a command that would wait for ever if a daemon died."""

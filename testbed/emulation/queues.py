@@ -12,9 +12,7 @@ from testbed.emulation.links import FIRST_IFINDEX, QUEUE_HANDLE
 from testbed.emulation.namespaces import inside
 from testbed.errors import MachineError
 
-COUNTERS = np.dtype(
-    [("bytes", "i8"), ("frames", "i8"), ("drops", "i8"), ("queued_frames", "i8"), ("queued_bytes", "i8")]
-)
+COUNTERS = np.dtype([(name, "i8") for name in ("bytes", "frames", "drops", "queued_frames", "queued_bytes", "marks")])
 Counters = NDArray[np.void]
 
 _RTM_NEWQDISC, _RTM_GETQDISC, _DUMP_REQUEST, _TCA_STATS = 36, 38, 0x301, 3
@@ -22,6 +20,7 @@ _HEADER = struct.Struct("=IH10x")  # length, type
 _QDISC = struct.Struct("=4xiI8x")  # interface index, handle
 _ATTRIBUTE = struct.Struct("=HH")  # length, type
 _STATS = struct.Struct("=QII12xII")  # as in COUNTERS
+_MARKS = struct.Struct("=16xI")  # in the attribute that follows, which only RED has
 _REQUEST = struct.pack("=IHH28x", _HEADER.size + _QDISC.size, _RTM_GETQDISC, _DUMP_REQUEST)
 
 
@@ -53,13 +52,14 @@ def _dump(handle: socket.socket) -> Iterator[tuple[int, tuple[int, ...]]]:
                 return
             index, qdisc = _QDISC.unpack_from(data, start + _HEADER.size)
             if qdisc >> 16 == QUEUE_HANDLE:
-                yield index, _stats(data, start + _HEADER.size + _QDISC.size)
+                yield index, _stats(data, start + _HEADER.size + _QDISC.size, start + length)
             start += length
 
 
-def _stats(data: bytes, offset: int) -> tuple[int, ...]:
+def _stats(data: bytes, offset: int, end: int) -> tuple[int, ...]:
     while True:
         length, kind = _ATTRIBUTE.unpack_from(data, offset)
         if kind == _TCA_STATS:
-            return _STATS.unpack_from(data, offset + _ATTRIBUTE.size)
+            marks = _MARKS.unpack_from(data, offset + length) if offset + length + _MARKS.size <= end else (0,)
+            return _STATS.unpack_from(data, offset + _ATTRIBUTE.size) + marks
         offset += (length + 3) & ~3

@@ -42,6 +42,11 @@ def die_with_parent() -> None:
     _call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
 
+def disconnect(descriptor: int) -> None:
+    """Reset a TCP connection. Closing it would do nothing while a forked process holds a copy."""
+    _call("connect", descriptor, bytes(16), 16)  # to an address of the family AF_UNSPEC
+
+
 def borrow_descriptor(pid: int, descriptor: int) -> int:
     """A copy, in this process, of a file descriptor that another process holds."""
     handle = os.pidfd_open(pid)

@@ -50,7 +50,7 @@ def add_flow(
         if following != NONE:
             entries[following]["previous"] = entry
         links[link]["first"] = entry
-        _mark(links, totals, link)
+        mark(links, totals, link)
 
 
 @compiled
@@ -63,7 +63,7 @@ def remove_flow(links: Records, flows: Records, entries: Records, totals: Record
             entries[entry["previous"]]["next"] = entry["next"]
         if entry["next"] != NONE:
             entries[entry["next"]]["previous"] = entry["previous"]
-        _mark(links, totals, entry["link"])
+        mark(links, totals, entry["link"])
     totals[0]["load"] -= flows[flow]["rate"] * flows[flow]["hops"]
     flows[flow]["rate"] = 0.0
     _set_end(flows, tree, flow, np.inf)
@@ -97,7 +97,7 @@ def settle(
                 flow["rate"], flow["since"] = rate, now
                 _set_end(flows, tree, entry // width, now + flow["left"] / rate)
                 for hop in range(flow["hops"]):
-                    _mark(links, totals, entries[entry - entry % width + hop]["link"])
+                    mark(links, totals, entries[entry - entry % width + hop]["link"])
             count, entry = count + 1, entries[entry]["next"]
         link["marked"] = 0
 
@@ -128,7 +128,7 @@ def _level(capacity: float, demands: Records, count: int) -> float:
 
 
 @compiled
-def _mark(links: Records, totals: Records, link: int) -> None:
+def mark(links: Records, totals: Records, link: int) -> None:
     if links[link]["marked"]:
         return
     state = totals[0]

@@ -31,6 +31,18 @@ class Solver:
         self._insert(flow, size)
         return flow
 
+    def remove(self, flow: int) -> float:
+        """End a flow now. Returns what it had left."""
+        state = self._flows[flow]
+        left = max(0.0, float(state["left"] - state["rate"] * (self.now_s - state["since"])))
+        self._release(flow)
+        return left
+
+    def set_capacity(self, link: int, capacity: float) -> None:
+        if capacity != self._links["capacity"][link]:
+            self._links["capacity"][link] = capacity
+            kernels.mark(self._links, self._totals, link)
+
     def rate(self, flow: int) -> float:
         self._settle()
         return float(self._flows["rate"][flow])
@@ -46,11 +58,14 @@ class Solver:
         ended = []
         # Flows that end together on paper differ by rounding; taking them together saves an event each.
         while self._paths and ends[flow := int(tree[1])] <= self.now_s * (1 + 1e-13):
-            kernels.remove_flow(self._links, self._flows, self._entries, self._totals, tree, flow)
-            del self._paths[flow]
-            self._free.append(flow)
+            self._release(flow)
             ended.append(flow)
         return ended
+
+    def _release(self, flow: int) -> None:
+        kernels.remove_flow(self._links, self._flows, self._entries, self._totals, self._tree, flow)
+        del self._paths[flow]
+        self._free.append(flow)
 
     def _settle(self) -> None:
         kernels.settle(self._links, self._flows, self._entries, self._totals, self._tree, self._scratch, self.now_s)

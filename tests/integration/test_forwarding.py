@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import zcube
-from controllers.policies import default_policy
+from controllers.policies import make_policy
 from scenarios.engines.labs import LABS
 from testbed.emulation.links import LinkModel
 from testbed.emulation.queues import QueueReader
@@ -28,7 +28,7 @@ ENGINES = [pytest.param("ovs", marks=pytest.mark.core), "linux"]
 
 
 def small_lab(engine, label):
-    policy = default_policy(build_fabric(f"{SPECS[label]},gpus_per_server=2"))
+    policy = make_policy(build_fabric(f"{SPECS[label]},gpus_per_server=2"))
     return policy, LABS[engine](policy, LinkModel(rate_scale=20_000, buffer_bytes=123_456))
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import zcube
-from tests.helpers import ROOT, public_trace
+from tests.helpers import ROOT, public_trace, read_csv
 
 pytestmark = [pytest.mark.integration, pytest.mark.slow]
 
@@ -29,6 +29,30 @@ def test_built_in_scenarios_make_their_point_with_real_packets(tmp_path, name, t
     summary = zcube.run(name, out=tmp_path)
     assert counts(summary) == [(transfers, transfers)] * 3
     assert all(loser not in case["winners"] for case in summary["cases"].values())
+
+
+def test_the_bystanders_of_an_incast_are_victims_with_pfc_and_not_without(tmp_path):
+    fabrics = zcube.run("pfc-victim", out=tmp_path)["fabrics"]
+    assert {(fabric["completed"], fabric["drops"]) for fabric in fabrics.values()} == {(11, 0)}
+    for label in ("roft", "zcube"):
+        victims = fabrics[f"{label}-pfc"]["cases"]["main"]["pfc"]["victims"]
+        assert {"g2"} <= {victim["src"] for victim in victims} <= {"g2", "g24"}
+        without = {int(row["id"]): float(row["completion_s"]) for row in read_csv(tmp_path / label / "transfers.csv")}
+        assert all(victim["completion_s"] > without[victim["id"]] for victim in victims)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "loser"),
+    [
+        ("placement", [(160, 160)] * 4, "zcube"),
+        ("transports", [(192, 192)] * 4, "roft-ecmp"),
+        ("leaf-failure", [(24, 24), (24, 16), (24, 16)], "roft"),
+    ],
+)
+def test_the_rivals_scenarios_run_with_real_packets(tmp_path, name, expected, loser):
+    summary = zcube.run(name, out=tmp_path)
+    assert counts(summary) == expected
+    assert all(case["fastest"] != loser for case in summary["cases"].values())
 
 
 def test_a_window_of_the_mooncake_trace_completes_on_all_three_fabrics(tmp_path):

@@ -5,8 +5,8 @@ import pytest
 
 import zcube
 from scenarios.engines.fluid import simulate
+from scenarios.jobs import make_jobs
 from scenarios.loader import load_scenario
-from scenarios.runner import make_jobs
 from tests.helpers import THREE_FABRICS, flows_scenario, read_csv
 
 

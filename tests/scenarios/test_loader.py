@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from scenarios.jobs import make_jobs
 from scenarios.loader import builtin_names, load_scenario
-from scenarios.runner import make_jobs
 from testbed.errors import InputError
 
 MINIMAL = "fabrics: {a: zcube}\nworkload: {type: kv-burst}\n"

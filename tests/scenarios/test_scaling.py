@@ -4,12 +4,12 @@ import pytest
 
 from scenarios.capacity import Capacity
 from scenarios.engines.fluid import simulate
+from scenarios.jobs import make_jobs
 from scenarios.loader import load_scenario
-from scenarios.runner import make_jobs
 from scenarios.scaling import choose_scale, connections_needed
 from scenarios.schema import ScaleSettings
 from testbed.errors import InputError
-from testbed.playback import Outcome
+from testbed.outcome import Leg, Outcome
 from testbed.routing import Route
 from testbed.workload import Transfer
 
@@ -18,7 +18,7 @@ MACHINE = Capacity("userspace", lone_frames_per_s=2500, total_hops_per_s=50_000,
 
 @pytest.fixture(scope="module")
 def forecasts():
-    return [(job.router.fabric, simulate(job)) for job in make_jobs(load_scenario("kv-burst"))["all"].values()]
+    return [(job, simulate(job)) for job in make_jobs(load_scenario("kv-burst"))["all"].values()]
 
 
 def test_the_busiest_moment_of_every_fabric_fits_the_machine(forecasts):
@@ -41,10 +41,19 @@ def test_forced_values_are_kept_and_need_no_calibration(forecasts):
         choose_scale(forecasts, ScaleSettings(rate=1e9), None)
 
 
+def test_under_pfc_links_leave_the_control_loop_time_however_fast_the_machine():
+    fast = replace(MACHINE, lone_frames_per_s=1e9, total_hops_per_s=1e9)
+    job = make_jobs(load_scenario("pfc-victim"))["main"]["roft-pfc"]
+    scale = choose_scale([(job, simulate(job))], ScaleSettings(stretch=5), fast)
+    assert 8 * 27_000 / (400e9 / scale.rate) == pytest.approx(0.01, rel=0.05)
+
+
 def test_connections_are_reused_unless_transfers_overlap():
     a, b = Route((0, 3)), Route((2, 5))
     outcomes = [
-        Outcome(Transfer(0, 0, 1, 1), start_s, routes, 1.0)
+        Outcome(
+            Transfer(0, 0, 1, 1), start_s, True, legs=[Leg(route, 1, start_s, 1, end_s=start_s + 1) for route in routes]
+        )
         for start_s, routes in [(0, (a, b)), (0.5, (a, a)), (9, (a, b))]
     ]
     assert connections_needed(outcomes) == {a: 3, b: 1}

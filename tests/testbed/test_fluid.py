@@ -81,6 +81,22 @@ def test_a_flow_held_back_elsewhere_leaves_its_share_to_the_others():
     assert [solver.rate(flow) for flow in flows] == pytest.approx([2.0, 4.0, 4.0])
 
 
+@given(networks(), st.data())
+def test_rates_are_fair_again_after_flows_are_removed_and_capacities_change(network, data):
+    capacities, flows = network
+    solver = Solver(capacities)
+    paths = {solver.add(path, 1e9): path for _, path, _ in flows}
+    for step in range(1, 5):
+        solver.advance(step)
+        if len(paths) > 1 and data.draw(st.booleans()):
+            solver.remove(flow := data.draw(st.sampled_from(sorted(paths))))
+            del paths[flow]
+        link = data.draw(st.integers(0, len(capacities) - 1))
+        capacities[link] = data.draw(st.sampled_from([0.1, 1.0, 2.0, 9.0]))
+        solver.set_capacity(link, capacities[link])
+        assert {flow: solver.rate(flow) for flow in paths} == pytest.approx(slow_rates(capacities, paths))
+
+
 def test_peak_load_counts_a_flow_once_for_each_link():
     solver = Solver([4.0, 4.0, 4.0])
     solver.add([0, 1, 2], 8.0)

@@ -1,6 +1,6 @@
 import pytest
 
-from controllers.policies import default_policy
+from controllers.policies import make_policy
 from scenarios.engines.fluid import simulate
 from testbed.fabrics import build_fabric
 from testbed.playback import Job
@@ -25,7 +25,7 @@ class Relay:
 
 
 def test_a_workload_hears_of_each_completion_when_it_happens():
-    outcomes = simulate(Job(default_policy(build_fabric("zcube")), Relay(), seed=1, nvlink_bps=4e12)).outcomes
+    outcomes = simulate(Job(make_policy(build_fabric("zcube")), Relay(), seed=1, nvlink_bps=4e12)).outcomes
     assert [outcome.start_s for outcome in outcomes] == pytest.approx([0, 0.1, 0.11])
     assert [outcome.completion_s for outcome in outcomes] == pytest.approx([0.1, 0.01, 0.1])
     assert [len(outcome.routes) for outcome in outcomes] == [2, 0, 2]

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from scenarios.report.comparison import deadlocked
 from testbed.errors import InputError
 from zcube.terminal import JsonOption, TerminalProgress, print_comparison, print_json
 
@@ -12,7 +13,8 @@ def run(
         str,
         typer.Argument(
             help="A YAML file, or a built-in name: "
-            "kv-burst, incast, ecmp-collision, transpose, kv-burst-256, kv-burst-1024."
+            "kv-burst, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
+            "kv-burst-256, kv-burst-1024."
         ),
     ],
     engine: Annotated[str | None, typer.Option(help="ovs (the default), linux, or fluid (no root).")] = None,
@@ -20,6 +22,13 @@ def run(
     seed: Annotated[int | None, typer.Option(help="Replace the scenario's seed.")] = None,
     set_: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[LABEL=]POLICY",
+            help="Route every fabric, or one, by a named policy or by your own FILE.py:FUNCTION. Repeatable.",
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/NAME-TIME if not given.")
@@ -33,6 +42,7 @@ def run(
     Example: sudo zcube run kv-burst --set workload.load=0.8
     """
     from scenarios.loader import load_scenario
+    from scenarios.overrides import with_policies
 
     overrides = {}
     for setting in set_ or []:
@@ -41,11 +51,13 @@ def run(
             raise InputError(f"--set {setting}: expected KEY=VALUE, like workload.load=0.8")
         overrides[key.strip()] = value.strip()
     loaded = load_scenario(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
+    policies = {label: given for label, _, given in (entry.rpartition("=") for entry in policy or [])}
+    loaded, functions = with_policies(loaded, policies.pop("", None), policies)
 
     from scenarios.runner import run_scenario  # slow to load, so a mistake above is reported first
 
     progress = TerminalProgress()
-    results = run_scenario(loaded, out, overwrite, progress)
+    results = run_scenario(loaded, out, overwrite, progress, functions)
     if as_json:
         print_json(results.summary)
     else:
@@ -56,4 +68,6 @@ def run(
     ]
     if degraded:
         progress.note(f"Degraded, and not to be trusted: {', '.join(degraded)}.")
-        raise typer.Exit(1 if strict else 0)
+    runs = (figures for fabric in results.summary["fabrics"].values() for figures in fabric["cases"].values())
+    if (strict and degraded) or any(map(deadlocked, runs)):
+        raise typer.Exit(1)

@@ -1,14 +1,11 @@
-"""ECMP on a two-tier fat-tree: any uplink, then any port of the receiver's NIC."""
+"""The paths of a two-tier fat-tree: any uplink, then any port of the receiver's NIC."""
 
-from controllers.policy import Policy
+from controllers.paths.base import Paths
 from testbed.fabric import Fabric, peer
 from testbed.routing import Route
 
 
-class Ecmp(Policy):
-    name = "ecmp"
-    collisions = "ECMP drew the same link for several queue pairs"
-
+class UpDown(Paths):
     def __init__(self, fabric: Fabric) -> None:
         super().__init__(fabric)
         self._uplinks = {

@@ -1,0 +1,1 @@
+"""The second half of a policy: which of its paths a transfer takes."""

@@ -1,0 +1,1 @@
+"""The first half of a policy: the paths that it may use."""

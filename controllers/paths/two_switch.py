@@ -1,0 +1,51 @@
+"""ZCube's paths, by sending port: s → odd(s) → even(d) → d and s → even(s) → odd(d) → d."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from controllers.paths.base import Paths
+from testbed.fabric import Fabric, peer
+from testbed.routing import Route
+
+
+class AnyCable(Paths):
+    """Each of the parallel cables between two switches is a lane."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        super().__init__(fabric)
+        self._cables: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for leaf in fabric.leaves:
+            for port in fabric.ports_of[leaf]:
+                self._cables[leaf, fabric.far_node(port)].append(port)
+
+    def ways(self, leaf: int, dst: int) -> int:
+        return len(self._crossing(leaf, dst)[0])
+
+    def way(self, leaf: int, dst: int, index: int) -> Route:
+        cables, last_hop = self._crossing(leaf, dst)
+        return Route((cables[index], last_hop), index)
+
+    def _crossing(self, leaf: int, dst: int) -> tuple[list[int], int]:
+        """The cables to the GPU's switch in the other group, and that switch's port to the GPU."""
+        fabric = self.fabric
+        last_hop = peer(fabric.ports_of[dst][1 if fabric.role(leaf) == "odd" else 0])
+        return self._cables[leaf, fabric.ports[last_hop].node], last_hop
+
+
+class FixedCable(AnyCable):
+    """Exactly one path for each sending port."""
+
+    def ways(self, leaf: int, dst: int) -> int:
+        return 1
+
+    def way(self, leaf: int, dst: int, index: int) -> Route:
+        cables, last_hop = self._crossing(leaf, dst)
+        # Parallel cables are shared out by the GPU's place on its switch. Its global index would
+        # not do: all GPUs of an odd switch can have the same parity.
+        return Route((cables[(self.fabric.ports[last_hop].number - 1) % len(cables)], last_hop))
+
+    def acknowledgements(self, route: Route) -> Sequence[int]:
+        if len(route.ports) == 2:
+            return route.ports
+        ports = self.fabric.ports
+        return self.way(ports[route.ports[-1]].node, ports[route.ports[0]].node, 0).ports

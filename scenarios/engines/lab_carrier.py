@@ -1,0 +1,78 @@
+"""Carries transfers over a lab whose cables change under them."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from testbed.emulation import cables
+from testbed.emulation.lab import Lab
+from testbed.events import Change
+from testbed.outcome import Leg
+from testbed.router import Router
+from testbed.routing import DETOUR
+from traffic.sender import SocketCarrier
+
+_POLL_S = 0.004
+
+
+class LabCarrier:
+    """A thread changes the cables and waits for the switches, so that traffic which is not affected flows on.
+
+    Until the switches have confirmed their new rules, a leg that depends on the change is held back.
+    """
+
+    def __init__(self, lab: Lab, router: Router, sockets: SocketCarrier, stretch: float) -> None:
+        self.recoveries_s: list[float] = []  # from each change until traffic could go on, in real time
+        self._lab = lab
+        self._sockets = sockets
+        self._poll_s = _POLL_S / stretch
+        self._skip_idle = sockets.skip_idle
+        self._worker = ThreadPoolExecutor(1)
+        self._latest = Change(0.0, "", frozenset(), {}, restarts_controller=False)
+        self._pending: deque[tuple[Change, Future[None]]] = deque()
+        self._cautious = router  # it avoids every cable that was down at some time during the pending changes
+        self._held: dict[Leg, None] = {}
+
+    def start(self, leg: Leg) -> None:
+        if self._pending and (leg.takes_over or leg.route.lane == DETOUR or not self._cautious.carries(leg.route)):
+            self._held[leg] = None
+        else:
+            self._sockets.start(leg)
+
+    def stop(self, leg: Leg) -> float:
+        if leg not in self._held:
+            return self._sockets.stop(leg)
+        del self._held[leg]
+        return leg.size_bytes
+
+    def apply(self, change: Change) -> None:
+        before, self._latest = self._latest, change
+        cables.set_rates(self._lab, before.slowed_bps, change)
+        unsure = self._cautious.down if self._pending else before.down
+        self._cautious = self._cautious.without(unsure | change.down)
+        self._pending.append((change, self._worker.submit(self._recable, before.down, change)))
+
+    def advance(self, until_s: float) -> tuple[float, list[Leg]]:
+        self._sockets.skip_idle = self._skip_idle and not self._pending
+        if self._pending:
+            until_s = min(until_s, self._sockets.clock.now_s() + self._poll_s)
+        reached = self._sockets.advance(until_s)
+        while self._pending and self._pending[0][1].done():
+            change, done = self._pending.popleft()
+            done.result()
+            self.recoveries_s.append(self._sockets.clock.now_s() - change.time_s)
+        if not self._pending:
+            for leg in self._held:
+                self._sockets.post(leg)
+            self._held.clear()
+        return reached
+
+    def finish(self) -> None:
+        """Wait for changes that came after the last transfer."""
+        while self._pending:
+            self.advance(self._sockets.clock.now_s() + self._poll_s)
+
+    def _recable(self, before: frozenset[int], change: Change) -> None:
+        if change.restarts_controller:
+            self._lab.control.restart()
+        if change.restarts_controller or change.down != before:
+            cables.set_down(self._lab, before, change.down)

@@ -1,0 +1,84 @@
+"""Says in words where one fabric's time went."""
+
+from statistics import fmean
+from typing import Any
+
+from scenarios.engines.replays import port_bound_times
+from scenarios.findings import RESOLUTION
+from scenarios.incidents import event_sentences, pfc_sentences
+from scenarios.measurement import Measurement
+from scenarios.words import counted, listed, percent
+from testbed.fabric import Fabric
+from testbed.units import format_time
+
+_WORTH_NAMING = 0.1  # of the avoidable delay
+_TIERS = {"nic": "in the senders' NICs", "fabric": "between switches", "last-hop": "on the last hop"}
+
+
+def explain(measurement: Measurement, figures: dict[str, Any]) -> str:
+    sentences = _delay(measurement, figures) + event_sentences(figures) + pfc_sentences(figures)
+    if figures["waited"]:
+        sentences.append(
+            f"Before they started, {counted(figures['waited'], 'transfer')} waited for a decode GPU with room; "
+            f"that would add {format_time(figures['mean_wait_s'])} to the mean."
+        )
+    if figures["ecn_marks"] is not None:
+        sentences.append(f"Switches marked {counted(figures['ecn_marks'], 'frame')} with ECN.")
+    return " ".join(sentences)
+
+
+def _delay(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
+    if figures["slowdown"] is None:
+        if unfinished := figures["transfers"] - figures["completed"]:
+            why = figures["failure"] or "no path was left between their GPUs"
+            return [f"{unfinished} of {figures['transfers']} transfers did not finish ({why})."]
+        return ["Every transfer stayed inside its server, on NVLink."]
+    if figures["fidelity"]["verdict"] == "degraded":
+        return [f"{figures['slowdown']:.2f} times the ideal time, but some of that may be the emulator's own delay."]
+    excess = figures["slowdown"] - 1
+    if excess <= RESOLUTION:
+        sentences = ["As fast as a non-blocking fabric: only the GPUs' own NICs held transfers up."]
+    elif any(change.down or change.slowed_bps for change in measurement.job.changes):
+        sentences = [f"{percent(excess)} slower than a non-blocking fabric that never fails."]
+    else:
+        sentences = [f"{percent(excess)} slower than a non-blocking fabric, which is avoidable delay."]
+        sentences += _causes(measurement, figures)
+    if shares := figures["queue_share"]:
+        places = [f"{share:.0%} {_TIERS[tier]}" for tier, share in shares.items() if share >= 0.005]
+        sentences.append(f"Queued bytes: {listed(places)}.")
+    return sentences
+
+
+def _causes(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
+    """The delay that would remain if links between switches had no limit arises at the NICs' ports."""
+    ideal_s = figures["ideal_s"]["mean"]
+    at_ports = 0.0
+    if len(measurement.fabric.ports_of[0]) > 1:
+        bound_s = fmean(port_bound_times(measurement.job, measurement.over_fabric))
+        at_ports = min(1.0, (bound_s - ideal_s) / (figures["completion_s"]["mean"] - ideal_s))
+    causes = []
+    if at_ports >= _WORTH_NAMING:
+        part = "It comes" if at_ports > 1 - _WORTH_NAMING else f"About {round(at_ports, 1):.0%} of it comes"
+        single = figures["single_port_share"]
+        detail = f": {single:.0%} of transfers came in by one port alone" if single else ""
+        causes.append(f"{part} from traffic falling unevenly on a NIC's two ports{detail}.")
+    link = next((link for link in figures["hot_links"] if link["tier"] == "fabric"), None)
+    if link and at_ports <= 1 - _WORTH_NAMING:
+        ratio = _oversubscription(measurement.fabric)
+        why = f"the leaves are oversubscribed {ratio:.3g}:1" if ratio > 1.001 else measurement.job.router.collisions
+        others = " and the background" if measurement.job.workload.background else ""
+        causes.append(
+            f"Between switches, {why}. At its peak the hottest link, {link['from']} → {link['to']}, was offered "
+            f"{link['peak_offered_bps'] / link['rate_bps']:.3g} times its rate "
+            f"by {counted(link['transfers_at_peak'], 'transfer')}{others}."
+        )
+    return causes
+
+
+def _oversubscription(fabric: Fabric) -> float:
+    """What a leaf has towards GPUs over what it has towards other switches, at worst."""
+
+    def rate_bps(leaf: int, tier: str) -> float:
+        return sum(fabric.ports[port].rate_bps for port in fabric.ports_of[leaf] if fabric.tier(port) == tier)
+
+    return max(rate_bps(leaf, "last-hop") / rate_bps(leaf, "fabric") for leaf in fabric.leaves)

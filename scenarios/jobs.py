@@ -1,0 +1,42 @@
+"""Turns a scenario into what the engines run, and refuses what none of them could."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from controllers.choices.user import UserChoice
+from controllers.policies import make_policy
+from scenarios.engines.fluid import spare_capacities
+from scenarios.schema import Scenario
+from testbed.errors import located
+from testbed.events import timeline
+from testbed.playback import Job
+from traffic.placement import place
+
+Jobs = dict[str, dict[str, Job]]  # by case, then by label
+
+
+def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = None) -> Jobs:
+    """Every workload on every fabric. `functions` are users' own policies, by label."""
+    fabrics = {}
+    for label, settings in scenario.fabrics.items():
+        with located(f"fabrics.{label}"):
+            fabrics[label] = settings.build()
+    with located("workload"):
+        schedules = scenario.workload.cases(scenario.cluster, scenario.seed)
+    jobs: Jobs = {case: {} for case in schedules}
+    for label, settings in scenario.fabrics.items():
+        fabric, options = fabrics[label], settings.over(scenario)
+        with located(f"fabrics.{label}"):
+            policy = make_policy(fabric, (functions or {}).get(label, options.policy))
+            changes = timeline(fabric, options.events or ())
+            transport = options.transport()
+            transport.check_buffer(fabric, scenario.buffer)
+            scheduler = options.scheduler or "random"
+            for case, schedule in schedules.items():
+                own = replace(schedule, queue_pairs=settings.queue_pairs or schedule.queue_pairs)
+                workload = place(own, scheduler, scenario.seed)
+                job = Job(policy, workload, scenario.seed, scenario.cluster.nvlink, changes, transport, scheduler)
+                for change in (None, *changes) if workload.background else ():
+                    spare_capacities(job, change)
+                jobs[case][label] = job
+    return jobs

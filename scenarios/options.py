@@ -1,0 +1,47 @@
+"""How a fabric is run, as opposed to how it is wired. A scenario sets these for all fabrics, or for one."""
+
+from pydantic import field_validator
+
+from controllers.policies import known_policy
+from testbed.events import Event
+from testbed.settings import Settings
+from testbed.transport import CongestionControl, Thresholds, Transport
+from traffic.schedulers import SchedulerName
+
+MOST_EVENTS = 1000
+
+
+class Options(Settings):
+    policy: str | None = None
+    scheduler: SchedulerName | None = None
+    pfc: bool | None = None
+    congestion_control: CongestionControl | None = None
+    thresholds: Thresholds | None = None
+    events: tuple[Event, ...] | None = None
+
+    def over(self, shared: "Options") -> "Options":
+        """These options, with the scenario's where they set none."""
+        chosen = {key: getattr(shared if getattr(self, key) is None else self, key) for key in Options.model_fields}
+        return Options.model_construct(**chosen)
+
+    def transport(self) -> Transport:
+        """Under PFC senders do not back off unless told to: a three-frame window would seldom reach XOFF."""
+        control = self.congestion_control or ("none" if self.pfc else "window")
+        return Transport(control, bool(self.pfc), self.thresholds or Thresholds())
+
+    @field_validator("policy")
+    @classmethod
+    def _known_policy(cls, name: str) -> str:
+        return known_policy(name)
+
+    @field_validator("scheduler", "congestion_control", mode="before")
+    @classmethod
+    def _any_case(cls, given: object) -> str:
+        return str(given).lower().replace("_", "-")
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _listed(cls, given: object) -> object:
+        if not isinstance(given, list | tuple) or len(given) > MOST_EVENTS:
+            raise ValueError(f"expected a list of up to {MOST_EVENTS:,} events, like [{{at_s: 0.5, down: leaf1}}]")
+        return given

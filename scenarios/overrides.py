@@ -1,0 +1,35 @@
+"""Policies that are given on the command line or through the API. Only here can a user's code come in."""
+
+from collections.abc import Mapping
+
+from controllers.choices.user import PolicyFunction, UserChoice, load_function
+from controllers.policies import known_policy
+from scenarios.schema import Scenario
+from testbed.errors import InputError, suggest
+
+Given = str | PolicyFunction  # a policy's name, FILE.py:FUNCTION, or the function itself
+
+
+def resolve_policy(given: Given) -> str | UserChoice:
+    if callable(given):
+        return UserChoice.of(given)
+    if not isinstance(given, str):
+        raise InputError(f"a policy is a name or a function, not {given!r:.60}")
+    return UserChoice.of(load_function(given)) if ".py" in given or ":" in given else known_policy(given)
+
+
+def with_policies(
+    scenario: Scenario, for_all: Given | None, by_label: Mapping[str, Given]
+) -> tuple[Scenario, dict[str, UserChoice]]:
+    """Names become part of the scenario. Functions cannot, and are returned by label."""
+    for label in by_label:
+        if label not in scenario.fabrics:
+            raise InputError(f"there is no fabric '{label}' to give a policy to; {suggest(label, scenario.fabrics)}")
+    chosen = {} if for_all is None else dict.fromkeys(scenario.fabrics, resolve_policy(for_all))
+    chosen |= {label: resolve_policy(given) for label, given in by_label.items()}
+    fabrics = {
+        label: settings.model_copy(update={"policy": chosen[label]}) if isinstance(chosen.get(label), str) else settings
+        for label, settings in scenario.fabrics.items()
+    }
+    functions = {label: policy for label, policy in chosen.items() if isinstance(policy, UserChoice)}
+    return scenario.model_copy(update={"fabrics": fabrics}), functions

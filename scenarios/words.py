@@ -1,0 +1,19 @@
+"""Numbers and lists, as they read in a sentence."""
+
+from collections.abc import Sequence
+
+
+def percent(share: float) -> str:
+    return f"{share:,.1%}" if share < 0.1 else f"{share:,.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def some(items: Sequence[str], most: int = 8) -> str:
+    return listed(items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"])

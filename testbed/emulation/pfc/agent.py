@@ -1,0 +1,111 @@
+"""The control loop of every switch, in one process of its own."""
+
+import gc
+import os
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import numpy as np
+
+from testbed.emulation.forked import Forked
+from testbed.emulation.lab import Lab
+from testbed.emulation.namespaces import inside
+from testbed.emulation.pfc.gates import Gates
+from testbed.emulation.pfc.ledger import Ledger
+from testbed.emulation.pfc.log import Pause, PauseLog
+from testbed.emulation.pfc.tap import MAC_CONTROL, Tap
+from testbed.emulation.queues import QueueReader
+
+MOST_CAPTURED = 100_000
+
+_POLL_S = 0.001
+_AUDIT_S = 0.25
+_SHORTEST_DEADLOCK_S = 2.0
+_PAUSE_TYPE = MAC_CONTROL.to_bytes(2, "big")
+
+
+def start_agent(lab: Lab) -> Forked[PauseLog]:
+    """It ends by itself, with its log, if it finds a deadlock."""
+    return Forked("the PFC control loop", _Agent(lab).run)
+
+
+class _Agent:
+    def __init__(self, lab: Lab) -> None:
+        fabric, transport = lab.fabric, lab.model.transport
+        self._thresholds = transport.thresholds
+        self._ledger = Ledger(fabric, transport.thresholds)
+        self._gates = Gates(lab)
+        self._reader = QueueReader(lab)
+        self._taps = []
+        for pid, ports in lab.ports_by_namespace().items():
+            if fabric.tier(ports[0]) != "nic":
+                with inside(pid):
+                    self._taps.append(Tap(len(ports)))
+        self._bytes_per_s = [lab.model.wire_bps(port.rate_bps) / 8 for port in fabric.ports]
+        longest_wait_s = transport.lossless_bytes(fabric) / min(self._bytes_per_s)
+        self._deadlock_s = max(_SHORTEST_DEADLOCK_S, 2 * longest_wait_s)
+        self._paused_s: dict[int, float] = {}
+        self._log = PauseLog()
+
+    def run(self, parent: Connection) -> PauseLog:
+        gc.disable()
+        with suppress(OSError):
+            os.nice(-10)
+        parent.send(None)
+        audited_s = time.monotonic()
+        while not self._log.deadlock and not parent.poll(_POLL_S):
+            self._count_frames()
+            self._act()
+            if time.monotonic() > audited_s + _AUDIT_S:
+                audited_s = time.monotonic()
+                self._audit(audited_s)
+        self._count_frames()
+        for port in list(self._paused_s):
+            self._record(port, time.monotonic())
+        self._log.peak_held_bytes = [account.peak_bytes for account in self._ledger.accounts]
+        return self._log
+
+    def _count_frames(self) -> None:
+        ledger, captured = self._ledger, self._log.captured
+        epoch_s = time.time() - time.monotonic()  # the kernel stamps frames with the time of day
+        for tap in self._taps:
+            for port, leaving, time_s, size_bytes, head in tap.read():
+                if head[12:14] == _PAUSE_TYPE:
+                    if leaving and len(captured) < MOST_CAPTURED:
+                        captured.append((time_s, head))
+                elif leaving:
+                    ledger.leave(port, head, time_s - epoch_s)
+                else:
+                    ledger.arrive(port, head, size_bytes, time_s - epoch_s)
+
+    def _act(self) -> None:
+        log = self._log
+        while self._ledger.crossed:
+            port = self._ledger.crossed.pop()
+            account = self._ledger.accounts[port]
+            if account.full == (port in self._paused_s):
+                continue
+            self._gates.set(port, paused=account.full)
+            now_s = time.monotonic()
+            if account.full:
+                self._paused_s[port] = now_s
+            else:
+                self._record(port, now_s)
+            lateness_s = now_s - account.crossed_s
+            margin_bytes = self._thresholds.headroom if account.full else self._thresholds.xon
+            log.actions += 1
+            log.late_actions += lateness_s * self._bytes_per_s[port] > margin_bytes
+            log.worst_lateness_s = max(log.worst_lateness_s, lateness_s)
+
+    def _record(self, port: int, end_s: float) -> None:
+        account = self._ledger.accounts[port]
+        cause = max(account.waits_s, key=account.waits_s.__getitem__, default=None)
+        self._log.pauses.append(Pause(port, self._paused_s.pop(port), end_s, cause, account.oldest_s))
+
+    def _audit(self, now_s: float) -> None:
+        if self._ledger.holds_old_frames(now_s):
+            empty = np.flatnonzero(self._reader.read()["queued_frames"] == 0).tolist()
+            self._count_frames()
+            self._ledger.write_off(empty, now_s)
+            self._log.deadlock = self._ledger.deadlock(now_s - self._deadlock_s)

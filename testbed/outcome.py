@@ -1,0 +1,40 @@
+"""What became of transfers. Times and sizes are real, not emulated."""
+
+from dataclasses import dataclass, field
+
+from testbed.routing import Route
+from testbed.workload import Transfer
+
+
+@dataclass(slots=True, eq=False)
+class Leg:
+    """One queue pair's share of a transfer, on one route. A failure ends a leg early, and another takes over."""
+
+    route: Route
+    size_bytes: float  # once it has ended, what it delivered
+    start_s: float
+    demand_bps: int  # its part of the NIC's rate
+    takes_over: bool = False
+    end_s: float | None = None
+    retransmissions: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Outcome:
+    transfer: Transfer
+    start_s: float
+    over_fabric: bool  # or else over NVLink
+    waited_s: float = 0.0  # before it started, for a decode GPU with room
+    legs: list[Leg] = field(default_factory=list)
+    completion_s: float | None = None  # None if the last byte never arrived
+    interruptions: int = 0
+    cut_off: bool = False  # given up, with no path left between its GPUs
+
+    @property
+    def routes(self) -> list[Route]:
+        return [leg.route for leg in self.legs]
+
+    @property
+    def retransmissions(self) -> int | None:
+        counts = [leg.retransmissions for leg in self.legs if leg.retransmissions is not None]
+        return sum(counts) if counts else None

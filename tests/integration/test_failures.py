@@ -1,0 +1,119 @@
+"""Links and switches that fail under real traffic."""
+
+import subprocess
+
+import pytest
+
+import zcube
+from testbed.emulation import cables
+from testbed.emulation.sandbox import Sandbox
+from testbed.events import cables_named
+from tests.helpers import flows_scenario, read_csv
+from tests.integration.test_forwarding import ENGINES, SMALL, small_lab
+from traffic.probe import trace
+
+pytestmark = pytest.mark.integration
+
+
+def trace_through_failures(caller, engine, label, failures):
+    whole, lab = small_lab(engine, label)
+    down, seen = frozenset(), []
+    for names in failures:
+        before, down = down, frozenset().union(*(cables_named(lab.fabric, name) for name in names))
+        cables.set_down(lab, before, down)
+        routes = [route for dst in range(1, 8) for route in whole.without(down).candidates(0, dst)]
+        seen.append((routes, [trace(lab, route, timeout_s=5) for route in routes]))
+    return seen
+
+
+@pytest.mark.parametrize("engine", ["ovs", "linux"])
+@pytest.mark.parametrize(
+    ("label", "failures"),
+    [("zcube", [["leaf1"], ["leaf1", "g5-eth0"], ["leaf2-leaf3"], []]), ("roft", [["spine1"], ["g2-eth1"], []])],
+)
+def test_probes_go_round_each_failure_and_come_back_after_the_repair(engine, label, failures):
+    for routes, traces in Sandbox().run(trace_through_failures, engine, label, failures):
+        assert len(routes) >= 7
+        assert traces == [(route.ports, True) for route in routes]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_transfers_survive_a_leaf_on_the_models_paths_or_are_cut_off(tmp_path, engine):
+    rows = ["0,g0,g2,40GB", "0,g4,g7,40GB", "0,g1,g3,1GB", "0.5,g2,g5,1GB", "0.5,g0,g4,1GB"]
+    scenario = flows_scenario(tmp_path, rows, SMALL + "events: [{at_s: 0.4, down: leaf1}]")
+    summary = zcube.run(scenario, engine=engine, out=tmp_path / "out")
+    zcube.run(scenario, engine="fluid", out=tmp_path / "model")
+    for label, cut_off in (("zcube", []), ("roft", ["g0", "g2"])):
+        figures = summary["fabrics"][label]["cases"]["main"]
+        (event,) = figures["events"]
+        assert (event["cut_off_gpus"], figures["failure"], figures["retransmissions"]) == (cut_off, None, 0)
+        assert event["recovery_s"] > 0
+        assert figures["fidelity"]["evidence"]["frames_lost"] == 0
+        emulated, modelled = (
+            [
+                (row["ports"], row["interruptions"], row["cut_off"], bool(row["completion_s"]))
+                for row in read_csv(tmp_path / folder / label / "transfers.csv")
+            ]
+            for folder in ("out", "model")
+        )
+        assert emulated == modelled
+    assert [fabric["completed"] for fabric in summary["fabrics"].values()] == [5, 2]
+
+
+def test_a_transfer_waits_for_a_repair_and_a_slow_link_is_really_slow(tmp_path):
+    events = """events:
+  - {at_s: 0, slow: g3, rate: 20G}
+  - {at_s: 0.02, down: g0}
+  - {at_s: 0.02, restart: controller}
+  - {at_s: 0.1, up: g0}
+  - {at_s: 30, up: g3}
+"""
+    scenario = flows_scenario(tmp_path, ["0,g0,g5,10GB", "0.001,g3,g6,4GB", "0.002,g4,g7,10GB"], SMALL + events)
+    figures = zcube.run(scenario, out=tmp_path / "out", fabrics=["zcube"])["fabrics"]["zcube"]["cases"]["main"]
+    stranded, slowed, spared = read_csv(tmp_path / "out/zcube/transfers.csv")
+    assert (figures["completed"], stranded["interruptions"], spared["interruptions"]) == (3, "1", "0")
+    assert float(slowed["completion_s"]) > 0.7  # a shaper can be late, but never early
+    assert all(event["recovery_s"] is not None for event in figures["events"])
+
+
+def restart_after_meddling(caller):
+    _, lab = small_lab("ovs", "zcube")
+
+    def ofctl(*words):
+        command = ["ovs-ofctl", "-O", "OpenFlow13", "--no-stats", *words]
+        return sorted(subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines())
+
+    def tables():
+        return [ofctl("dump-flows", switch.name) for switch in lab.fabric.switches]
+
+    whole, down = tables(), cables_named(lab.fabric, "g0-eth0")
+    cables.set_down(lab, frozenset(), down)
+    broken = tables()
+    ofctl("del-flows", "leaf2")
+    ofctl("add-flow", "leaf3", "priority=999,actions=drop")
+    lab.control.restart()
+    lab.control.settle(down)
+    restored = tables()
+    lab.control.restart()
+    cables.set_down(lab, down, frozenset())  # while no controller is listening
+    return whole, broken, restored, tables()
+
+
+def test_a_restarted_controller_puts_right_whatever_happened_meanwhile():
+    whole, broken, restored, mended = Sandbox().run(restart_after_meddling)
+    assert whole != broken
+    assert (restored, mended) == (broken, whole)
+
+
+@pytest.mark.parametrize(("engine", "policy"), [("ovs", "spray"), ("linux", "adaptive"), ("ovs", None)])
+def test_each_kind_of_policy_sends_its_bytes_where_the_model_does(tmp_path, engine, policy):
+    scenario = flows_scenario(tmp_path, [f"0,g{src},g{src + 4},8GB" for src in range(4)], SMALL)
+    policy = policy or (lambda request: request.paths[-2:])
+    for name in (engine, "fluid"):
+        zcube.run(scenario, engine=name, out=tmp_path / name, policy=policy)
+    for label in ("zcube", "roft"):
+        counted, modelled = (
+            [(row["port"], row["bytes"]) for row in read_csv(tmp_path / name / label / "ports.csv")]
+            for name in (engine, "fluid")
+        )
+        assert counted == modelled

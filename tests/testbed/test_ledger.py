@@ -1,0 +1,60 @@
+import pytest
+
+from testbed.emulation.pfc.ledger import Ledger
+from testbed.fabric import peer
+from testbed.fabrics import build_fabric
+from testbed.transport import Thresholds
+
+FABRIC = build_fabric("zcube,gpus=4,per_switch=2")
+LINK = {FABRIC.link_name(port): port for port in range(len(FABRIC.ports))}
+SENDER, EXIT = LINK["g0 → leaf1"], LINK["leaf1 → leaf2"]
+
+
+def head(number):
+    return bytes(18) + number.to_bytes(2, "big") + bytes(40)
+
+
+@pytest.fixture
+def ledger():
+    return Ledger(FABRIC, Thresholds(xoff=30_000, xon=10_000))
+
+
+def fill(ledger, sender, first=0):
+    for number in range(first, first + 3):
+        ledger.arrive(peer(sender), head(number), 10_000, 1.0)
+
+
+def test_an_account_fills_at_xoff_and_stays_full_down_to_xon(ledger):
+    states = []
+    for number in range(3):
+        ledger.arrive(peer(SENDER), head(number), 10_000, 1.0)
+        states.append(ledger.accounts[SENDER].full)
+    for number in range(3):
+        ledger.leave(EXIT, head(number), 3.0)
+        states.append(ledger.accounts[SENDER].full)
+    assert states == [False, False, True, True, False, False]
+    assert (ledger.accounts[SENDER].peak_bytes, ledger.accounts[SENDER].waits_s) == (30_000, {EXIT: 4.0})
+
+
+def test_ingress_ports_that_share_a_queue_have_accounts_of_their_own(ledger):
+    fill(ledger, SENDER)
+    ledger.arrive(peer(LINK["g2 → leaf1"]), head(9), 10_000, 1.0)
+    assert ledger.crossed == {SENDER}
+
+
+def test_frames_are_written_off_only_when_no_queue_of_their_switch_can_hold_them(ledger):
+    fill(ledger, SENDER)
+    ledger.write_off(set(range(len(FABRIC.ports))) - {EXIT}, 9.0)
+    assert ledger.accounts[SENDER].held_bytes == 30_000
+    ledger.write_off([EXIT], 9.0)
+    assert (ledger.accounts[SENDER].held_bytes, ledger.accounts[SENDER].full) == (0, False)
+
+
+def test_a_deadlock_is_a_whole_ring_that_has_stood_still(ledger):
+    ring = [LINK[f"leaf{a} → leaf{b}"] for a, b in ((1, 2), (2, 3), (3, 4), (4, 1))]
+    for port in [*ring[:3], peer(ring[0])]:
+        fill(ledger, port)
+    assert ledger.deadlock(still_since_s=5.0) == []
+    fill(ledger, ring[3], first=3)
+    assert ledger.deadlock(still_since_s=0.5) == []
+    assert set(ledger.deadlock(still_since_s=5.0)) == set(ring)
