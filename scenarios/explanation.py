@@ -36,34 +36,46 @@ def _delay(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
     if figures["fidelity"]["verdict"] == "degraded":
         return [f"{figures['slowdown']:.2f} times the ideal time, but some of that may be the emulator's own delay."]
     excess = figures["slowdown"] - 1
-    if excess <= RESOLUTION:
+    if excess <= RESOLUTION and measurement.victims:
+        sentences = ["As fast as a non-blocking fabric on average, but not for PFC's victims."]
+    elif excess <= RESOLUTION:
         sentences = ["As fast as a non-blocking fabric: only the GPUs' own NICs held transfers up."]
     elif any(change.down or change.slowed_bps for change in measurement.job.changes):
         sentences = [f"{percent(excess)} slower than a non-blocking fabric that never fails."]
     else:
         sentences = [f"{percent(excess)} slower than a non-blocking fabric, which is avoidable delay."]
-        sentences += _causes(measurement, figures)
+        mean_s = figures["completion_s"]["mean"]
+        if measurement.backpressure and measurement.backpressure.pauses:
+            fair_s = min(mean_s, fmean(measurement.fair_s))
+            by_pauses = min(1.0, (mean_s - fair_s) / (mean_s - figures["ideal_s"]["mean"]))
+            sentences += [f"{_part(by_pauses)} from PFC's pauses."] if by_pauses >= _WORTH_NAMING else []
+            sentences += _causes(measurement, figures, 1 - by_pauses) if by_pauses <= 1 - _WORTH_NAMING else []
+        else:
+            sentences += _causes(measurement, figures, 1.0)
     if shares := figures["queue_share"]:
         places = [f"{share:.0%} {_TIERS[tier]}" for tier, share in shares.items() if share >= 0.005]
         sentences.append(f"Queued bytes: {listed(places)}.")
     return sentences
 
 
-def _causes(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
-    """The delay that would remain if links between switches had no limit arises at the NICs' ports."""
+def _part(share: float) -> str:
+    return "It comes" if share > 1 - _WORTH_NAMING else f"About {round(share, 1):.0%} of it comes"
+
+
+def _causes(measurement: Measurement, figures: dict[str, Any], share: float) -> list[str]:
+    """For that share of the delay. What would remain if links between switches had no limit arises at NICs' ports."""
     ideal_s = figures["ideal_s"]["mean"]
     at_ports = 0.0
     if len(measurement.fabric.ports_of[0]) > 1:
         bound_s = fmean(port_bound_times(measurement.job, measurement.over_fabric))
-        at_ports = min(1.0, (bound_s - ideal_s) / (figures["completion_s"]["mean"] - ideal_s))
+        at_ports = min(share, (bound_s - ideal_s) / (figures["completion_s"]["mean"] - ideal_s))
     causes = []
     if at_ports >= _WORTH_NAMING:
-        part = "It comes" if at_ports > 1 - _WORTH_NAMING else f"About {round(at_ports, 1):.0%} of it comes"
         single = figures["single_port_share"]
         detail = f": {single:.0%} of transfers came in by one port alone" if single else ""
-        causes.append(f"{part} from traffic falling unevenly on a NIC's two ports{detail}.")
+        causes.append(f"{_part(at_ports)} from traffic falling unevenly on a NIC's two ports{detail}.")
     link = next((link for link in figures["hot_links"] if link["tier"] == "fabric"), None)
-    if link and at_ports <= 1 - _WORTH_NAMING:
+    if link and at_ports <= share - _WORTH_NAMING:
         ratio = _oversubscription(measurement.fabric)
         why = f"the leaves are oversubscribed {ratio:.3g}:1" if ratio > 1.001 else measurement.job.router.collisions
         others = " and the background" if measurement.job.workload.background else ""

@@ -16,7 +16,7 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
     """Each fabric against the fastest. They carried the same transfers, so differences are taken pair by pair."""
     whole = [m for m in measurements if figures[m.label]["completion_s"]["mean"] is not None]
     if len(whole) < 2:
-        finding = _no_comparison(measurements, figures) + _losses(figures)
+        finding = _no_comparison(measurements, figures) + _harm(figures)
         return {"fastest": None, "winners": [], "differences": {}, "finding": finding}
     fastest = min(whole, key=lambda m: figures[m.label]["completion_s"]["mean"])
     mean_s = figures[fastest.label]["completion_s"]["mean"]
@@ -35,7 +35,7 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
         finding += f" On the same transfers, {listed(gaps)}."
         if any(gap["ci95"] is None for gap in beaten.values()):
             finding += " There are too few transfers for a confidence interval; try other seeds."
-    finding += _losses(figures)
+    finding += _harm(figures)
     if degraded := [m.label for m in whole if m.verdict and m.verdict.faults]:
         finding = f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured: {finding}"
     return {"fastest": fastest.label, "winners": winners, "differences": differences, "finding": finding}
@@ -61,8 +61,19 @@ def _no_comparison(measurements: Sequence[Measurement], figures: dict[str, dict[
     return "No comparison: no fabric has a time for every transfer."
 
 
-def _losses(figures: dict[str, dict[str, Any]]) -> str:
-    lost = [
-        f"{own['cut_off']:,} of {own['transfers']:,} on {label}" for label, own in figures.items() if own["cut_off"]
-    ]
-    return f" Transfers lost because a failure cut their GPUs off: {listed(lost)}." if lost else ""
+def _harm(figures: dict[str, dict[str, Any]]) -> str:
+    """What a mean hides."""
+    lost, victims, deadlocked = [], [], []
+    for label, own in figures.items():
+        if own["cut_off"]:
+            lost.append(f"{own['cut_off']:,} of {own['transfers']:,} on {label}")
+        if own["pfc"] and own["pfc"]["victim_count"]:
+            victims.append(f"{own['pfc']['victim_count']:,} on {label}")
+        if own["pfc"] and own["pfc"]["deadlock"]:
+            deadlocked.append(label)
+    sentences = (
+        (" Transfers lost because a failure cut their GPUs off: {}.", lost),
+        (" Transfers slowed by PFC for a link that they never crossed: {}.", victims),
+        (" PFC deadlocked {}.", deadlocked),
+    )
+    return "".join(sentence.format(listed(items)) for sentence, items in sentences if items)

@@ -89,9 +89,13 @@ class Measurement:
         return Backpressure(emulation.pause_log.pauses) if emulation and emulation.pause_log else None
 
     @cached_property
+    def fair_s(self) -> list[float]:
+        return fair_times(self.job, self.over_fabric)
+
+    @cached_property
     def victims(self) -> list[Victim]:
         traced = self.backpressure
-        return traced.victims(self.over_fabric, fair_times(self.job, self.over_fabric)) if traced else []
+        return traced.victims(self.over_fabric, self.fair_s) if traced else []
 
     @cached_property
     def node_bytes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -72,7 +72,7 @@ def _pauses(measurement: Measurement) -> Rows:
 def _transfers(measurement: Measurement) -> Rows:
     fabric = measurement.fabric
     victims = {victim.outcome for victim in measurement.victims}
-    for outcome in measurement.run.outcomes:
+    for outcome in sorted(measurement.run.outcomes, key=lambda outcome: outcome.transfer.id):
         transfer, ideal_s = outcome.transfer, measurement.ideal_s[outcome.transfer.id]
         yield (
             transfer.id,

@@ -42,7 +42,10 @@ class _Placed:
         self._caches = [0] * len(self._pool.units)
         self._incoming = [0] * len(self._pool.units)
         self._shards_left: dict[int, int] = {}  # by request
-        for first in range(0, len(self._starts), self._width):
+        # Requests that arrive together are placed in order of sender. Neighbours compete for the same links, and
+        # taking them one after another leaves fewer bad choices for the last.
+        firsts = range(0, len(self._starts), self._width)
+        for first in sorted(firsts, key=lambda first: (self._starts[first][0], self._starts[first][1].src)):
             request = [transfer for _, transfer in self._starts[first : first + self._width]]
             network.call_at(self._starts[first][0], partial(self._arrive, network, request))
 

@@ -111,5 +111,5 @@ def _users_code(what: str) -> Iterator[None]:
             yield
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        place = f" at {Path(frames[0].filename).name}, line {frames[0].lineno}" if frames else ""
+        place = f" at line {frames[0].lineno}" if frames else ""
         raise InputError(f"{what} raised {type(error).__name__}{place}: {error}") from error

@@ -15,10 +15,12 @@ def load(tmp_path, text, encoding="utf-8", **overrides):
 
 
 @pytest.mark.parametrize("name", builtin_names())
-def test_every_built_in_scenario_loads_and_compares_both_fat_trees(name):
+def test_every_built_in_scenario_loads_and_compares_both_fat_trees_unless_it_varies_something_else(name):
     scenario = load_scenario(name)
     assert scenario.name == name
-    assert all(list(jobs) == ["zcube", "roft", "roft-bonded"] for jobs in make_jobs(scenario).values())
+    for jobs in make_jobs(scenario).values():
+        assert {job.router.fabric.kind for job in jobs.values()} == {"zcube", "roft"}
+        assert list(jobs) == ["zcube", "roft", "roft-bonded"] or name in ("pfc-victim", "placement", "transports")
 
 
 def test_the_largest_scenario_has_every_prefill_gpu_sending():

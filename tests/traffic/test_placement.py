@@ -43,7 +43,7 @@ def test_no_decode_gpu_holds_more_than_it_has_room_for_and_requests_wait_in_orde
         held[gpu] += step
         most = max(most, held[gpu])
     assert (most, set(held)) == (2, set(range(16, 32)))
-    assert [outcome.transfer.id for outcome in outcomes] == list(range(len(outcomes)))
+    assert sorted(outcome.transfer.id for outcome in outcomes) == list(range(len(outcomes)))
     assert all(a.start_s - a.waited_s <= b.start_s - b.waited_s + 1e-9 for a, b in pairwise(outcomes))
     assert outcomes[-1].waited_s > 1
 

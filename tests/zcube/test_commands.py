@@ -10,7 +10,8 @@ from tests.helpers import zcube_command
 
 
 def test_the_public_names():
-    assert zcube.__all__ == ["InputError", "MachineError", "ZCubeError", "fabric", "route", "run"]
+    classes = ["InputError", "MachineError", "PathOption", "RoutingRequest", "ZCubeError"]
+    assert zcube.__all__ == [*classes, "fabric", "route", "run"]
 
 
 def test_fabric():
