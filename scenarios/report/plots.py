@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import matplotlib
 import numpy as np
+from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, Formatter, LogLocator, NullFormatter, PercentFormatter
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ def completion_cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence
         curves = [axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2, zorder=3)[0]]
         for index, values in enumerate(durations_s.values()):
             curves += axes.step(*_cdf(values), where="post", color=COLOURS[index % len(COLOURS)], linewidth=1.8)
-        axes.legend(curves, ["ideal (non-blocking fabric)", *durations_s], frameon=False, loc="lower right")
+        figure.legend(curves, ["ideal (non-blocking)", *durations_s], frameon=False, loc="outside right center")
         if max(ideal_s) > 30 * min(ideal_s):
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -63,8 +64,9 @@ def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str,
     """Each fabric's deepest queues, on one time axis and one colour scale, with a line at each event."""
     end_s = max(float(history.times_s[-1]) for history in histories.values())
     deepest = max(history.queued_bytes.max() for history in histories.values())
+    scale = PowerNorm(0.5, 0, deepest)  # one very deep queue must not hide the others
     rows = {label: (history.names, _binned(history, end_s).T) for label, history in histories.items()}
-    return _strips(rows, end_s, "magma_r", deepest, "queued, as emulated", EngFormatter(unit="B"), events_s)
+    return _strips(rows, end_s, "magma_r", scale, "queued, as emulated", EngFormatter(unit="B"), events_s)
 
 
 def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
@@ -79,14 +81,14 @@ def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
         return np.asarray(np.diff(np.interp(edges_s, corners_s, totals_s)) / np.diff(edges_s))
 
     rows = {label: (list(spans), np.array([shares(own) for own in spans.values()])) for label, spans in fabrics.items()}
-    return _strips(rows, end_s, "Purples", 1.0, "paused", PercentFormatter(1), {})
+    return _strips(rows, end_s, "Purples", Normalize(0, 1), "paused", PercentFormatter(1), {})
 
 
 def _strips(
     fabrics: Mapping[str, tuple[list[str], NDArray[np.float64]]],
     end_s: float,
     colours: str,
-    most: float,
+    scale: Normalize,
     meaning: str,
     formatter: Formatter,
     events_s: Mapping[str, Sequence[float]],
@@ -98,7 +100,7 @@ def _strips(
         panels = figure.subplots(len(fabrics), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         for axes, (label, (names, cells)) in zip(panels, fabrics.items(), strict=True):
             extent = (0, end_s, len(names) - 0.5, -0.5)
-            image = axes.imshow(cells, colours, extent=extent, aspect="auto", interpolation="none", vmin=0, vmax=most)
+            image = axes.imshow(cells, colours, scale, extent=extent, aspect="auto", interpolation="none")
             for time_s in events_s.get(label, ()):
                 axes.axvline(time_s, color=COLOURS[0], linestyle="--")
             axes.set_xlim(0, end_s)

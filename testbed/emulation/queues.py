@@ -15,12 +15,12 @@ from testbed.errors import MachineError
 COUNTERS = np.dtype([(name, "i8") for name in ("bytes", "frames", "drops", "queued_frames", "queued_bytes", "marks")])
 Counters = NDArray[np.void]
 
-_RTM_NEWQDISC, _RTM_GETQDISC, _DUMP_REQUEST, _TCA_STATS = 36, 38, 0x301, 3
+_RTM_NEWQDISC, _RTM_GETQDISC, _DUMP_REQUEST, _TCA_STATS, _TCA_XSTATS = 36, 38, 0x301, 3, 4
 _HEADER = struct.Struct("=IH10x")  # length, type
 _QDISC = struct.Struct("=4xiI8x")  # interface index, handle
 _ATTRIBUTE = struct.Struct("=HH")  # length, type
 _STATS = struct.Struct("=QII12xII")  # as in COUNTERS
-_MARKS = struct.Struct("=16xI")  # in the attribute that follows, which only RED has
+_RED_MARKS = struct.Struct("=12xI")
 _REQUEST = struct.pack("=IHH28x", _HEADER.size + _QDISC.size, _RTM_GETQDISC, _DUMP_REQUEST)
 
 
@@ -57,9 +57,12 @@ def _dump(handle: socket.socket) -> Iterator[tuple[int, tuple[int, ...]]]:
 
 
 def _stats(data: bytes, offset: int, end: int) -> tuple[int, ...]:
-    while True:
+    counters, marks = (), (0,)
+    while offset < end:
         length, kind = _ATTRIBUTE.unpack_from(data, offset)
         if kind == _TCA_STATS:
-            marks = _MARKS.unpack_from(data, offset + length) if offset + length + _MARKS.size <= end else (0,)
-            return _STATS.unpack_from(data, offset + _ATTRIBUTE.size) + marks
+            counters = _STATS.unpack_from(data, offset + _ATTRIBUTE.size)
+        elif kind == _TCA_XSTATS:
+            marks = _RED_MARKS.unpack_from(data, offset + _ATTRIBUTE.size)
         offset += (length + 3) & ~3
+    return counters + marks

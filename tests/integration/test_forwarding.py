@@ -24,7 +24,7 @@ SPECS = {"zcube": "zcube,gpus=8,per_switch=4,cables=2", "roft": "roft,gpus=8,per
 SMALL = "cluster: {gpus: 8, gpus_per_server: 2}\nscale: {rate: 200000, stretch: 2}\nfabrics:\n" + "".join(
     f"  {label}: {spec}\n" for label, spec in SPECS.items()
 )
-ENGINES = [pytest.param("ovs", marks=pytest.mark.core), "linux"]
+ENGINES = [pytest.param("ovs", marks=pytest.mark.core_full), "linux"]
 
 
 def small_lab(engine, label):
@@ -77,7 +77,7 @@ def read_back(caller):
     return shapers, show(8, "ovs-ofctl", "-O", "OpenFlow13", "dump-flows", "leaf1"), show(8, "ip", "route", "show")
 
 
-@pytest.mark.core
+@pytest.mark.core_full
 def test_every_port_is_shaped_no_rule_floods_and_there_is_no_route_out():
     shapers, flows, routes = Sandbox().run(read_back)
     assert len(shapers) == 2 * (16 + 8)
@@ -87,7 +87,7 @@ def test_every_port_is_shaped_no_rule_floods_and_there_is_no_route_out():
     assert routes == ""
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [pytest.param("ovs", marks=pytest.mark.core), "linux"])
 def test_port_counters_hold_exactly_the_bytes_that_were_routed_over_them(tmp_path, engine):
     rows = [f"0,g{src},g{(src + step) % 8},{(1 + src) * 10**9}" for src in range(8) for step in (2, 5)]
     scenario = flows_scenario(tmp_path, [*rows, "0,g0,g1,1GB", "500,g1,g6,1GB"], SMALL)

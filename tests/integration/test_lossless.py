@@ -26,7 +26,7 @@ scale: {rate: 100000, stretch: 10}
 FLOOD = [*(f"0,g{src},g7,5GB" for src in (0, 4, 5, 6)), "0.1,g1,g4,2GB"]
 
 
-@pytest.mark.parametrize("engine", [pytest.param("ovs", marks=pytest.mark.core), "linux"])
+@pytest.mark.parametrize("engine", [pytest.param("ovs", marks=pytest.mark.core_full), "linux"])
 def test_pauses_spread_to_the_nics_lose_nothing_and_catch_a_bystander(tmp_path, engine):
     scenario = flows_scenario(tmp_path, FLOOD, FUNNEL + "pfc: true\nbuffer: 600kB")
     summary = zcube.run(scenario, engine=engine, out=tmp_path / "out", settings={"workload.queue_pairs": 1})

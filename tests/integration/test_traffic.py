@@ -14,7 +14,7 @@ SMALL = "cluster: {gpus: 16, gpus_per_server: 2}\nfabrics: {z: 'zcube,per_switch
 INCAST = [f"0,g{src},g15,1GB" for src in range(12)]
 
 
-@pytest.mark.core
+@pytest.mark.core_full
 def test_an_incast_queues_on_the_last_hop_and_the_small_transfer_ends_first(tmp_path):
     scenario = flows_scenario(tmp_path, [*INCAST, "0,g12,g15,50MB"], SMALL + "scale: {rate: 100000, stretch: 20}")
     figures = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]["cases"]["main"]
