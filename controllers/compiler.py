@@ -5,14 +5,14 @@ from collections import defaultdict
 from controllers.paths.base import Paths
 from controllers.paths.detours import Detours
 from testbed.fabric import Fabric, cable_of, peer
-from testbed.routing import DETOUR, DROP, Forwarding, Rule
+from testbed.routing import DETOUR, DROP, Forwarding, Rule, Rules
 
 Exits = dict[tuple[int, int], int]  # (receiving NIC port, lane) -> switch port number
 
 
 def compile_rules(paths: Paths) -> Forwarding:
     fabric = paths.fabric
-    rules: dict[int, list[Rule]] = {switch: [] for switch in fabric.switch_nodes}
+    rules: Rules = {switch: [] for switch in fabric.switch_nodes}
     lanes = 1
     for gpu in range(fabric.gpus):
         for switch, exits in _exits_towards(paths, gpu).items():
@@ -23,7 +23,7 @@ def compile_rules(paths: Paths) -> Forwarding:
     return Forwarding({switch: _merge_lanes(table) for switch, table in rules.items()}, lanes, default_exits)
 
 
-def rules_without(fabric: Fabric, planned: Forwarding, down: frozenset[int]) -> dict[int, list[Rule]]:
+def rules_without(fabric: Fabric, planned: Forwarding, down: frozenset[int]) -> Rules:
     """Each switch's rules while some cables are down.
 
     A rule that leads to a dead port drops instead. Were it removed, a wider rule could send the frame back.

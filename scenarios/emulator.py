@@ -10,7 +10,7 @@ from scenarios.jobs import Jobs
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
 from scenarios.results import ResultsFolder
-from scenarios.scaling import choose_scale, connections_needed
+from scenarios.scaling import check_slowdowns, choose_scale, connections_needed
 from scenarios.schema import Scenario
 from testbed.emulation import machine
 from testbed.emulation.sandbox import Interrupted, Sandbox
@@ -38,6 +38,7 @@ class Emulator:
         self._predictions = {key: simulate(job) for key, job in every.items()}
         self._connections = {key: connections_needed(self._predictions[key].outcomes) for key in every}
         for key, job in every.items():
+            check_slowdowns(job)
             machine.check_room(job.router.fabric, self._connections[key].total())
             if job.workload.background:
                 machine.check_iperf()
@@ -76,7 +77,7 @@ class Emulator:
         self._progress.note(
             f"{'' if case == ONLY_CASE else f'Case {case}: '}NICs run at "
             f"{format_rate(self._scenario.cluster.nic / scale.rate, 3)} (1/{scale.rate:,.0f} of their rate), "
-            f"and time is stretched {scale.stretch:,.4g} times."
+            f"and time is stretched by a factor of {scale.stretch:,.4g}."
         )
         for label, job in self._jobs[case].items():
             measurement = self._run_one(case, label, job, scale, results)

@@ -16,11 +16,11 @@ _TIERS = {"nic": "in the senders' NICs", "fabric": "between switches", "last-hop
 
 
 def explain(measurement: Measurement, figures: dict[str, Any]) -> str:
-    sentences = _delay(measurement, figures) + event_sentences(figures) + pfc_sentences(figures)
+    sentences = _delay(measurement, figures) + event_sentences(measurement, figures) + pfc_sentences(figures)
     if figures["waited"]:
         sentences.append(
             f"Before they started, {counted(figures['waited'], 'transfer')} waited for a decode GPU with room; "
-            f"that would add {format_time(figures['mean_wait_s'])} to the mean."
+            f"that adds {format_time(figures['mean_wait_s'])} to the mean."
         )
     if figures["ecn_marks"] is not None:
         sentences.append(f"Switches marked {counted(figures['ecn_marks'], 'frame')} with ECN.")
@@ -31,7 +31,7 @@ def _delay(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
     if figures["slowdown"] is None:
         if unfinished := figures["transfers"] - figures["completed"]:
             why = figures["failure"] or "no path was left between their GPUs"
-            return [f"{unfinished} of {figures['transfers']} transfers did not finish ({why})."]
+            return [f"{unfinished:,} of {figures['transfers']:,} transfers did not finish ({why})."]
         return ["Every transfer stayed inside its server, on NVLink."]
     if figures["fidelity"]["verdict"] == "degraded":
         return [f"{figures['slowdown']:.2f} times the ideal time, but some of that may be the emulator's own delay."]
@@ -40,7 +40,7 @@ def _delay(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
         sentences = ["As fast as a non-blocking fabric on average, but not for PFC's victims."]
     elif excess <= RESOLUTION:
         sentences = ["As fast as a non-blocking fabric: only the GPUs' own NICs held transfers up."]
-    elif any(change.down or change.slowed_bps for change in measurement.job.changes):
+    elif any(change.down or change.slowed_bps for change in measurement.changes):
         sentences = [f"{percent(excess)} slower than a non-blocking fabric that never fails."]
     else:
         sentences = [f"{percent(excess)} slower than a non-blocking fabric, which is avoidable delay."]

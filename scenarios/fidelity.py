@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from scenarios.words import counted
 from testbed.scale import Scale
 
 LOWEST_DRAIN_RATIO = 0.97
@@ -42,6 +43,7 @@ class Evidence:
     pause_actions: int = 0  # PFC's pauses and resumes
     late_pause_actions: int = 0  # after the headroom could have filled, or the queue run dry
     worst_pause_lateness_s: float = 0.0
+    slowing_error_s: float = 0.0  # what a transfer can have gained or lost because a link changed its rate late
 
 
 class Fault(NamedTuple):
@@ -78,6 +80,10 @@ def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
         yield Fault(f"senders started {1000 * seen.mean_start_delay_s:.0f} ms late on average", slower)
     if seen.mean_notice_delay_s > allowed_delay_s:
         yield Fault(f"arrivals were noticed {1000 * seen.mean_notice_delay_s:.0f} ms late on average", slower)
+    if seen.slowing_error_s > allowed_delay_s:
+        yield Fault(
+            f"a link changed its rate late enough to shift a time by {1000 * seen.slowing_error_s:.0f} ms", slower
+        )
     if seen.late_pause_actions > MOST_LATE_PAUSE_SHARE * seen.pause_actions:
         yield Fault(
             f"{seen.late_pause_actions:,} of {seen.pause_actions:,} PFC pauses and resumes came too late, "
@@ -85,7 +91,9 @@ def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
             slower,
         )
     if seen.timeouts > seen.queue_drops:
-        yield Fault(f"TCP timed out {seen.timeouts - seen.queue_drops:,} times with no drop to explain it", slower)
+        yield Fault(
+            f"TCP timed out {counted(seen.timeouts - seen.queue_drops, 'time')} with no drop to explain it", slower
+        )
     elif seen.timeouts * seen.timeout_s > allowed_delay_s * seen.transfers:
         yield Fault(
             f"drops led to {seen.timeouts:,} TCP timeouts, which last far longer than RDMA's",

@@ -18,8 +18,10 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
     if len(whole) < 2:
         finding = _no_comparison(measurements, figures) + _harm(figures)
         return {"fastest": None, "winners": [], "differences": {}, "finding": finding}
-    fastest = min(whole, key=lambda m: figures[m.label]["completion_s"]["mean"])
-    mean_s = figures[fastest.label]["completion_s"]["mean"]
+    means_s = {m.label: figures[m.label]["completion_s"]["mean"] + figures[m.label]["mean_wait_s"] for m in whole}
+    fastest = min(whole, key=lambda m: means_s[m.label])
+    mean_s = means_s[fastest.label]
+    waited = any(figures[m.label]["waited"] for m in whole)
     differences = {m.label: _difference(m, fastest, mean_s) for m in whole if m is not fastest}
     beaten = {label: gap for label, gap in differences.items() if gap["clear"]}
     winners = [m.label for m in whole if m.label not in beaten]
@@ -32,9 +34,12 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
         finding = f"No clear difference between {listed(winners)}."
     if beaten:
         gaps = [f"{label} took {percent(gap['relative'])} longer" for label, gap in beaten.items()]
-        finding += f" On the same transfers, {listed(gaps)}."
+        same = "requests" if waited or any(m.job.scheduler != "random" for m in whole) else "transfers"
+        finding += f" On the same {same}, {listed(gaps)}."
         if any(gap["ci95"] is None for gap in beaten.values()):
             finding += " There are too few transfers for a confidence interval; try other seeds."
+    if waited:
+        finding += " This comparison counts the wait for a decode GPU with room, which completion times leave out."
     finding += _harm(figures)
     if degraded := [m.label for m in whole if m.verdict and m.verdict.faults]:
         finding = f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured: {finding}"
@@ -42,8 +47,10 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
 
 
 def _difference(measurement: Measurement, fastest: Measurement, fastest_mean_s: float) -> dict[str, Any]:
-    theirs = {outcome.transfer.id: outcome.completion_s or 0.0 for outcome in fastest.over_fabric}
-    gaps = [((o.completion_s or 0.0) - theirs[o.transfer.id]) / fastest_mean_s for o in measurement.over_fabric]
+    ours, theirs = (
+        {o.transfer.id: o.waited_s + (o.completion_s or 0.0) for o in m.over_fabric} for m in (measurement, fastest)
+    )
+    gaps = [(time_s - theirs[transfer]) / fastest_mean_s for transfer, time_s in ours.items()]
     relative, interval = sum(gaps) / len(gaps), mean_interval(gaps)
     return {
         "relative": relative,

@@ -1,6 +1,7 @@
 """What summary.json says of a run's failures and pauses, in figures and in words."""
 
 from collections import Counter
+from statistics import fmean
 from typing import Any
 
 from controllers.paths.detours import Detours
@@ -13,7 +14,6 @@ _ROOTS = 5
 
 
 def event_figures(measurement: Measurement) -> list[dict[str, Any]]:
-    """For the events that the run got as far as."""
     fabric, run = measurement.fabric, measurement.run
     recoveries_s = run.emulation.recoveries_s if run.emulation else []
     stretch = run.emulation.scale.stretch if run.emulation else 1.0
@@ -29,7 +29,7 @@ def event_figures(measurement: Measurement) -> list[dict[str, Any]]:
             if change.down
             else [],
         }
-        for index, (change, hit) in enumerate(zip(measurement.job.changes, run.hit, strict=False))
+        for index, (change, hit) in enumerate(zip(measurement.changes, run.hit, strict=True))
     ]
 
 
@@ -65,7 +65,7 @@ def pfc_figures(measurement: Measurement) -> dict[str, Any] | None:
     }
 
 
-def event_sentences(figures: dict[str, Any]) -> list[str]:
+def event_sentences(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
     sentences = []
     for event in figures["events"][:3]:
         parts = [f"{counted(event['transfers_hit'], 'transfer')} hit"] if event["transfers_hit"] else []
@@ -77,6 +77,13 @@ def event_sentences(figures: dict[str, Any]) -> list[str]:
         sentences.append(f"At {format_time(event['at_s'])}, {event['what']}: {'; '.join(parts) or 'no transfer hit'}.")
     if more := len(figures["events"][3:]):
         sentences.append(f"The report lists {counted(more, 'more event')}.")
+    if unplayed := measurement.job.changes[len(measurement.changes) :]:
+        sentences.append(f"The run had ended before the event at {format_time(unplayed[0].time_s)}.")
+    held_s = [max((leg.held_s for leg in outcome.legs), default=0.0) for outcome in measurement.over_fabric]
+    if any(held_s):
+        sentences.append(
+            f"Up to {format_time(fmean(held_s))} of the mean was spent waiting for this machine to settle."
+        )
     return sentences
 
 

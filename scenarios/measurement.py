@@ -11,6 +11,7 @@ from scenarios.contention import Contention, contention
 from scenarios.engines.replays import fair_times, ideal_times
 from scenarios.engines.run import Run
 from scenarios.fidelity import Verdict, judge
+from testbed.events import Change
 from testbed.fabric import Fabric
 from testbed.outcome import Leg, Outcome
 from testbed.playback import Job
@@ -26,6 +27,11 @@ class Measurement:
     @property
     def fabric(self) -> Fabric:
         return self.job.router.fabric
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        """Those that came before the run ended."""
+        return self.job.changes[: len(self.run.hit)]
 
     @cached_property
     def over_fabric(self) -> list[Outcome]:

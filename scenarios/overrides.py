@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from controllers.choices.user import PolicyFunction, UserChoice, load_function
+from controllers.choices.user import PolicyFunction, UserChoice
 from controllers.policies import known_policy
 from scenarios.schema import Scenario
 from testbed.errors import InputError, suggest
@@ -15,7 +15,7 @@ def resolve_policy(given: Given) -> str | UserChoice:
         return UserChoice.of(given)
     if not isinstance(given, str):
         raise InputError(f"a policy is a name or a function, not {given!r:.60}")
-    return UserChoice.of(load_function(given)) if ".py" in given or ":" in given else known_policy(given)
+    return UserChoice.in_file(given) if ".py" in given or ":" in given else known_policy(given)
 
 
 def with_policies(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from scenarios.capacity import Capacity
 from scenarios.engines.fluid import Prediction
+from scenarios.fidelity import MOST_DELAY_SHARE
 from scenarios.schema import ScaleSettings
 from testbed.emulation.links import PAYLOAD_BYTES
 from testbed.errors import InputError
@@ -14,6 +15,7 @@ from testbed.outcome import Outcome
 from testbed.playback import Job
 from testbed.routing import DETOUR, Route
 from testbed.scale import Scale
+from testbed.units import format_rate
 
 # The share of the machine's measured capacity that a run may use at its peak. The rest absorbs noise.
 PEAK_UTILISATION = 0.4
@@ -25,6 +27,9 @@ TYPICAL_FRAMES = 100
 TYPICAL_TRANSFER_S = 0.2
 SHORTEST_RUN_S = 2.0
 LONGEST_FRAME_S = 2.0
+# On a link that is slowed further, one frame would last about as long as a whole transfer.
+MOST_SLOWED = 50
+RATE_CHANGE_S = 0.004  # how late a link may change its rate
 # PFC's control loop takes about a millisecond, and sometimes several. Links must leave it this long.
 PAUSE_MARGIN_S = 0.01
 PFC_COST = 1.5  # of a frame that is also counted in and out of each switch
@@ -56,12 +61,24 @@ def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity:
     )
     shortest_busy_s = min(prediction.busy_s for _, prediction in forecasts)
     least_stretch = max(TYPICAL_TRANSFER_S / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
+    least_stretch = max(least_stretch, *(_stretch_for_slowdowns(*forecast) for forecast in forecasts))
     spare = max(1.0, least_stretch / (size_factor * rate))
     if forced.rate:
         return Scale(rate, size_factor * rate * min(spare, 4))
     # Where the clock and not the machine sets the pace, the time goes half to slower links, half to more frames.
     rate = _round_up(rate * math.sqrt(spare))
     return Scale(rate, _round_up(max(least_stretch, size_factor * rate), digits=3))
+
+
+def check_slowdowns(job: Job) -> None:
+    fabric = job.router.fabric
+    for change in job.changes:
+        for cable, rate_bps in change.slowed_bps.items():
+            if rate_bps < (least_bps := fabric.ports[2 * cable].rate_bps / MOST_SLOWED):
+                raise InputError(
+                    f"the event at {change.time_s:g} s: with real packets {fabric.port_name(2 * cable)} cannot be "
+                    f"timed below {format_rate(least_bps)}; raise the rate, take it down, or use --engine fluid"
+                )
 
 
 def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
@@ -99,6 +116,14 @@ def _rate_for_pfc(job: Job) -> float:
     return max(port.rate_bps for port in job.router.fabric.ports) * PAUSE_MARGIN_S / (8 * margin_bytes)
 
 
+def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
+    """What slips through at the old rate would have taken many times as long at the new."""
+    slowed = (entry for change in job.changes[: len(prediction.hit)] for entry in change.slowed_bps.items())
+    gain = max((job.router.fabric.ports[2 * cable].rate_bps / rate_bps - 1 for cable, rate_bps in slowed), default=0)
+    durations_s = [outcome.completion_s for outcome in _sent(prediction) if outcome.completion_s]
+    return RATE_CHANGE_S * gain / (MOST_DELAY_SHARE * statistics.fmean(durations_s)) if durations_s else 0.0
+
+
 def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
     """How many times over the workload would use up the machine at the real link rates.
 
@@ -116,7 +141,9 @@ def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
 
 
 def _check_frame_time(forecasts: Sequence[Forecast], rate: float) -> None:
-    slowest_bps = min(port.rate_bps for job, _ in forecasts for port in job.router.fabric.ports)
+    rates_bps = [port.rate_bps for job, _ in forecasts for port in job.router.fabric.ports]
+    rates_bps += [slow for job, _ in forecasts for change in job.changes for slow in change.slowed_bps.values()]
+    slowest_bps = min(rates_bps)
     highest = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
     if rate > highest:
         raise InputError(

@@ -97,7 +97,7 @@ def _transfers(measurement: Measurement) -> Rows:
 
 def _ports(measurement: Measurement) -> Rows:
     fabric, emulation, mean_queued = (measurement.fabric, measurement.run.emulation, measurement.mean_queued_bytes)
-    traced, failed = measurement.backpressure, {cable for change in measurement.job.changes for cable in change.down}
+    traced, failed = measurement.backpressure, {cable for change in measurement.changes for cable in change.down}
     for index, port in enumerate(fabric.ports):
         counted: Sequence[object] = [None] * 6
         paused: Sequence[object] = [None] * 3

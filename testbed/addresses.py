@@ -2,7 +2,7 @@
 
 from ipaddress import IPv4Address
 
-from testbed.routing import Rule
+from testbed.routing import DETOUR, Rule
 
 MAX_LANES = 63  # the 64th is for detours
 PORT_PREFIX_LENGTH = 10
@@ -13,6 +13,12 @@ _NETWORK = 10 << 24
 
 def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
     return str(IPv4Address(_NETWORK | nic_port << 22 | lane % 64 << 16 | gpu + 1))
+
+
+def decode(packed: bytes) -> tuple[int, int, int]:
+    """The GPU, NIC port and lane of an address."""
+    nic_port, lane = divmod(packed[1], 64)
+    return (packed[2] << 8 | packed[3]) - 1, nic_port, DETOUR if lane == MAX_LANES else lane
 
 
 def network(nic_port: int, lane: int = 0) -> str:

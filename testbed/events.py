@@ -52,37 +52,42 @@ class Change:
         return [self.slowed_bps.get(cable_of(index), port.rate_bps) for index, port in enumerate(fabric.ports)]
 
 
+_Faults = dict[tuple[frozenset[int], str], Event]  # the events in force, by their cables and action
+
+
 def timeline(fabric: Fabric, events: Sequence[Event]) -> tuple[Change, ...]:
-    """Each failure is mended on its own: a switch that comes back does not bring back a cable that was cut."""
-    failed: set[frozenset[int]] = set()
-    slowed: dict[int, float] = {}
+    """Each fault is mended on its own: a switch that comes back does not mend a cable that was cut or slowed."""
+    faults: _Faults = {}
     changes = []
     for time_s, group in itertools.groupby(sorted(events, key=lambda event: event.at_s), lambda event: event.at_s):
         together = list(group)
         for event in together:
             with located(f"the event at {time_s:g} s"):
-                _apply(fabric, event, failed, slowed)
+                _apply(fabric, event, faults)
         description = ", ".join(map(str, together))
         restarts = any(event.restart for event in together)
-        changes.append(Change(time_s, description, frozenset().union(*failed), dict(slowed), restarts))
+        down = frozenset(cable for (cables, _), fault in faults.items() if not fault.rate for cable in cables)
+        slowed = sorted((fault.rate, cable) for (cables, _), fault in faults.items() if fault.rate for cable in cables)
+        changes.append(Change(time_s, description, down, {cable: rate for rate, cable in reversed(slowed)}, restarts))
     return tuple(changes)
 
 
-def _apply(fabric: Fabric, event: Event, failed: set[frozenset[int]], slowed: dict[int, float]) -> None:
+def _apply(fabric: Fabric, event: Event, faults: _Faults) -> None:
     if event.down is not None:
-        failed.add(cables_named(fabric, event.down))
+        faults[cables_named(fabric, event.down), "down"] = event
     elif event.up is not None:
         cables = cables_named(fabric, event.up)
-        if cables not in failed and not cables & slowed.keys():
-            raise InputError(f"{event.up} is neither down nor slow then; name it as the event that took it down did")
-        failed.discard(cables)
-        for cable in cables:
-            slowed.pop(cable, None)
+        mended = faults.keys() & {(cables, "down"), (cables, "slow")}
+        if not mended:
+            advice = f"use the name of one of these: {', '.join(map(str, faults.values())):.200}"
+            raise InputError(f"no earlier event left {event.up} down or slow; {advice if faults else 'check at_s'}")
+        for key in mended:
+            del faults[key]
     elif event.slow is not None and event.rate:
-        for cable in cables_named(fabric, event.slow):
-            if event.rate > (full_bps := fabric.ports[2 * cable].rate_bps):
-                raise InputError(f"{event.slow} runs at {format_rate(full_bps)}; give a lower rate")
-            slowed[cable] = event.rate
+        cables = cables_named(fabric, event.slow)
+        if event.rate > (full_bps := min(fabric.ports[2 * cable].rate_bps for cable in cables)):
+            raise InputError(f"{event.slow} has a cable of {format_rate(full_bps)}; give a lower rate, for each cable")
+        faults[cables, "slow"] = event
 
 
 def cables_named(fabric: Fabric, name: str) -> frozenset[int]:

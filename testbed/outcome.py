@@ -17,6 +17,7 @@ class Leg:
     takes_over: bool = False
     end_s: float | None = None
     retransmissions: int | None = None
+    held_s: float = 0.0  # after its start, until a lab's switches had settled
 
 
 @dataclass(slots=True, eq=False)

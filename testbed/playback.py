@@ -97,7 +97,8 @@ class Playback:
         for change in self._job.changes:
             self.call_at(change.time_s, partial(self._apply, change))
         self._job.workload.begin(self)
-        while self._timers or self._running:
+        # Changes that would come after the workload's end are not waited for.
+        while self._running or self._stranded or len(self._timers) > len(self._job.changes) - len(self.hit):
             reached_s, legs = self._carrier.advance(self._timers[0][0] if self._timers else math.inf)
             arrived = [outcome for leg in legs if _all_ended(outcome := self._end(leg, reached_s))]
             while self._timers and self._timers[0][0] <= reached_s:
@@ -139,6 +140,7 @@ class Playback:
             self.call_at(self.now_s, partial(self._job.workload.abandoned, self, outcome.transfer))
 
     def _apply(self, change: Change) -> None:
+        only_repairs = change.down <= self._router.down
         self._router = self._router.without(change.down)
         rates_bps = change.rates_bps(self.fabric)
         slower = {port for port, rate_bps in enumerate(rates_bps) if rate_bps < self._load.rates_bps[port]}
@@ -153,7 +155,7 @@ class Playback:
                 leg.size_bytes -= undelivered
                 left_bytes[outcome] = left_bytes.get(outcome, 0.0) + undelivered
                 self._end(leg, self.now_s)
-            if outcome in left_bytes or slower.intersection(leg.route.ports):
+            if (outcome in left_bytes and not only_repairs) or slower.intersection(leg.route.ports):
                 hit.add(outcome.transfer.id)
         self.hit.append(sorted(hit))
 

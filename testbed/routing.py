@@ -46,10 +46,13 @@ class Rule(NamedTuple):
         return 300 if self.lane == DETOUR else 100 if self.gpu is None else 200
 
 
+Rules = dict[int, list[Rule]]  # by switch
+
+
 @dataclass(frozen=True)
 class Forwarding:
     """All that switches and hosts must be told for a policy's routes to work."""
 
-    rules: dict[int, list[Rule]]  # by switch
+    rules: Rules
     lanes: int  # not counting that of detours
     default_exits: dict[int, int]  # receiving NIC port -> sending NIC port, for programs that choose none

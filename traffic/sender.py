@@ -57,6 +57,10 @@ class SocketCarrier:
         self._began = self._awake_since = self._heard = self._watched = time.monotonic()
         self.clock = Clock(scale.stretch)
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._sockets)
+
     def mean_notice_delay_s(self) -> float:
         """How long, on average, an arrival at a random moment would have waited for this loop."""
         return self._absences_squared / 2 / (time.monotonic() - self._began)

@@ -1,13 +1,13 @@
 """A user's own function as a policy's choice."""
 
-import importlib.util
 import random
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import cached_property
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import cloudpickle
 
@@ -21,31 +21,40 @@ PolicyFunction = Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
 
 MOST_PATHS = 1024
 
+_MODULE = "zcube_user_policy"
+
 
 class UserChoice:
-    """It keeps the function pickled. A lab is another process, and every run must start from the same state."""
+    """It keeps a recipe for the function: a lab is another process, and every run must start from the same state."""
 
-    def __init__(self, name: str, pickled: bytes) -> None:
+    def __init__(self, name: str, load: Callable[[], PolicyFunction]) -> None:
         self.name = name
-        self._pickled = pickled
+        self._load = load
+        self._function = load()
 
     @classmethod
     def of(cls, function: PolicyFunction) -> "UserChoice":
         name = getattr(function, "__name__", type(function).__name__)
         try:
-            return cls(name, cloudpickle.dumps(function))
+            return cls(name, partial(cloudpickle.loads, cloudpickle.dumps(function)))
         except Exception as error:
             raise InputError(
-                f"the policy {name} cannot be copied into a lab ({error}); keep files and locks out of its globals"
+                f"the policy {name} cannot be copied into a lab ({error}); name it as FILE.py:FUNCTION instead"
             ) from error
 
-    def __reduce__(self) -> tuple[type["UserChoice"], tuple[str, bytes]]:
-        return UserChoice, (self.name, self._pickled)
+    @classmethod
+    def in_file(cls, reference: str) -> "UserChoice":
+        file, _, name = reference.rpartition(":")
+        if not file.endswith(".py") or not name:
+            raise InputError(f"{reference}: name a function like my_policy.py:choose")
+        path = Path(file).expanduser().absolute()
+        try:
+            return cls(name, partial(_run_file, path, path.read_bytes(), name))
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}") from error
 
-    @cached_property
-    def _function(self) -> PolicyFunction:
-        function: PolicyFunction = cloudpickle.loads(self._pickled)
-        return function
+    def __reduce__(self) -> tuple[type["UserChoice"], tuple[str, Callable[[], PolicyFunction]]]:
+        return UserChoice, (self.name, self._load)
 
     def __call__(self, router: Router, demand: Demand, load: Load) -> Sequence[Route]:
         fabric, transfer = router.fabric, demand.transfer
@@ -80,26 +89,24 @@ class UserChoice:
         return [routes[path] for path in chosen]
 
 
-def load_function(reference: str) -> PolicyFunction:
-    """Run a Python file, and take a function from it: `FILE.py:FUNCTION`."""
-    file, _, name = reference.rpartition(":")
-    path = Path(file).expanduser()
-    spec = importlib.util.spec_from_file_location("zcube_user_policy", path)
-    if not spec or not spec.loader or not name:
-        raise InputError(f"{reference}: name a function like my_policy.py:choose")
-    if not path.is_file():
-        raise InputError(f"{file}: no such file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.absolute().parent))  # for the modules beside it, here and in the lab
+def _run_file(path: Path, source: bytes, name: str) -> PolicyFunction:
+    """The file, and the modules beside it that it imports, are run afresh each time."""
+    loaded = set(sys.modules)
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)
+    module.__file__ = str(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
     try:
-        with _users_code(file):
-            # Not through the loader, whose cached bytecode would be left behind as root's.
-            exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+        with _users_code(path.name):
+            exec(compile(source, str(path), "exec"), vars(module))
     finally:
-        del sys.modules[spec.name]  # what cannot be imported is pickled whole
+        for key in sys.modules.keys() - loaded:
+            if Path(getattr(sys.modules[key], "__file__", None) or "").parent == path.parent:
+                del sys.modules[key]
     functions = [key for key, value in vars(module).items() if callable(value)]
     if name not in functions:
-        raise InputError(f"{file} has no function '{name}'; {suggest(name, functions) if functions else 'write one'}")
+        advice = suggest(name, functions) if functions else "write one"
+        raise InputError(f"{path.name} has no function '{name}'; {advice}")
     function: PolicyFunction = getattr(module, name)
     return function
 
@@ -111,5 +118,6 @@ def _users_code(what: str) -> Iterator[None]:
             yield
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        place = f" at line {frames[0].lineno}" if frames else ""
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f" at line {own[-1].lineno}" if frames else ""
         raise InputError(f"{what} raised {type(error).__name__}{place}: {error}") from error

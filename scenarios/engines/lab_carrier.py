@@ -22,7 +22,9 @@ class LabCarrier:
 
     def __init__(self, lab: Lab, router: Router, sockets: SocketCarrier, stretch: float) -> None:
         self.recoveries_s: list[float] = []  # from each change until traffic could go on, in real time
+        self.slowing_error_s = 0.0  # the most, on the machine's clock, that a late change of rate can have meant
         self._lab = lab
+        self._stretch = stretch
         self._sockets = sockets
         self._poll_s = _POLL_S / stretch
         self._skip_idle = sockets.skip_idle
@@ -46,7 +48,9 @@ class LabCarrier:
 
     def apply(self, change: Change) -> None:
         before, self._latest = self._latest, change
-        cables.set_rates(self._lab, before.slowed_bps, change)
+        self._lab.changes_begun.value += 1
+        if change.slowed_bps != before.slowed_bps:
+            self._set_rates(before, change)
         unsure = self._cautious.down if self._pending else before.down
         self._cautious = self._cautious.without(unsure | change.down)
         self._pending.append((change, self._worker.submit(self._recable, before.down, change)))
@@ -63,13 +67,23 @@ class LabCarrier:
         if not self._pending:
             for leg in self._held:
                 self._sockets.post(leg)
+                leg.held_s = self._sockets.posted_s[leg] - leg.start_s
             self._held.clear()
         return reached
 
     def finish(self) -> None:
-        """Wait for changes that came after the last transfer."""
+        """Wait for changes that are still settling."""
         while self._pending:
             self.advance(self._sockets.clock.now_s() + self._poll_s)
+
+    def _set_rates(self, before: Change, change: Change) -> None:
+        fabric = self._lab.fabric
+        for port, (old_bps, new_bps) in enumerate(zip(before.rates_bps(fabric), change.rates_bps(fabric), strict=True)):
+            if new_bps != old_bps:
+                cables.set_rate(self._lab, port, new_bps)
+                late_s = (self._sockets.clock.now_s() - change.time_s) * self._stretch
+                if self._sockets.busy:
+                    self.slowing_error_s = max(self.slowing_error_s, late_s * abs(old_bps / new_bps - 1))
 
     def _recable(self, before: frozenset[int], change: Change) -> None:
         if change.restarts_controller:

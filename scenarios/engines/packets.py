@@ -3,10 +3,11 @@
 import gc
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from controllers.compiler import rules_without
 from controllers.policy import Policy
 from scenarios.engines.evidence import gather_evidence
 from scenarios.engines.lab_carrier import LabCarrier
@@ -48,7 +49,9 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
     model = LinkModel(scale.rate, setup.buffer_bytes, job.transport)
     lab = LABS[setup.engine](job.router, model)
     machine.allow_descriptors(1 << 20)
-    agent = start_agent(lab) if job.transport.pfc else None
+    agent = None
+    if job.transport.pfc:
+        agent = start_agent(lab, [rules_without(fabric, lab.forwarding, change.down) for change in job.changes])
     pool = Pool(lab)
     pool.prepare(setup.connections)
     reader = QueueReader(lab)
@@ -108,7 +111,7 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
         marks=counted["marks"],
         sample_times_s=sockets.clock.real_s(samples.clock_s).clip(min=0),
         queued_bytes=samples.counters["queued_bytes"].copy(),
-        evidence=evidence,
+        evidence=replace(evidence, slowing_error_s=carrier.slowing_error_s),
         recoveries_s=carrier.recoveries_s,
         pause_log=log,
     )

@@ -96,6 +96,9 @@ def notes(summary: dict[str, Any], case: str) -> list[str]:
         lines.append("These fabrics' NIC rates differ, and each has the ideal time of its own NICs.")
     if drops := [f"{label} {figures['drops']:,}" for label, figures in fabrics.items() if figures["drops"]]:
         lines.append(f"Frames dropped by full queues: {', '.join(drops)}.")
+    events = [event["what"] for figures in fabrics.values() for event in figures.get("events", [])]
+    if summary["engine"] != "ovs" and any("controller" in what for what in events):
+        lines.append("Only the ovs engine has a controller, so its restart changed nothing here.")
     if retry := comparison["retry"]:
         lines.append(
             f"This is a second, slower attempt: the first was degraded on {retry['fabric']} ({retry['reasons'][0]})."

@@ -7,9 +7,7 @@ from testbed.emulation import hosts
 from testbed.emulation.lab import Lab
 from testbed.emulation.namespaces import set_sysctls
 from testbed.emulation.processes import batch
-from testbed.routing import DROP, Rule
-
-Rules = dict[int, list[Rule]]  # by switch
+from testbed.routing import DROP, Rule, Rules
 
 
 class KernelSwitches:

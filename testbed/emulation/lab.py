@@ -1,5 +1,7 @@
 """A fabric's hosts and shaped cables, inside a sandbox. Its switches are started separately."""
 
+import ctypes
+import mmap
 import os
 import socket
 from collections import defaultdict
@@ -42,6 +44,7 @@ class Lab:
         self.daemons = Daemons()
         self.datapath = ""  # what forwards the frames, once the switches are started
         self.packet_sockets: list[socket.socket] = []  # ours, and copies of the userspace datapath's
+        self.changes_begun = ctypes.c_int.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))  # forked processes see it too
         self.switch_namespaces = switch_namespaces
         self._pids: list[int] = []
         machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))

@@ -55,7 +55,12 @@ def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
     """The `tc` commands for one port: shaper, PFC's gate if any, queue. Class 1:0 is HTB's way past all three."""
     name, tier = fabric.port_name(port), fabric.tier(port)
     wire_bps = model.wire_bps(fabric.ports[port].rate_bps)
-    lines = [f"qdisc add dev {name} root handle 1: htb default 1 direct_qlen 10000", shaper("add", name, wire_bps)]
+    burst = max(1, round(wire_bps * BURST_S / 8))
+    lines = [
+        f"qdisc add dev {name} root handle 1: htb default 1 direct_qlen 10000",
+        f"class add dev {name} parent 1: classid 1:1 htb rate {round(wire_bps)} burst {burst} cburst {burst} "
+        f"quantum {MTU}",
+    ]
     parent = "1:1"
     if model.transport.pfc and tier != "last-hop":
         lines.append(f"qdisc add dev {name} parent {parent} handle {GATE_HANDLE}: {gate(model.buffer_bytes)}")
@@ -67,12 +72,6 @@ def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
         f"qdisc add dev {name} parent {parent} handle {QUEUE_HANDLE}: {queue}",
         f"filter add dev {name} parent 1: protocol ip u32 match ip dsfield {PRIORITY_TOS:#x} 0xfc flowid 1:0",
     ]
-
-
-def shaper(verb: str, name: str, wire_bps: float) -> str:
-    burst = max(1, round(wire_bps * BURST_S / 8))
-    rate = f"rate {round(wire_bps)} burst {burst} cburst {burst}"
-    return f"class {verb} dev {name} parent 1: classid 1:1 htb {rate} quantum {MTU}"
 
 
 def gate(buffer_bytes: int) -> str:

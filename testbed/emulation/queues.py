@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from testbed.emulation.lab import Lab
 from testbed.emulation.links import FIRST_IFINDEX, QUEUE_HANDLE
 from testbed.emulation.namespaces import inside
+from testbed.emulation.netlink import route_socket
 from testbed.errors import MachineError
 
 COUNTERS = np.dtype([(name, "i8") for name in ("bytes", "frames", "drops", "queued_frames", "queued_bytes", "marks")])
@@ -30,7 +31,7 @@ class QueueReader:
         self._sockets = []
         for pid in lab.ports_by_namespace():
             with inside(pid):
-                self._sockets.append(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE))
+                self._sockets.append(route_socket())
 
     def read(self) -> Counters:
         """The counters of every port. Fails if a port has lost its queue, since it would then be unshaped."""

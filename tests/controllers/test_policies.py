@@ -56,7 +56,9 @@ def test_a_users_function_sees_the_load_and_its_choice_is_taken(tmp_path):
 
 
 def test_a_function_in_a_file_starts_each_run_from_the_same_state_and_cannot_spoil_json(tmp_path):
-    code = "turn = 0\ndef choose(request):\n    global turn\n    turn += 1\n    print(turn)\n"
+    (tmp_path / "helper.py").write_text("import itertools\nturns = itertools.count()\n")
+    code = "import functools, helper\n@functools.cache\ndef same(x): return x\n"
+    code += "def choose(request):\n    turn = same(next(helper.turns))\n    print(turn)\n"
     (tmp_path / "mine.py").write_text(code + "    return [request.paths[turn % 3 % len(request.paths)]]\n")
     settings = ["--set", "fabrics={a: roft, b: roft, c: roft}", "--policy", "mine.py:choose", "--policy", "c=spray"]
     done = zcube_command("run", "incast", "--engine", "fluid", "--json", "--out", "out", *settings, cwd=tmp_path)
@@ -73,6 +75,7 @@ def test_a_function_in_a_file_starts_each_run_from_the_same_state_and_cannot_spo
         ("def choose(request): return 0", "returned 0"),
         ("def choose(request):\n    while True: yield request.paths[0]", "1 to 1,024"),
         ("def choose(request):\n    return 1 / 0", "g0 → g9, raised ZeroDivisionError at line 2"),
+        ("def choose(request): inner()\ndef inner():\n    [][0]", "IndexError at line 3"),
         ("def choose(request): raise SystemExit", "raised SystemExit"),
         ("def chose(request): pass", "no function 'choose'; did you mean 'chose'"),
         ("def choose(:", "SyntaxError"),

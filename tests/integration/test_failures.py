@@ -76,6 +76,31 @@ def test_a_transfer_waits_for_a_repair_and_a_slow_link_is_really_slow(tmp_path):
     assert all(event["recovery_s"] is not None for event in figures["events"])
 
 
+def shapers_before_and_after(caller):
+    _, lab = small_lab("linux", "zcube")
+
+    def shaper():
+        with lab.inside(0):
+            return subprocess.run(["tc", "class", "show", "dev", "g0-eth0"], capture_output=True, text=True).stdout
+
+    seen = [shaper()]
+    for rate_bps in (20e9, 200e9):
+        cables.set_rate(lab, lab.fabric.ports_of[0][0], rate_bps)
+        seen.append(shaper())
+    return [text.split(" burst")[0] for text in seen]
+
+
+def test_a_link_takes_a_lower_rate_and_its_own_again():
+    before, slow, after = Sandbox().run(shapers_before_and_after)
+    assert (slow, after) == (before.replace("10073Kbit", "1007Kbit"), before)
+    assert slow != before
+
+
+def test_a_link_too_slow_to_time_is_refused(tmp_path):
+    with pytest.raises(zcube.InputError, match="cannot be timed below 4 Gb/s"):
+        zcube.run("incast", out=tmp_path / "out", settings={"events": "[{at_s: 0, slow: g0, rate: 1M}]"})
+
+
 def restart_after_meddling(caller):
     _, lab = small_lab("ovs", "zcube")
 

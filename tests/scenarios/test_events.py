@@ -28,7 +28,8 @@ def run(tmp_path, rows, events, fabric="zcube", **more):
         ("[{at_s: 0.1, slow: g0, rate: 100G}, {at_s: 0.2, up: g0}]", 0.25, [1, 0]),
         ("[{at_s: 0.1, down: g21}, {at_s: 0.5, up: g21}]", 0.6, [1, 0]),
         ("[{at_s: 0, down: g0}, {at_s: 0, down: g0-eth0}, {at_s: 1, up: g0}]", 1.4, [0, 0]),
-        ("[{at_s: 0.1, restart: controller}, {at_s: 9, down: leaf1}]", 0.2, [0, 0]),
+        ("[{at_s: 0.1, restart: controller}, {at_s: 9, down: leaf1}]", 0.2, [0]),
+        ("[{at_s: 0, slow: g0-eth0, rate: 100G}, {at_s: 0, down: leaf1}, {at_s: 0, up: leaf1}]", 0.4, [0]),
     ],
 )
 def test_a_transfer_keeps_what_it_has_sent_and_goes_on_as_it_can(tmp_path, events, completion_s, hit):
@@ -93,7 +94,11 @@ def test_every_byte_is_delivered_once_or_the_transfer_is_cut_off(spec, policy, f
             "no GPU or switch 'spine1'; this fabric has g0 to g31, leaf1 to leaf8",
         ),
         ({"events": "[{at_s: 1, down: g0-eth1}]"}, "fabrics.roft: .* no port 'g0-eth1'"),
-        ({"events": "[{at_s: 1, up: leaf1}]"}, "neither down nor slow"),
+        ({"events": "[{at_s: 1, up: leaf1}]"}, "no earlier event left leaf1 down or slow"),
+        (
+            {"events": "[{at_s: 0, down: leaf1-g0}, {at_s: 0, slow: g0-eth1, rate: 9G}, {at_s: 1, up: g0}]"},
+            "one of these: leaf1-g0 down, g0-eth1 slowed to 9 Gb/s",
+        ),
         ({"events": "[{at_s: 1, slow: g0}]"}, "slow and rate go together"),
         ({"events": "[{at_s: 1, slow: g0, rate: 1T}]"}, "give a lower rate"),
         ({"events": "[{at_s: 1, down: g0, up: g1}]"}, "exactly one of"),
@@ -114,6 +119,15 @@ def test_what_could_not_work_is_refused_before_anything_is_built(tmp_path, setti
     with pytest.raises(zcube.InputError, match=message):
         zcube.run("incast", out=tmp_path / "out", settings=settings)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_wait_for_a_decode_gpu_counts_in_the_comparison(tmp_path):
+    settings = {"workload.senders": "all", "workload.decode_slots": 1, "workload.requests": 64}
+    settings["fabrics.roft.events"] = [{"at_s": 0, "down": f"g{gpu}"} for gpu in range(16, 28)]
+    summary = zcube.run("kv-burst", engine="fluid", out=tmp_path, fabrics=["zcube", "roft"], settings=settings)
+    assert summary["fabrics"]["roft"]["completion_s"]["mean"] < summary["fabrics"]["zcube"]["completion_s"]["mean"]
+    assert summary["cases"]["all"]["winners"] == ["zcube"]
+    assert "counts the wait" in summary["cases"]["all"]["finding"]
 
 
 def test_fluid_says_that_it_does_not_model_pfc(tmp_path):

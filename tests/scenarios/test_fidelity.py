@@ -29,6 +29,7 @@ def test_recorded_runs(name):
         ({"mean_start_delay_s": 0.1}, "started 100 ms late", "scale.rate=4000"),
         ({"mean_notice_delay_s": 0.1}, "noticed 100 ms late", "scale.rate=4000"),
         ({"pause_actions": 900, "late_pause_actions": 10}, "10 of 900 PFC pauses", "scale.rate=4000"),
+        ({"slowing_error_s": 0.1}, "changed its rate late", "scale.rate=4000"),
         ({"timeouts": 3}, "timed out 3 times with no drop", "scale.rate=4000"),
         ({"timeouts": 30, "queue_drops": 90}, "drops led to 30 TCP timeouts", "raise buffer"),
         ({"cpu_saturated_share": 0.9}, "every CPU was busy", "stop other programs"),

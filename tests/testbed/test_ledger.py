@@ -1,22 +1,30 @@
+from socket import inet_aton
+
 import pytest
 
+from controllers.compiler import compile_rules, rules_without
+from controllers.policies import make_policy
+from testbed.addresses import address
+from testbed.emulation.pfc.exits import Exits
 from testbed.emulation.pfc.ledger import Ledger
-from testbed.fabric import peer
+from testbed.fabric import cable_of, peer
 from testbed.fabrics import build_fabric
+from testbed.routing import Rule
 from testbed.transport import Thresholds
 
 FABRIC = build_fabric("zcube,gpus=4,per_switch=2")
 LINK = {FABRIC.link_name(port): port for port in range(len(FABRIC.ports))}
 SENDER, EXIT = LINK["g0 → leaf1"], LINK["leaf1 → leaf2"]
+PLANNED = compile_rules(make_policy(FABRIC).paths)
 
 
 def head(number):
-    return bytes(18) + number.to_bytes(2, "big") + bytes(40)
+    return bytes(18) + number.to_bytes(2, "big") + bytes(10) + inet_aton(address(1, 1)) + bytes(26)
 
 
 @pytest.fixture
 def ledger():
-    return Ledger(FABRIC, Thresholds(xoff=30_000, xon=10_000))
+    return Ledger(FABRIC, Thresholds(xoff=30_000, xon=10_000), Exits(FABRIC, PLANNED.rules))
 
 
 def fill(ledger, sender, first=0):
@@ -50,8 +58,17 @@ def test_frames_are_written_off_only_when_no_queue_of_their_switch_can_hold_them
     assert (ledger.accounts[SENDER].held_bytes, ledger.accounts[SENDER].full) == (0, False)
 
 
+def test_frames_for_a_dead_port_are_freed_at_once_and_so_are_those_that_follow(ledger):
+    fill(ledger, SENDER)
+    ledger.reroute(Exits(FABRIC, rules_without(FABRIC, PLANNED, frozenset({cable_of(EXIT)}))), 1.0)
+    fill(ledger, SENDER, first=3)
+    assert (ledger.accounts[SENDER].held_bytes, ledger.accounts[SENDER].full) == (0, False)
+
+
 def test_a_deadlock_is_a_whole_ring_that_has_stood_still(ledger):
     ring = [LINK[f"leaf{a} → leaf{b}"] for a, b in ((1, 2), (2, 3), (3, 4), (4, 1))]
+    rules = {FABRIC.ports[port].node: [Rule(1, None, None, FABRIC.ports[port].number)] for port in ring}
+    ledger.reroute(Exits(FABRIC, rules), 0.0)
     for port in [*ring[:3], peer(ring[0])]:
         fill(ledger, port)
     assert ledger.deadlock(still_since_s=5.0) == []

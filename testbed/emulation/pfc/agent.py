@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -11,11 +12,13 @@ import numpy as np
 from testbed.emulation.forked import Forked
 from testbed.emulation.lab import Lab
 from testbed.emulation.namespaces import inside
+from testbed.emulation.pfc.exits import Exits
 from testbed.emulation.pfc.gates import Gates
 from testbed.emulation.pfc.ledger import Ledger
 from testbed.emulation.pfc.log import Pause, PauseLog
 from testbed.emulation.pfc.tap import MAC_CONTROL, Tap
 from testbed.emulation.queues import QueueReader
+from testbed.routing import Rules
 
 MOST_CAPTURED = 100_000
 
@@ -25,16 +28,18 @@ _SHORTEST_DEADLOCK_S = 2.0
 _PAUSE_TYPE = MAC_CONTROL.to_bytes(2, "big")
 
 
-def start_agent(lab: Lab) -> Forked[PauseLog]:
-    """It ends by itself, with its log, if it finds a deadlock."""
-    return Forked("the PFC control loop", _Agent(lab).run)
+def start_agent(lab: Lab, later_rules: Sequence[Rules] = ()) -> Forked[PauseLog]:
+    """`later_rules` hold after each change to come. It ends by itself, with its log, if it finds a deadlock."""
+    return Forked("the PFC control loop", _Agent(lab, later_rules).run)
 
 
 class _Agent:
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, later_rules: Sequence[Rules]) -> None:
         fabric, transport = lab.fabric, lab.model.transport
         self._thresholds = transport.thresholds
-        self._ledger = Ledger(fabric, transport.thresholds)
+        self._exits = [Exits(fabric, rules) for rules in (lab.forwarding.rules, *later_rules)]
+        self._changes_begun = lab.changes_begun
+        self._ledger = Ledger(fabric, transport.thresholds, self._exits[0])
         self._gates = Gates(lab)
         self._reader = QueueReader(lab)
         self._taps = []
@@ -53,8 +58,11 @@ class _Agent:
         with suppress(OSError):
             os.nice(-10)
         parent.send(None)
-        audited_s = time.monotonic()
+        audited_s, changes = time.monotonic(), 0
         while not self._log.deadlock and not parent.poll(_POLL_S):
+            if changes != self._changes_begun.value:
+                changes = self._changes_begun.value
+                self._ledger.reroute(self._exits[changes], time.monotonic())
             self._count_frames()
             self._act()
             if time.monotonic() > audited_s + _AUDIT_S:

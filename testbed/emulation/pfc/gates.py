@@ -4,23 +4,20 @@ Linux does not obey pause frames on a veth. So the queue stands behind a gate: a
 either far too fast to matter, or charges more for any frame than it can ever hold.
 """
 
-import os
 import socket
 import struct
 from contextlib import suppress
 
+from testbed.emulation import netlink
 from testbed.emulation.lab import Lab
-from testbed.emulation.links import FIRST_IFINDEX, GATE_HANDLE
+from testbed.emulation.links import GATE_HANDLE
 from testbed.emulation.namespaces import inside
 from testbed.emulation.pfc.tap import MAC_CONTROL
-from testbed.errors import MachineError
 from testbed.fabric import peer
 
 LOSSLESS_PRIORITY = 3  # as is usual for RoCE
 
-_RTM_NEWQDISC, _REQUEST_AND_ACKNOWLEDGE, _TCA_KIND, _TCA_OPTIONS, _TCA_TBF_PARMS = 36, 5, 1, 2, 1
-_ETHERNET = 1
-_TICKS_PER_S = 10**9 // 64
+_TCA_TBF_PARMS = 1
 # Bytes a second, the least that a frame is charged, and the seconds of credit that can be saved up.
 # The credit must cover a real frame, or the bucket would drop it instead of holding it.
 _OPEN, _CLOSED = (4 * 10**9, 0, 1), (2500, 65535, 4)
@@ -35,25 +32,24 @@ _WAKE_UP = (bytes.fromhex("0180c200000e 020000000000 88b5")).ljust(60, b"\0")  #
 class Gates:
     def __init__(self, lab: Lab) -> None:
         self._fabric = lab.fabric
-        self._messages = {paused: _parameters(paused, lab.model.buffer_bytes) for paused in (False, True)}
+        self._options = {paused: _parameters(paused, lab.model.buffer_bytes) for paused in (False, True)}
         self._netlink: dict[int, socket.socket] = {}  # by port
         self._wire: dict[int, socket.socket] = {}
         for pid, ports in lab.ports_by_namespace().items():
             with inside(pid):
-                netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+                link = netlink.route_socket()
                 wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
             wire.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, _PAST_THE_SHAPER)
             wire.setblocking(False)
             lab.packet_sockets.append(wire)
-            self._netlink |= dict.fromkeys(ports, netlink)
+            self._netlink |= dict.fromkeys(ports, link)
             self._wire |= dict.fromkeys(ports, wire)
 
     def set(self, port: int, paused: bool) -> None:
         """Pause or resume a port, on behalf of the switch at the other end of its cable."""
-        body = struct.pack("=4xiI8x", FIRST_IFINDEX + port, GATE_HANDLE << 16) + self._messages[paused]
-        self._netlink[port].send(struct.pack("=IHH8x", 16 + len(body), _RTM_NEWQDISC, _REQUEST_AND_ACKNOWLEDGE) + body)
-        if code := struct.unpack_from("=16xi", self._netlink[port].recv(4096))[0]:
-            raise MachineError(f"cannot pause or resume {self._fabric.port_name(port)}: {os.strerror(-code)}")
+        netlink.change(
+            self._netlink[port], netlink.CHANGE_QDISC, port, GATE_HANDLE << 16, b"tbf", self._options[paused]
+        )
         self._send(peer(port), self._pause_frame(peer(port), _LONGEST_PAUSE if paused else 0))
         if not paused:
             self._send(port, _WAKE_UP)  # the kernel looks at a queue again only when something is sent
@@ -71,9 +67,5 @@ class Gates:
 
 def _parameters(paused: bool, limit_bytes: int) -> bytes:
     bytes_per_s, least_bytes, credit_s = _CLOSED if paused else _OPEN
-    options = struct.pack("=xB4xHI12xII4x", _ETHERNET, least_bytes, bytes_per_s, limit_bytes, credit_s * _TICKS_PER_S)
-    return _attribute(_TCA_KIND, b"tbf\0") + _attribute(_TCA_OPTIONS, _attribute(_TCA_TBF_PARMS, options))
-
-
-def _attribute(kind: int, value: bytes) -> bytes:
-    return struct.pack("=HH", 4 + len(value), kind) + value
+    bucket = struct.pack("=12xII4x", limit_bytes, credit_s * netlink.TICKS_PER_S)
+    return netlink.attribute(_TCA_TBF_PARMS, netlink.rate_spec(bytes_per_s, least_bytes) + bucket)

@@ -1,10 +1,11 @@
 """The switches' accounts: how much of what each port has sent is still inside the switch that it feeds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from testbed.emulation.pfc.exits import Exits
 from testbed.fabric import Fabric, peer
 from testbed.graphs import find_cycle
 from testbed.transport import Thresholds
@@ -35,25 +36,24 @@ class Account:
 class Ledger:
     """Accounts are indexed by the sending port, which is the one that gets paused."""
 
-    def __init__(self, fabric: Fabric, thresholds: Thresholds) -> None:
+    def __init__(self, fabric: Fabric, thresholds: Thresholds, exits: Exits) -> None:
         self.accounts = [Account() for _ in fabric.ports]
         self.crossed: set[int] = set()  # the ports whose `full` has changed; the reader empties it
         self._fabric = fabric
         self._thresholds = thresholds
         self._held: dict[tuple[int, bytes], _Held] = {}  # by switch and frame, oldest first
-        self._exits: dict[tuple[int, bytes], int] = {}  # by switch and destination, as last seen
+        self._exits = exits
         self._cleared_s = [0.0] * len(fabric.ports)  # whatever joined a port's queue before this has left it
 
     def arrive(self, port: int, head: bytes, size_bytes: int, time_s: float) -> None:
         key = self._key(port, head)
-        if key not in self._held:
+        if key not in self._held and self._exits.of(key[0], head[_DESTINATION]) is not None:
             self._held[key] = _Held(peer(port), size_bytes, time_s, head[_DESTINATION])
             self._book(peer(port), size_bytes, time_s)
 
     def leave(self, port: int, head: bytes, time_s: float) -> None:
         key = self._key(port, head)
         if frame := self._held.pop(key, None):
-            self._exits[key[0], frame.destination] = port
             self._cleared_s[port] = frame.arrived_s
             account = self.accounts[frame.sender]
             if account.full:
@@ -61,19 +61,21 @@ class Ledger:
                 account.oldest_s = min(account.oldest_s, frame.arrived_s)
             self._book(frame.sender, -frame.size_bytes, time_s)
 
+    def reroute(self, exits: Exits, time_s: float) -> None:
+        """What was waiting for a port that has died is lost with it."""
+        self._exits = exits
+        self._forget(lambda switch, frame: exits.of(switch, frame.destination) is None, time_s)
+
     def holds_old_frames(self, time_s: float) -> bool:
         return bool(self._held) and next(iter(self._held.values())).arrived_s < time_s - _LOST_AFTER_S
 
     def write_off(self, empty_ports: Iterable[int], time_s: float) -> None:
-        """Forget frames that no queue of their switch can still hold, as after a failure. They would pause for ever."""
+        """Forget frames that no queue of their switch can still hold: they were lost. They would pause for ever."""
         for port in empty_ports:
             self._cleared_s[port] = time_s
         ports_of = self._fabric.ports_of
         cleared_s = {node: min(self._cleared_s[port] for port in ports_of[node]) for node in self._fabric.switch_nodes}
-        for key, frame in list(self._held.items()):
-            if frame.arrived_s < cleared_s[key[0]] - _LOST_AFTER_S:
-                del self._held[key]
-                self._book(frame.sender, -frame.size_bytes, time_s)
+        self._forget(lambda switch, frame: frame.arrived_s < cleared_s[switch] - _LOST_AFTER_S, time_s)
 
     def deadlock(self, still_since_s: float) -> list[int]:
         """A ring of paused ports, each waiting for the next, none of whose frames has moved since that time."""
@@ -81,10 +83,14 @@ class Ledger:
         waits_for: dict[int, set[int]] = defaultdict(set)
         for (switch, _), frame in self._held.items() if stuck else ():
             if frame.sender in stuck:
-                known = self._exits.get((switch, frame.destination))
-                exits = set(self._fabric.ports_of[switch]) - {peer(frame.sender)} if known is None else {known}
-                waits_for[frame.sender] |= exits & stuck
+                waits_for[frame.sender] |= stuck & {self._exits.of(switch, frame.destination)}
         return find_cycle(waits_for)
+
+    def _forget(self, lost: Callable[[int, _Held], bool], time_s: float) -> None:
+        for key, frame in list(self._held.items()):
+            if lost(key[0], frame):
+                del self._held[key]
+                self._book(frame.sender, -frame.size_bytes, time_s)
 
     def _key(self, port: int, head: bytes) -> tuple[int, bytes]:
         """A frame is known by its IP identification, its addresses, its ports and its sequence number."""

@@ -1,0 +1,28 @@
+"""The port by which a switch's rules send a frame on."""
+
+from testbed.addresses import decode
+from testbed.fabric import Fabric
+from testbed.routing import DROP, Rules
+
+
+class Exits:
+    def __init__(self, fabric: Fabric, rules: Rules) -> None:
+        self._fabric = fabric
+        self._out_ports: dict[tuple[int | None, ...], int] = {
+            (switch, *rule[:3]): rule.out_port for switch, table in rules.items() for rule in table
+        }
+
+    def of(self, switch: int, destination: bytes) -> int | None:
+        """None if the frame is dropped."""
+        gpu, nic_port, lane = decode(destination)
+        narrowest_first = (
+            (gpu, nic_port, lane),
+            (gpu, nic_port, None),
+            (gpu, None, lane),
+            (gpu, None, None),
+            (None, None, lane),
+        )
+        for match in narrowest_first:
+            if (number := self._out_ports.get((switch, *match))) is not None:
+                return None if number == DROP else self._fabric.ports_of[switch][number - 1]
+        return None
