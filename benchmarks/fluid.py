@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -68,13 +69,17 @@ def who_wins() -> Rows:
     yield "GPUs", "Fabric", "Rank 0 sends", "All ranks send"
     for gpus, specs in _BURSTS.items():
         for spec in specs:
-            settings = {"cluster.gpus": gpus, "fabrics": {"only": spec}, "workload.requests": _SAMPLES}
-            settings |= {"workload.decode_slots": 1} if "scheduler" in spec else {}
-            # At this load one burst has ended before the next begins.
-            scenario = load_scenario("kv-burst", settings | {"workload.lengths": 1000, "workload.load": 0.05})
-            cells = []
-            for jobs in make_jobs(scenario).values():
-                outcomes = simulate(jobs["only"]).outcomes
-                slowdowns = [(o.completion_s or 0) * scenario.cluster.nic / 8 / o.transfer.size_bytes for o in outcomes]
-                cells.append(f"{np.mean(slowdowns):.2f} / {np.quantile(slowdowns, 0.99):.1f}")
-            yield f"{gpus:,}", f"`{spec}`", *cells
+            yield f"{gpus:,}", f"`{spec}`", *_burst(gpus, spec, "contiguous")
+            if "rail-aware" in spec:
+                yield f"{gpus:,}", "the same, with the pools interleaved", *_burst(gpus, spec, "interleaved")
+
+
+def _burst(gpus: int, spec: str, placement: str) -> Iterator[str]:
+    settings = {"cluster.gpus": gpus, "fabrics": {"only": spec}, "workload.requests": _SAMPLES}
+    settings |= {"workload.placement": placement, "workload.decode_slots": 1 if "scheduler" in spec else None}
+    # At this load one burst has ended before the next begins.
+    scenario = load_scenario("kv-burst", settings | {"workload.lengths": 1000, "workload.load": 0.05})
+    for jobs in make_jobs(scenario).values():
+        outcomes = simulate(jobs["only"]).outcomes
+        slowdowns = [(o.completion_s or 0) * scenario.cluster.nic / 8 / o.transfer.size_bytes for o in outcomes]
+        yield f"{np.mean(slowdowns):.2f} / {np.quantile(slowdowns, 0.99):.1f}"
