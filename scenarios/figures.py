@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scenarios.incidents import event_figures, pfc_figures
+from scenarios.incidents import MOST_NAMED, event_figures, pfc_figures
 from scenarios.measurement import Measurement
 from scenarios.statistics import describe, mean_interval
 from testbed.fabric import peer
 
 HOT_LINKS = 5
-TRANSFERS_NAMED = 20  # for each hot link
 
 
 def pooled_figures(measurements: Sequence[Measurement]) -> dict[str, Any]:
@@ -147,5 +146,5 @@ def _hot_link(measurement: Measurement, port: int) -> dict[str, Any]:
         "peak_at_s": peak_at_s,
         "peak_queued_bytes": int(emulation.queued_bytes[:, port].max()) if emulation else None,
         "transfers_at_peak": len(met),
-        "transfers": [{"id": t.id, "src": f"g{t.src}", "dst": f"g{t.dst}"} for t in met[:TRANSFERS_NAMED]],
+        "transfers": [{"id": t.id, "src": f"g{t.src}", "dst": f"g{t.dst}"} for t in met[:MOST_NAMED]],
     }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from scenarios.measurement import Measurement
+from scenarios.report.comparison import deadlocked
 from scenarios.statistics import mean_interval
 from scenarios.words import listed, percent
 from testbed.units import format_time
@@ -70,17 +71,17 @@ def _no_comparison(measurements: Sequence[Measurement], figures: dict[str, dict[
 
 def _harm(figures: dict[str, dict[str, Any]]) -> str:
     """What a mean hides."""
-    lost, victims, deadlocked = [], [], []
+    lost, victims, stuck = [], [], []
     for label, own in figures.items():
         if own["cut_off"]:
             lost.append(f"{own['cut_off']:,} of {own['transfers']:,} on {label}")
         if own["pfc"] and own["pfc"]["victim_count"]:
             victims.append(f"{own['pfc']['victim_count']:,} on {label}")
-        if own["pfc"] and own["pfc"]["deadlock"]:
-            deadlocked.append(label)
+        if deadlocked(own):
+            stuck.append(label)
     sentences = (
         (" Transfers lost because a failure cut their GPUs off: {}.", lost),
         (" Transfers slowed by PFC for a link that they never crossed: {}.", victims),
-        (" PFC deadlocked {}.", deadlocked),
+        (" PFC deadlocked {}.", stuck),
     )
     return "".join(sentence.format(listed(items)) for sentence, items in sentences if items)

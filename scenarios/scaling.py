@@ -52,7 +52,7 @@ def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity:
     if forced.stretch:
         return Scale(forced.rate or _round_up(rate), forced.stretch)
 
-    pair_bytes = [_typical([_pair_bytes(outcome) for outcome in _sent(prediction)]) for _, prediction in forecasts]
+    pair_bytes = [_typical([outcome.pair_bytes for outcome in _sent(prediction)]) for _, prediction in forecasts]
     # Where one fabric cuts transfers far finer than another, as spraying does, it gets by on half the frames.
     size_factor = TYPICAL_FRAMES * PAYLOAD_BYTES / min(max(pair_bytes), 2 * min(pair_bytes))
     job, prediction = forecasts[0]
@@ -103,10 +103,6 @@ def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
 
 def _sent(prediction: Prediction) -> list[Outcome]:
     return [outcome for outcome in prediction.outcomes if outcome.legs]
-
-
-def _pair_bytes(outcome: Outcome) -> float:
-    return outcome.transfer.size_bytes / max(1, sum(not leg.takes_over for leg in outcome.legs))
 
 
 def _rate_for_pfc(job: Job) -> float:

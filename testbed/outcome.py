@@ -36,6 +36,11 @@ class Outcome:
         return [leg.route for leg in self.legs]
 
     @property
+    def pair_bytes(self) -> float:
+        """What each of its queue pairs set out with."""
+        return self.transfer.size_bytes / max(1, sum(not leg.takes_over for leg in self.legs))
+
+    @property
     def retransmissions(self) -> int | None:
         counts = [leg.retransmissions for leg in self.legs if leg.retransmissions is not None]
         return sum(counts) if counts else None

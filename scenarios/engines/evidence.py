@@ -38,10 +38,7 @@ def gather_evidence(
     drain_ratio, starved_share = _queue_evidence(lab, job, carrier, samples, log)
     saturated_share, stolen_share = _cpu_evidence(samples)
     before, after = at_rest
-    frames_per_pair = [
-        o.transfer.size_bytes * scale.size_factor / PAYLOAD_BYTES / max(1, sum(not leg.takes_over for leg in o.legs))
-        for o in sent
-    ]
+    frames_per_pair = [outcome.pair_bytes * scale.size_factor / PAYLOAD_BYTES for outcome in sent]
     lost = int(_unaccounted(lab, after) - _unaccounted(lab, before))
     return Evidence(
         drain_ratio=drain_ratio,

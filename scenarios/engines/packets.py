@@ -51,7 +51,9 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
     machine.allow_descriptors(1 << 20)
     agent = None
     if job.transport.pfc:
-        agent = start_agent(lab, [rules_without(fabric, lab.forwarding, change.down) for change in job.changes])
+        rules = {down: rules_without(fabric, lab.forwarding, down) for down in {change.down for change in job.changes}}
+        slowed_bps = [rate_bps for change in job.changes for rate_bps in change.slowed_bps.values()]
+        agent = start_agent(lab, [rules[change.down] for change in job.changes], slowed_bps)
     pool = Pool(lab)
     pool.prepare(setup.connections)
     reader = QueueReader(lab)

@@ -80,12 +80,10 @@ def release_senders(lab: Lab) -> None:
     three of them. A veth lets go on its GRO path, which frames take if the sender has no offloads.
     """
     fabric = lab.fabric
-    for gpu in range(fabric.gpus):
-        for port in fabric.ports_of[gpu]:
-            with lab.inside(gpu):
-                hosts.compute_checksums(fabric.port_name(port))
-            hosts.enable_gro(fabric.port_name(peer(port)))
-    names = (fabric.port_name(peer(port)) for gpu in range(fabric.gpus) for port in fabric.ports_of[gpu])
+    _checksum_in_senders(lab)
+    names = [fabric.port_name(peer(port)) for gpu in range(fabric.gpus) for port in fabric.ports_of[gpu]]
+    for name in names:
+        hosts.enable_gro(name)
     with suppress(MachineError):  # before Linux 5.17, frames that arrive together may be merged
         batch("ip", (f"link set {name} gro_max_size 0" for name in names))
 
@@ -97,11 +95,7 @@ def tune_userspace(lab: Lab) -> None:
     count against that socket's buffer, so by default one busy link makes the others lose frames. The
     socket only exists once a frame has been forwarded.
     """
-    fabric = lab.fabric
-    for gpu in range(fabric.gpus):
-        with lab.inside(gpu):
-            for port in fabric.ports_of[gpu]:
-                hosts.compute_checksums(fabric.port_name(port))
+    _checksum_in_senders(lab)
     _forward_one_frame(lab)
     pid = lab.daemons.processes["ovs-vswitchd"].pid
     packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
@@ -121,6 +115,13 @@ def tune_userspace(lab: Lab) -> None:
                 f"cannot enlarge ovs-vswitchd's socket buffers ({error.strerror}); that needs Linux 5.6 "
                 "and CAP_SYS_PTRACE; load the openvswitch module, or use --engine linux"
             ) from error
+
+
+def _checksum_in_senders(lab: Lab) -> None:
+    for gpu in range(lab.fabric.gpus):
+        with lab.inside(gpu):
+            for port in lab.fabric.ports_of[gpu]:
+                hosts.compute_checksums(lab.fabric.port_name(port))
 
 
 def _forward_one_frame(lab: Lab) -> None:

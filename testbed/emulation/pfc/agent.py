@@ -28,13 +28,16 @@ _SHORTEST_DEADLOCK_S = 2.0
 _PAUSE_TYPE = MAC_CONTROL.to_bytes(2, "big")
 
 
-def start_agent(lab: Lab, later_rules: Sequence[Rules] = ()) -> Forked[PauseLog]:
-    """`later_rules` hold after each change to come. It ends by itself, with its log, if it finds a deadlock."""
-    return Forked("the PFC control loop", _Agent(lab, later_rules).run)
+def start_agent(lab: Lab, later_rules: Sequence[Rules] = (), slowed_bps: Sequence[float] = ()) -> Forked[PauseLog]:
+    """It ends by itself, with its log, if it finds a deadlock.
+
+    `later_rules` hold after each change to come, and `slowed_bps` are the rates that those give to links.
+    """
+    return Forked("the PFC control loop", _Agent(lab, later_rules, slowed_bps).run)
 
 
 class _Agent:
-    def __init__(self, lab: Lab, later_rules: Sequence[Rules]) -> None:
+    def __init__(self, lab: Lab, later_rules: Sequence[Rules], slowed_bps: Sequence[float]) -> None:
         fabric, transport = lab.fabric, lab.model.transport
         self._thresholds = transport.thresholds
         self._exits = [Exits(fabric, rules) for rules in (lab.forwarding.rules, *later_rules)]
@@ -48,7 +51,8 @@ class _Agent:
                 with inside(pid):
                     self._taps.append(Tap(len(ports)))
         self._bytes_per_s = [lab.model.wire_bps(port.rate_bps) / 8 for port in fabric.ports]
-        longest_wait_s = transport.lossless_bytes(fabric) / min(self._bytes_per_s)
+        slowest_bps = min(*slowed_bps, *(port.rate_bps for port in fabric.ports))
+        longest_wait_s = 8 * transport.lossless_bytes(fabric) / lab.model.wire_bps(slowest_bps)
         self._deadlock_s = max(_SHORTEST_DEADLOCK_S, 2 * longest_wait_s)
         self._paused_s: dict[int, float] = {}
         self._log = PauseLog()
