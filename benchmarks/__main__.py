@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import accuracy, build, fluid, large, rate, rivals, verdict
+from benchmarks import accuracy, build, fluid, large, rate, rivals, serving, verdict
 from scenarios import provenance
 
 BENCHMARKS = {
@@ -15,6 +15,8 @@ BENCHMARKS = {
     "rivals": rivals.run,
     "victims": rivals.victims,
     "recovery": rivals.recovery,
+    "serving": serving.against_fluid,
+    "long-trace": serving.long_trace,
     "large": large.run,
     "fluid": fluid.scaling,
     "who-wins": fluid.who_wins,

@@ -19,7 +19,7 @@ from testbed.outcome import Outcome
 from testbed.playback import Job
 from testbed.scale import Scale
 from testbed.units import format_duration, format_rate
-from traffic.schedule import ONLY_CASE
+from traffic.workload_settings import ONLY_CASE
 
 RETRY_SLOWER_BY = 2
 _LONGEST_CASE_S = 86_400

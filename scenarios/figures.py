@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from scenarios.incidents import MOST_NAMED, event_figures, pfc_figures
 from scenarios.measurement import Measurement
-from scenarios.statistics import describe, mean_interval
+from scenarios.statistics import describe, describe_with_interval
 from testbed.fabric import peer
 
 HOT_LINKS = 5
@@ -19,17 +19,15 @@ def pooled_figures(measurements: Sequence[Measurement]) -> dict[str, Any]:
     """Counts, times and the verdict, over one case or several."""
     outcomes = [outcome for measurement in measurements for outcome in measurement.over_fabric]
     durations_s = [outcome.completion_s for outcome in outcomes]
-    finished_s = [duration for duration in durations_s if duration is not None]
-    completion = describe(durations_s)
-    # Cases are different workloads, so an interval across them would mean nothing.
-    interval = mean_interval(finished_s) if len(finished_s) == len(outcomes) and len(measurements) == 1 else None
-    completion["mean_ci95"] = interval and (max(0.0, interval[0]), interval[1])
+    completion = describe_with_interval(durations_s)
+    if len(measurements) > 1:
+        completion["mean_ci95"] = None  # cases are different workloads, so an interval across them would mean nothing
     ideal = describe([m.ideal_s[outcome.transfer.id] for m in measurements for outcome in m.over_fabric])
     emulations = [m.run.emulation for m in measurements if m.run.emulation]
     marking = measurements[0].job.transport.congestion_control == "dctcp"
     return {
         "transfers": len(outcomes),
-        "completed": len(finished_s),
+        "completed": len(durations_s) - durations_s.count(None),
         "cut_off": sum(outcome.cut_off for outcome in outcomes),
         "waited": sum(outcome.waited_s > 0 for outcome in outcomes),
         "mean_wait_s": sum(outcome.waited_s for outcome in outcomes) / max(1, len(outcomes)),

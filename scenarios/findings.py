@@ -1,11 +1,12 @@
 """Compares the fabrics of one case, and says in words which finished sooner."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from scenarios.measurement import Measurement
-from scenarios.report.comparison import deadlocked
-from scenarios.statistics import mean_interval
+from scenarios.report.cells import deadlocked
+from scenarios.statistics import mean_interval, p99_caveat
 from scenarios.words import listed, percent
 from testbed.units import format_time
 
@@ -13,22 +14,40 @@ from testbed.units import format_time
 RESOLUTION = 0.03
 
 
-def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Each fabric against the fastest. They carried the same transfers, so differences are taken pair by pair."""
-    whole = [m for m in measurements if figures[m.label]["completion_s"]["mean"] is not None]
-    if len(whole) < 2:
-        finding = _no_comparison(measurements, figures) + _harm(figures)
-        return {"fastest": None, "winners": [], "differences": {}, "finding": finding}
-    means_s = {m.label: figures[m.label]["completion_s"]["mean"] + figures[m.label]["mean_wait_s"] for m in whole}
-    fastest = min(whole, key=lambda m: means_s[m.label])
-    mean_s = means_s[fastest.label]
-    waited = any(figures[m.label]["waited"] for m in whole)
-    differences = {m.label: _difference(m, fastest, mean_s) for m in whole if m is not fastest}
-    beaten = {label: gap for label, gap in differences.items() if gap["clear"]}
-    winners = [m.label for m in whole if m.label not in beaten]
+def rank(times_s: dict[str, dict[int, float]]) -> dict[str, Any]:
+    """Each fabric against the fastest. All have a time for the same things, so differences are taken pair by pair."""
+    if len(times_s) < 2:
+        return {"fastest": None, "winners": [], "differences": {}}
+    fastest = min(times_s, key=lambda label: fmean(times_s[label].values()))
+    differences = {label: _difference(own, times_s[fastest]) for label, own in times_s.items() if label != fastest}
+    winners = [label for label in times_s if label == fastest or not differences[label]["clear"]]
+    return {"fastest": fastest, "winners": winners, "differences": differences}
 
+
+def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    whole = [m for m in measurements if figures[m.label]["completion_s"]["mean"] is not None]
+    ranking = rank({m.label: {o.transfer.id: o.waited_s + (o.completion_s or 0) for o in m.over_fabric} for m in whole})
+    finding = _soonest(ranking, whole, figures) if ranking["fastest"] else _no_comparison(measurements, figures)
+    return ranking | {
+        "finding": caveats(finding, measurements, figures),
+        "p99_caveat": p99_caveat(len(measurements[0].over_fabric)),
+    }
+
+
+def caveats(finding: str, measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> str:
+    finding += _harm(figures)
+    if degraded := [m.label for m in measurements if m.verdict and m.verdict.faults]:
+        return f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured: {finding}"
+    return finding
+
+
+def _soonest(ranking: dict[str, Any], whole: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> str:
+    fastest, winners = ranking["fastest"], ranking["winners"]
+    mean_s = figures[fastest]["completion_s"]["mean"] + figures[fastest]["mean_wait_s"]
+    waited = any(figures[m.label]["waited"] for m in whole)
+    beaten = {label: gap for label, gap in ranking["differences"].items() if gap["clear"]}
     if len(winners) == 1:
-        finding = f"{fastest.label} finished soonest, in {format_time(mean_s)} on average."
+        finding = f"{fastest} finished soonest, in {format_time(mean_s)} on average."
     elif beaten:
         finding = f"{listed(winners)} finished soonest, with no clear difference between them."
     else:
@@ -41,17 +60,12 @@ def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, An
             finding += " There are too few transfers for a confidence interval; try other seeds."
     if waited:
         finding += " This comparison counts the wait for a decode GPU with room, which completion times leave out."
-    finding += _harm(figures)
-    if degraded := [m.label for m in whole if m.verdict and m.verdict.faults]:
-        finding = f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured: {finding}"
-    return {"fastest": fastest.label, "winners": winners, "differences": differences, "finding": finding}
+    return finding
 
 
-def _difference(measurement: Measurement, fastest: Measurement, fastest_mean_s: float) -> dict[str, Any]:
-    ours, theirs = (
-        {o.transfer.id: o.waited_s + (o.completion_s or 0.0) for o in m.over_fabric} for m in (measurement, fastest)
-    )
-    gaps = [(time_s - theirs[transfer]) / fastest_mean_s for transfer, time_s in ours.items()]
+def _difference(ours_s: dict[int, float], fastest_s: dict[int, float]) -> dict[str, Any]:
+    mean_s = fmean(fastest_s.values())
+    gaps = [(time_s - fastest_s[key]) / mean_s for key, time_s in ours_s.items()]
     relative, interval = sum(gaps) / len(gaps), mean_interval(gaps)
     return {
         "relative": relative,

@@ -1,7 +1,6 @@
 """Turns a scenario into what the engines run, and refuses what none of them could."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from controllers.choices.user import UserChoice
 from controllers.policies import make_policy
@@ -10,7 +9,6 @@ from scenarios.schema import Scenario
 from testbed.errors import located
 from testbed.events import timeline
 from testbed.playback import Job
-from traffic.placement import place
 
 Jobs = dict[str, dict[str, Job]]  # by case, then by label
 
@@ -22,8 +20,8 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
         with located(f"fabrics.{label}"):
             fabrics[label] = settings.build()
     with located("workload"):
-        schedules = scenario.workload.cases(scenario.cluster, scenario.seed)
-    jobs: Jobs = {case: {} for case in schedules}
+        cases = scenario.workload.cases(scenario.cluster, scenario.seed)
+    jobs: Jobs = {case: {} for case in cases}
     for label, settings in scenario.fabrics.items():
         fabric, options = fabrics[label], settings.over(scenario)
         with located(f"fabrics.{label}"):
@@ -32,9 +30,8 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
             transport = options.transport()
             transport.check_buffer(fabric, scenario.buffer)
             scheduler = options.scheduler or "random"
-            for case, schedule in schedules.items():
-                own = replace(schedule, queue_pairs=settings.queue_pairs or schedule.queue_pairs)
-                workload = place(own, scheduler, scenario.seed)
+            for case, traffic in cases.items():
+                workload = traffic.workload(settings.queue_pairs, scheduler, scenario.seed)
                 job = Job(policy, workload, scenario.seed, scenario.cluster.nvlink, changes, transport, scheduler)
                 for change in (None, *changes) if workload.background else ():
                     spare_capacities(job, change)

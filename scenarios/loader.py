@@ -10,7 +10,8 @@ from scenarios.yamlfile import MAX_CHARACTERS, parse_yaml
 from testbed.errors import InputError, located, suggest
 from testbed.fabrics import spec_settings
 from testbed.settings import validate
-from testbed.textfile import open_lines
+from testbed.textfile import read_text
+from traffic.models.presets import names_file
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 
@@ -31,12 +32,7 @@ def load_scenario(
 ) -> Scenario:
     """`source` is a file or a built-in name. Paths in a file are relative to it; in overrides, to the caller."""
     path = _find(source)
-    text = ""
-    with open_lines(path) as lines:
-        for line in lines:
-            text += line
-            if len(text) > MAX_CHARACTERS:
-                break
+    text = read_text(path, MAX_CHARACTERS, "a scenario")
     with located(str(source)):
         document = parse_yaml(text)
         if not isinstance(document, dict):
@@ -79,7 +75,8 @@ def _anchor_files(document: dict[str, Any], directory: Path) -> None:
     workload = document.get(_spelled(document, "workload"))
     if isinstance(workload, dict):
         for key, value in workload.items():
-            if key.lower() in _FILE_KEYS and isinstance(value, str | Path):
+            is_file = key.lower() in _FILE_KEYS or (key.lower() == "model" and names_file(str(value)))
+            if is_file and isinstance(value, str | Path):
                 workload[key] = (directory / os.path.expanduser(value)).absolute()
 
 

@@ -17,7 +17,8 @@ from scenarios.files import make_directory, write_text
 from scenarios.findings import compare
 from scenarios.measurement import Measurement
 from scenarios.schema import Scenario
-from scenarios.statistics import p99_caveat
+from scenarios.serving.figures import serving_figures
+from scenarios.serving.findings import compare_serving, explain_serving
 from testbed.errors import InputError
 
 FORMAT = 1
@@ -68,6 +69,7 @@ class ResultsFolder:
         self._started = datetime.now().astimezone()
         self._measurements: dict[tuple[str, str], Measurement] = {}
         self._figures: dict[tuple[str, str], dict[str, Any]] = {}
+        self._served: dict[str, dict[str, Any]] = {}  # by label
         self._versions = provenance.versions(scenario.engine)
         self.retries: dict[str, dict[str, Any]] = {}  # by case
         self._made = not (out and out.exists())
@@ -95,12 +97,16 @@ class ResultsFolder:
                 self.path.rmdir()
 
     def add(self, measurement: Measurement) -> None:
-        figures = case_figures(measurement)
+        figures, served = case_figures(measurement), serving_figures(measurement)
+        explanation = explain(measurement, figures)
+        if served:
+            explanation = f"{explain_serving(served)} Its transfers: {explanation}".lstrip()
         if self.empty:
             self._clear()
             write_text(self.path / "scenario.yaml", self._remarks + self._scenario.as_yaml())
         key = measurement.label, measurement.case
-        self._figures[key] = figures | {"explanation": explain(measurement, figures)}
+        self._figures[key] = figures | served | {"explanation": explanation}
+        self._served[measurement.label] = served
         self._measurements[key] = measurement
         tables.write_tables(self.path / measurement.label, self._of(label=measurement.label))
         self.write_summary("running")
@@ -138,10 +144,8 @@ class ResultsFolder:
     def _case(self, case: str) -> dict[str, Any]:
         measurements = self._of(case=case)
         figures = {m.label: self._figures[m.label, case] for m in measurements}
-        return compare(measurements, figures) | {
-            "p99_caveat": p99_caveat(len(measurements[0].over_fabric)),
-            "retry": self.retries.get(case),
-        }
+        comparison = (compare_serving if any(self._served.values()) else compare)(measurements, figures)
+        return comparison | {"retry": self.retries.get(case), "notes": measurements[0].job.workload.notes}
 
     def _fabric(self, label: str) -> dict[str, Any]:
         measurements = self._of(label=label)
@@ -159,6 +163,7 @@ class ResultsFolder:
             "switches": len(fabric.switches),
             "links": fabric.links,
             **pooled_figures(measurements),
+            **self._served[label],
             "cases": {m.case: self._figures[label, m.case] for m in measurements},
         }
 

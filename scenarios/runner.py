@@ -79,5 +79,5 @@ def _run_fluid(jobs: Jobs, progress: Progress, results: ResultsFolder) -> None:
         for label, job in by_label.items():
             prediction = simulate(job)
             outcomes = prediction.outcomes
-            results.add(Measurement(label, case, job, Run(outcomes, hit=prediction.hit)))
+            results.add(Measurement(label, case, job, Run(outcomes, hit=prediction.hit, log=prediction.log)))
             progress.note(f"{label}{f', case {case}' if len(jobs) > 1 else ''}: {len(outcomes):,} transfers modelled.")

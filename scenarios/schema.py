@@ -13,7 +13,7 @@ from testbed.fabrics import SHAPES, spec_settings
 from testbed.fabrics.shape import Cluster, Shape
 from testbed.settings import Natural, Positive, RateInBitsOrBytes, Settings, Size, validate_typed
 from testbed.units import format_rate
-from traffic.schedule import QueuePairs, WorkloadSettings
+from traffic.workload_settings import QueuePairs, WorkloadSettings
 from traffic.workloads import WORKLOADS
 
 FORMAT = 1

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from scenarios.words import counted
+
 BATCHES = 10
 _STUDENT_T_95 = 2.262  # with BATCHES - 1 degrees of freedom
 P99_NEEDS = 1000  # transfers, for ten of them to lie beyond it
@@ -21,6 +23,13 @@ def describe(durations_s: Sequence[float | None]) -> dict[str, Any]:
     return {name: value if math.isfinite(value) else None for name, value in figures.items()}
 
 
+def describe_with_interval(durations_s: Sequence[float | None]) -> dict[str, Any]:
+    """Of durations in order of time."""
+    finished_s = [duration for duration in durations_s if duration is not None]
+    interval = mean_interval(finished_s) if len(finished_s) == len(durations_s) else None
+    return describe(durations_s) | {"mean_ci95": interval and (max(0.0, interval[0]), interval[1])}
+
+
 def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
     """A 95% interval for the mean of values in order of time, or None if they are too few.
 
@@ -34,12 +43,12 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
     return mean - half, mean + half
 
 
-def p99_caveat(samples: int) -> str | None:
+def p99_caveat(samples: int, noun: str = "transfer") -> str | None:
     if not 0 < samples < P99_NEEDS:
         return None
     if samples <= 100:
-        return f"With {samples} transfer{'s' * (samples > 1)}, P99 is little more than the slowest one."
-    return f"With {samples} transfers, P99 rests on the slowest {samples // 100 + 1}; it needs about {P99_NEEDS:,}."
+        return f"With {counted(samples, noun)}, P99 is little more than the slowest one."
+    return f"With {samples} {noun}s, P99 rests on the slowest {samples // 100 + 1}; it needs about {P99_NEEDS:,}."
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from scenarios.files import make_directory, write_bytes, write_csv
 from scenarios.measurement import Measurement
+from scenarios.serving import requests
 from testbed.fabric import cable_of, peer
 
-FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "pauses.pcap")
+FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "pauses.pcap", "requests.csv")
 
 _TRANSFERS = (
     "id,src,dst,bytes,start_s,completion_s,ideal_s,avoidable_s,case,via,retransmissions,paths,ports,"
@@ -34,6 +35,10 @@ def write_tables(folder: Path, measurements: Sequence[Measurement]) -> None:
         ("nodes", _NODES, _nodes),
     ):
         write_csv(folder / f"{name}.csv", header.split(","), (row for m in measurements for row in rows(m)))
+    if served := list(filter(requests.log_of, measurements)):
+        write_csv(
+            folder / "requests.csv", requests.HEADER.split(","), (row for m in served for row in requests.rows(m))
+        )
     if emulated := [(m.case, m.run.emulation) for m in measurements if m.run.emulation]:
         ports = np.flatnonzero(np.any([emulation.queued_bytes.any(axis=0) for _, emulation in emulated], axis=0))
         header_cells = ["case", "time_s", *(measurements[0].fabric.port_name(int(port)) for port in ports)]

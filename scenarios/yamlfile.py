@@ -15,8 +15,6 @@ MAX_DEPTH = 20
 
 
 def parse_yaml(text: str) -> Any:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"it is over the limit of {MAX_CHARACTERS:,} characters; is this a scenario?")
     budget = MAX_VALUES
 
     def convert(node: yaml.Node, depth: int) -> Any:

@@ -116,7 +116,8 @@ class Playback:
         if not self.reaches(transfer.src, transfer.dst):
             self._strand(outcome, size_bytes)
             return
-        key = f"{job.seed}/{transfer.id - job.workload.first_id}"
+        flow = f"{transfer.src}-{transfer.dst}" if transfer.reuses_paths else transfer.id - job.workload.first_id
+        key = f"{job.seed}/{flow}"
         routes = self._router.choose(Demand(transfer, job.workload.queue_pairs, key, self.now_s), self._load)
         demand_bps = round(self.fabric.nic_bps / len(routes))
         takes_over = outcome.interruptions > 0

@@ -35,6 +35,16 @@ def open_lines(path: Path) -> Iterator[Iterator[str]]:
             raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
+def read_text(path: Path, most_characters: int, expected: str) -> str:
+    """A small file, whole. `expected` says what kind, as in "a scenario"."""
+    text = io.StringIO()
+    with open_lines(path) as lines:
+        for line in lines:
+            if text.tell() + text.write(line) > most_characters:
+                raise InputError(f"it is over the limit of {most_characters:,} characters; is this {expected}?")
+    return text.getvalue()
+
+
 def _encoding(head: bytes) -> str:
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError("this is a workbook or an archive, not text; save it as CSV")

@@ -11,6 +11,7 @@ class Transfer(NamedTuple):
     src: int
     dst: int
     size_bytes: int
+    reuses_paths: bool = False  # its GPUs keep their queue pairs, so a hash gives it the paths that it gave before
 
 
 class Stream(NamedTuple):
@@ -48,6 +49,14 @@ class Workload(Protocol):
     @property
     def first_id(self) -> int:
         """Paths are drawn from a transfer's id less this, so a case has the same ones alone or after others."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the results should know of how it was made."""
+
+    @property
+    def log(self) -> object:
+        """What it has recorded of its latest run beyond the transfers, if anything."""
 
     def begin(self, network: Network) -> None:
         """Start from time zero. One workload is played many times, so this forgets any earlier run."""

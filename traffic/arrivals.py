@@ -4,6 +4,9 @@ import itertools
 import math
 import random
 
+# Later than this, a double has too few digits left for a short transfer's duration.
+LATEST_START_S = 1e6
+
 Bursts = list[tuple[float, int]]
 
 

@@ -7,16 +7,15 @@ from testbed.errors import InputError, located
 from testbed.fabric import parse_gpu
 from testbed.fabrics.shape import Cluster
 from testbed.settings import Count, Positive
+from testbed.tables import Row, read_rows
 from testbed.textfile import open_lines
 from testbed.units import parse_size
 from testbed.workload import Transfer
-from traffic.schedule import ONLY_CASE, Schedule, WorkloadSettings, check_transfer_count
-from traffic.tables import Row, read_rows
+from traffic.arrivals import LATEST_START_S
+from traffic.schedule import Schedule
+from traffic.workload_settings import ONLY_CASE, WorkloadSettings, check_transfer_count
 
-# Later than this, a double has too few digits left for a short transfer's duration.
-LATEST_START_S = 1e6
-
-_COLUMNS = {
+COLUMNS = {
     "start_s": ("start_s",),
     "src": ("src", "source"),
     "dst": ("dst", "destination"),
@@ -49,7 +48,7 @@ def read_flows(path: Path, gpus: int) -> list[tuple[float, Transfer]]:
     """Transfers are numbered after sorting, so that the order of the rows changes nothing, ECMP included."""
     flows = []
     with open_lines(path) as lines:
-        for row in read_rows(lines, _COLUMNS):
+        for row in read_rows(lines, COLUMNS):
             with located(f"line {row.line}"):
                 flows.append(_flow(row, gpus))
                 check_transfer_count(len(flows))

@@ -1,33 +1,12 @@
 """An open-loop workload: transfers that start at set times, whatever the network does."""
 
-import random
-from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, NamedTuple
-
-from pydantic import Field
 
 from testbed.errors import InputError
-from testbed.fabrics.shape import Cluster
-from testbed.settings import Count, Natural, Rate, Settings
-from testbed.workload import Network, Stream, Transfer
-
-MAX_TRANSFERS = 2_000_000
-ONLY_CASE = "main"
-
-
-QueuePairs = Annotated[Count, Field(le=256)]
-Unit = Sequence[int]  # GPUs that send, or receive, one request together
-
-
-class DecodePool(NamedTuple):
-    """Where a request's cache could go instead. A request is one transfer for each GPU of a unit."""
-
-    units: list[Unit]
-    slots: int | None  # caches that a unit has room for
-    decode_s: float  # for which a cache keeps its slot after it has arrived
+from testbed.workload import Network, Stream, Transfer, Workload
+from traffic.placement import DecodePool, Placed
+from traffic.schedulers import SchedulerName
 
 
 @dataclass(frozen=True)
@@ -37,6 +16,18 @@ class Schedule:
     background: tuple[Stream, ...] = ()
     first_id: int = 0
     pool: DecodePool | None = None
+    notes: tuple[str, ...] = ()
+    log = None
+
+    def workload(self, queue_pairs: int | None, scheduler: SchedulerName, seed: int) -> Workload:
+        own = replace(self, queue_pairs=queue_pairs or self.queue_pairs)
+        if scheduler == "random" and not (self.pool and self.pool.slots):
+            return own
+        if not self.pool:
+            raise InputError(
+                f"the scheduler {scheduler} chooses receivers, but this workload names them; use kv-burst or serving"
+            )
+        return Placed(own, self.starts, self.pool, scheduler, seed)
 
     def begin(self, network: Network) -> None:
         for start_s, transfer in self.starts:
@@ -47,35 +38,3 @@ class Schedule:
 
     def abandoned(self, network: Network, transfer: Transfer) -> None:
         pass
-
-
-class BackgroundSettings(Settings):
-    streams: Annotated[Natural, Field(le=16)] = 4  # each is two iperf3 processes
-    rate: Rate = 20e9
-
-
-class WorkloadSettings(Settings):
-    """The settings that all workloads have."""
-
-    type: str
-    queue_pairs: QueuePairs = 2
-    background: BackgroundSettings | None = None
-
-    @abstractmethod
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
-        """The workloads to run, by name. Each is a comparison of its own; transfer ids differ between them."""
-
-    def streams(self, cluster: Cluster, seed: int) -> tuple[Stream, ...]:
-        """Background streams, from distinct random GPUs to the next server's GPU of the same rank."""
-        if not self.background or not self.background.streams:
-            return ()
-        step = cluster.gpus_per_server
-        if cluster.gpus < max(2 * step, self.background.streams):
-            raise InputError("background traffic needs two servers, and a GPU for each stream")
-        senders = random.Random(f"{seed}/background").sample(range(cluster.gpus), self.background.streams)
-        return tuple(Stream(src, (src + step) % cluster.gpus, self.background.rate) for src in senders)
-
-
-def check_transfer_count(count: int) -> None:
-    if count > MAX_TRANSFERS:
-        raise InputError(f"{count:,} transfers are over the limit of {MAX_TRANSFERS:,}; ask for fewer")

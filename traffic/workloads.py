@@ -2,6 +2,7 @@
 
 from traffic.flows import Flows
 from traffic.kv_burst import KvBurst
-from traffic.schedule import WorkloadSettings
+from traffic.serving.settings import Serving
+from traffic.workload_settings import WorkloadSettings
 
-WORKLOADS: dict[str, type[WorkloadSettings]] = {"flows": Flows, "kv-burst": KvBurst}
+WORKLOADS: dict[str, type[WorkloadSettings]] = {"flows": Flows, "kv-burst": KvBurst, "serving": Serving}

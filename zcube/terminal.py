@@ -36,7 +36,7 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """In a narrow terminal, only the first column gives way."""
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2 if console().width >= 90 else 1))
     table.add_column(headings[0], overflow="fold")
@@ -53,9 +53,11 @@ def print_comparison(summary: dict[str, Any]) -> None:
     if warning := comparison.unfinished_warning(summary):
         out.print(warning, style="red")
     for case, result in summary["cases"].items():
-        out.print(f"\n{comparison.case_title(case)}", style="bold")
-        _print_table(comparison.HEADINGS, comparison.rows(summary, case))
-        out.print(f"\n{result['finding']}", style="bold")
+        out.print(f"\n{comparison.case_title(summary, case)}", style="bold")
+        for grid in comparison.grids(summary, case):
+            print_table(*grid)
+            out.print()
+        out.print(result["finding"], style="bold")
         for label, figures in comparison.case_fabrics(summary, case).items():
             out.print(f"- {label} ({comparison.set_up(summary['fabrics'][label])}): {figures['explanation']}")
         for warning in comparison.warnings(summary, case):

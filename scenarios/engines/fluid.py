@@ -16,6 +16,7 @@ class Prediction:
     hit: list[list[int]]  # by change
     peak_load_bps: float  # the highest sum, over all ports, of the rate they carried
     busy_s: float  # the time during which the fabric carried anything
+    log: object
 
 
 class _FluidCarrier:
@@ -56,7 +57,7 @@ def simulate(job: Job) -> Prediction:
     playback = Playback(job, carrier)
     outcomes = playback.run()
     busy_s = carrier.solver.now_s if job.workload.background else carrier.busy_s
-    return Prediction(outcomes, playback.hit, carrier.solver.peak_load + background_load_bps, busy_s)
+    return Prediction(outcomes, playback.hit, carrier.solver.peak_load + background_load_bps, busy_s, job.workload.log)
 
 
 def spare_capacities(job: Job, change: Change | None = None) -> list[float]:

@@ -89,7 +89,8 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
         background.stop()
         log = agent.stop() if agent else None
     except MachineError as error:
-        return Run(playback.outcomes, None, failure if failure == "interrupted" else str(error), playback.hit)
+        failure = failure if failure == "interrupted" else str(error)
+        return Run(playback.outcomes, None, failure, playback.hit, job.workload.log)
     if log:
         log.pauses = _in_real_time(log.pauses, sockets.clock)
         if log.deadlock:
@@ -117,7 +118,7 @@ def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
         recoveries_s=carrier.recoveries_s,
         pause_log=log,
     )
-    return Run(playback.outcomes, emulation, failure, playback.hit)
+    return Run(playback.outcomes, emulation, failure, playback.hit, job.workload.log)
 
 
 def _in_real_time(pauses: list[Pause], clock: Clock) -> list[Pause]:

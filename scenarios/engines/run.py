@@ -35,6 +35,7 @@ class Run:
     emulation: Emulation | None = None
     failure: str | None = None  # why it did not get to the end
     hit: list[list[int]] = field(default_factory=list)  # by change, the transfers that it interrupted or slowed
+    log: object = None  # the workload's own
 
     @property
     def deadlocked(self) -> bool:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from scenarios.report import serving
+from scenarios.report.cells import Grid, against_fastest, margin, time, verdict
 from scenarios.words import counted, listed
 from testbed.units import format_time
-from traffic.schedule import ONLY_CASE
+from traffic.workload_settings import ONLY_CASE
 
-HEADINGS = ("Fabric", "Done", "Mean", "± 95%", "P50", "P99", "Ideal", "vs fastest", "Verdict")
+_HEADINGS = ("Fabric", "Done", "Mean", "± 95%", "P50", "P99", "Ideal", "vs fastest", "Verdict")
 
 _CASES = {
     "rank0": "Rank 0 of each prefill server sends",
@@ -17,7 +19,9 @@ _CONTROLS = {"window": [], "dctcp": ["DCTCP"], "none": ["no congestion control"]
 _ENGINES = {"ovs": "Mininet and Open vSwitch", "linux": "Mininet and kernel routing", "fluid": "a model, no packets"}
 
 
-def case_title(case: str) -> str:
+def case_title(summary: dict[str, Any], case: str) -> str:
+    if serving.served(case_fabrics(summary, case)):
+        return "First tokens and throughput"
     return "Completion times" if case == ONLY_CASE else f"{_CASES.get(case, case)} ({case})"
 
 
@@ -53,13 +57,16 @@ def cycle_warning(label: str, cycle: dict[str, Any]) -> str:
     return f"{label} could deadlock under PFC{since}: its paths make a ring of buffers ({', '.join(cycle['links'])})."
 
 
-def rows(summary: dict[str, Any], case: str) -> list[tuple[str, ...]]:
-    return [_row(label, figures, summary["cases"][case]) for label, figures in case_fabrics(summary, case).items()]
+def grids(summary: dict[str, Any], case: str) -> list[Grid]:
+    fabrics, comparison = case_fabrics(summary, case), summary["cases"][case]
+    if serving.served(fabrics):
+        return serving.grids(fabrics, comparison)
+    return [Grid(_HEADINGS, [_row(label, figures, comparison) for label, figures in fabrics.items()])]
 
 
 def warnings(summary: dict[str, Any], case: str) -> list[str]:
     """Whatever a reader must know before trusting the case's figures."""
-    lines = []
+    lines = serving.warnings(case_fabrics(summary, case))
     if summary["engine"] == "fluid" and (
         unmodelled := [
             label
@@ -84,7 +91,9 @@ def warnings(summary: dict[str, Any], case: str) -> list[str]:
 def notes(summary: dict[str, Any], case: str) -> list[str]:
     comparison, fabrics = summary["cases"][case], case_fabrics(summary, case)
     first = next(iter(fabrics.values()))
-    lines = [comparison["p99_caveat"]] if comparison["p99_caveat"] else []
+    lines = serving.notes(fabrics, summary["engine"]) if serving.served(fabrics) else []
+    lines += comparison.get("notes", [])
+    lines += [comparison["p99_caveat"]] if comparison["p99_caveat"] else []
     if first["nvlink_transfers"]:
         lines.append(
             f"Left out: {first['nvlink_transfers']:,} inside a server, timed at "
@@ -108,33 +117,14 @@ def notes(summary: dict[str, Any], case: str) -> list[str]:
 
 def _row(label: str, figures: dict[str, Any], comparison: dict[str, Any]) -> tuple[str, ...]:
     times = figures["completion_s"]
-    against = "fastest" if label == comparison["fastest"] else "–"
-    if gap := comparison["differences"].get(label):
-        digits = 1 if gap["relative"] < 0.1 else 0
-        against = f"{gap['relative']:+.{digits}%}"
-        against += f" ± {100 * (gap['ci95'][1] - gap['relative']):.{digits}f}" if gap["ci95"] else ""
     return (
         label,
         f"{figures['completed']}/{figures['transfers']}",
-        _time(times["mean"]),
-        _time(round(times["mean_ci95"][1] - times["mean"], 9) if times["mean_ci95"] else None),
-        _time(times["p50"]),
-        _time(times["p99"]),
-        _time(figures["ideal_s"]["mean"]),
-        against,
-        _verdict(figures),
+        time(times["mean"]),
+        margin(times),
+        time(times["p50"]),
+        time(times["p99"]),
+        time(figures["ideal_s"]["mean"]),
+        against_fastest(label, comparison),
+        verdict(figures),
     )
-
-
-def deadlocked(figures: dict[str, Any]) -> bool:
-    return bool(figures.get("pfc") and figures["pfc"]["deadlock"])
-
-
-def _verdict(figures: dict[str, Any]) -> str:
-    if figures["failure"]:
-        return "deadlock" if deadlocked(figures) else "cut short"
-    return figures["fidelity"]["verdict"] or "unchecked"
-
-
-def _time(time_s: float | None) -> str:
-    return "–" if time_s is None else format_time(time_s)

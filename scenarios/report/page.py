@@ -7,35 +7,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, UndefinedError
+from jinja2 import UndefinedError
 
 from scenarios.files import write_text
-from scenarios.report import comparison, plots, topology
+from scenarios.report import comparison, plots, serving, topology
+from scenarios.report.templates import render
 from scenarios.report.topology import Table
 from scenarios.results import read_summary
 from testbed.errors import InputError
-from testbed.units import format_rate, format_size, format_time
 
 Tables = dict[str, dict[str, Table]]  # by file, then by case
 
 
 def write_report(folder: Path) -> Path:
     summary = read_summary(folder)
-    environment = Environment(
-        loader=PackageLoader("scenarios.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"rate": format_rate, "size": format_size, "time": format_time, "set_up": comparison.set_up}
     try:
         tables = {label: _read_tables(folder / label) for label in summary["fabrics"]}
-        page = environment.get_template("report.html.j2").render(
+        page = render(
+            "report.html.j2",
             summary=summary,
             engine=comparison.engine_line(summary),
             unfinished=comparison.unfinished_warning(summary),
-            headings=comparison.HEADINGS,
             cases=[_case(summary, case, tables) for case in summary["cases"]],
             legend=[(load, topology.load_colour(load)) for load in (0, 0.01, 0.25, 0.5, 0.75, 1)],
             width=topology.WIDTH,
@@ -49,10 +41,12 @@ def write_report(folder: Path) -> Path:
 
 
 def _read_tables(folder: Path) -> Tables:
-    tables: Tables = {name: defaultdict(list) for name in ("transfers", "ports", "nodes", "queues", "pauses")}
+    tables: Tables = {
+        name: defaultdict(list) for name in ("transfers", "ports", "nodes", "queues", "pauses", "requests")
+    }
     for name, by_case in tables.items():
         path = folder / f"{name}.csv"
-        if name in ("queues", "pauses") and not path.exists():
+        if name in ("queues", "pauses", "requests") and not path.exists():
             continue
         try:
             with path.open(encoding="utf-8-sig", newline="") as file:
@@ -72,19 +66,37 @@ def _case(summary: dict[str, Any], case: str, tables: dict[str, Tables]) -> dict
     pauses = {label: spans for label in fabrics if (spans := _pause_spans(tables[label]["pauses"][case]))}
     events_s = {label: [event["at_s"] for event in figures.get("events", [])] for label, figures in fabrics.items()}
     return {
-        "title": comparison.case_title(case),
+        "title": comparison.case_title(summary, case),
         "finding": summary["cases"][case]["finding"],
-        "rows": comparison.rows(summary, case),
+        "grids": comparison.grids(summary, case),
+        "serving": _serving_plots(serving.served(fabrics), tables, case),
         "warnings": comparison.warnings(summary, case),
         "notes": comparison.notes(summary, case),
         "fabrics": fabrics,
-        "cdf": plots.completion_cdf(durations_s, ideal_s) if ideal_s else None,
+        "cdf": plots.cdf(durations_s, ideal_s, "completion time", "transfers finished") if ideal_s else None,
         "heat_map": plots.queue_heat_map(histories, events_s) if histories else None,
         "pause_timeline": plots.pause_timeline(pauses) if pauses else None,
         "drawings": {
             label: topology.draw(tables[label]["ports"][case], tables[label]["nodes"][case]) for label in fabrics
         },
     }
+
+
+def _serving_plots(fabrics: dict[str, dict[str, Any]], tables: dict[str, Tables], case: str) -> list[str]:
+    ttft_s = {
+        label: [float(row["ttft_s"] or math.inf) for row in tables[label]["requests"][case] if row["warm_up"] == "0"]
+        for label in fabrics
+    }
+    if not any(math.isfinite(time_s) for own in ttft_s.values() for time_s in own):
+        return []
+    drawn = [plots.cdf(ttft_s, [], "time to first token", "requests")]
+    for key, names, meaning, formatter in (
+        ("ttft_parts_s", serving.PARTS, "mean time to first token", plots.seconds()),
+        ("prefill_time", serving.PREFILL_STATES, "prefill's time", plots.percentages()),
+    ):
+        if bars := {label: [own[key][name] for name in names] for label, own in fabrics.items() if own[key]}:
+            drawn.append(plots.stacked_bars(bars, list(names.values()), meaning, formatter))
+    return drawn
 
 
 def _pause_spans(pauses: Table) -> plots.PauseSpans:

@@ -1,18 +1,16 @@
 """The report's plots, as SVG to be placed in the page."""
 
-import io
-import warnings
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import matplotlib
 import numpy as np
 from matplotlib.colors import Normalize, PowerNorm
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, Formatter, LogLocator, NullFormatter, PercentFormatter
 from numpy.typing import NDArray
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for colour blindness
+from scenarios.report.canvas import canvas, colour, svg
+
 HEAT_MAP_PORTS = 14
 TIMELINE_PORTS = 24
 
@@ -20,15 +18,7 @@ PauseSpans = dict[str, list[tuple[float, float]]]  # by port, the start and dura
 
 _CURVE_POINTS = 400
 _TIME_BINS = 300
-_STYLE = matplotlib.RcParams(
-    {
-        "svg.fonttype": "none",
-        "text.parse_math": False,  # a label with dollar signs is still just a label
-        "font.size": 9,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-    }
-)
+_PART_COLOURS = ("#8c96a3", "#56b4e9", "#e69f00", "#d55e00")
 
 
 @dataclass(frozen=True)
@@ -38,26 +28,52 @@ class QueueHistory:
     queued_bytes: NDArray[np.float64]  # sample × port
 
 
-def completion_cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence[float]) -> str:
-    """An unfinished transfer is infinite, so its curve stops short of the top."""
-    with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(10, 3.3), layout="constrained")
+def seconds() -> Formatter:
+    return EngFormatter(unit="s")
+
+
+def percentages() -> Formatter:
+    return PercentFormatter(1)
+
+
+def cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence[float], meaning: str, counted: str) -> str:
+    """What never ended is infinite, so its curve stops short of the top. `ideal_s` may be empty."""
+    with canvas(10, 3.3) as figure:
         axes = figure.subplots()
-        curves = [axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2, zorder=3)[0]]
+        curves, names = [], list(durations_s)
         for index, values in enumerate(durations_s.values()):
-            curves += axes.step(*_cdf(values), where="post", color=COLOURS[index % len(COLOURS)], linewidth=1.8)
-        figure.legend(curves, ["ideal (non-blocking)", *durations_s], frameon=False, loc="outside right center")
-        if max(ideal_s) > 30 * min(ideal_s):
+            curves += axes.step(*_cdf(values), where="post", color=colour(index), linewidth=1.8)
+        if ideal_s:
+            curves += axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2)
+            names.append("ideal (non-blocking)")
+        figure.legend(curves, names, frameon=False, loc="outside right center")
+        ended_s = ideal_s or [time_s for own in durations_s.values() for time_s in own if time_s < np.inf]
+        if max(ended_s) > 30 * min(ended_s):
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.xaxis.set_minor_formatter(NullFormatter())
         else:
             axes.set_xlim(left=0)
-        axes.set(xlabel="completion time", ylabel="transfers finished", ylim=(0, 1.02))
-        axes.xaxis.set_major_formatter(EngFormatter(unit="s"))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set(xlabel=meaning, ylabel=counted, ylim=(0, 1.02))
+        axes.xaxis.set_major_formatter(seconds())
+        axes.yaxis.set_major_formatter(percentages())
         axes.grid(alpha=0.25)
-        return _svg(figure)
+        return svg(figure)
+
+
+def stacked_bars(bars: Mapping[str, Sequence[float]], parts: Sequence[str], meaning: str, formatter: Formatter) -> str:
+    with canvas(10, 1.0 + 0.3 * len(bars)) as figure:
+        axes = figure.subplots()
+        lefts = np.zeros(len(bars))
+        for part, shade, widths in zip(parts, itertools.cycle(_PART_COLOURS), np.array(list(bars.values())).T):
+            axes.barh(range(len(bars)), widths, left=lefts, label=part, color=shade)
+            lefts += widths
+        axes.set_yticks(range(len(bars)), list(bars))
+        axes.invert_yaxis()
+        axes.set_xlabel(meaning)
+        axes.xaxis.set_major_formatter(formatter)
+        figure.legend(frameon=False, loc="outside upper center", ncols=len(parts))
+        return svg(figure)
 
 
 def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str, Sequence[float]]) -> str:
@@ -81,7 +97,7 @@ def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
         return np.asarray(np.diff(np.interp(edges_s, corners_s, totals_s)) / np.diff(edges_s))
 
     rows = {label: (list(spans), np.array([shares(own) for own in spans.values()])) for label, spans in fabrics.items()}
-    return _strips(rows, end_s, "Purples", Normalize(0, 1), "paused", PercentFormatter(1), {})
+    return _strips(rows, end_s, "Purples", Normalize(0, 1), "paused", percentages(), {})
 
 
 def _strips(
@@ -95,21 +111,20 @@ def _strips(
 ) -> str:
     """A panel for each fabric, with a named strip of colour along time for each port."""
     heights = [len(names) + 3 for names, _ in fabrics.values()]
-    with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(10, 0.6 + 0.15 * sum(heights)), layout="constrained")
+    with canvas(10, 0.6 + 0.15 * sum(heights)) as figure:
         panels = figure.subplots(len(fabrics), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         for axes, (label, (names, cells)) in zip(panels, fabrics.items(), strict=True):
             extent = (0, end_s, len(names) - 0.5, -0.5)
             image = axes.imshow(cells, colours, scale, extent=extent, aspect="auto", interpolation="none")
             for time_s in events_s.get(label, ()):
-                axes.axvline(time_s, color=COLOURS[0], linestyle="--")
+                axes.axvline(time_s, color=colour(0), linestyle="--")
             axes.set_xlim(0, end_s)
             axes.set_yticks(range(len(names)), names, fontsize=8)
             axes.set_title(label, loc="left", fontweight="bold")
         panels[-1].set_xlabel("time")
-        panels[-1].xaxis.set_major_formatter(EngFormatter(unit="s"))
+        panels[-1].xaxis.set_major_formatter(seconds())
         figure.colorbar(image, ax=list(panels), label=meaning, format=formatter, aspect=40)
-        return _svg(figure)
+        return svg(figure)
 
 
 def _cdf(values: Sequence[float]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -127,11 +142,3 @@ def _binned(history: QueueHistory, end_s: float) -> NDArray[np.float64]:
         cells = grid[first : max(first + 1, last)]
         np.maximum(cells, queued, out=cells)
     return grid[:_TIME_BINS]
-
-
-def _svg(figure: Figure) -> str:
-    text = io.StringIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text, not matplotlib's
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return text.getvalue()[text.getvalue().index("<svg") :]

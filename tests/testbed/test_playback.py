@@ -13,6 +13,7 @@ class Relay:
     queue_pairs = 2
     background = ()
     first_id = 0
+    log = None
     hops = (0, 8, 9, 16)
 
     def begin(self, network):

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from scenarios.report.comparison import deadlocked
+from scenarios.report.cells import deadlocked
 from testbed.errors import InputError
 from zcube.terminal import JsonOption, TerminalProgress, print_comparison, print_json
 
@@ -13,7 +13,7 @@ def run(
         str,
         typer.Argument(
             help="A YAML file, or a built-in name: "
-            "kv-burst, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
+            "kv-burst, serving, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
             "kv-burst-256, kv-burst-1024."
         ),
     ],

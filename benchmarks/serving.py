@@ -1,0 +1,60 @@
+"""First-token times with real packets against the fluid model's, and the cost of reading a very long trace."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from benchmarks.common import Rows, measure
+from testbed.units import format_size, format_time
+
+_HEAVY = {"cluster.nic": "100Gbps", "workload.prefix_hits": 0.9, "workload.send": "after-prefill", "workload.load": 0.3}
+_LONG_TRACE_ROWS = 17_000_000
+
+
+def against_fluid() -> Rows:
+    trace = Path(os.environ.get("ZCUBE_TRACES", ""), "mooncake-conversation.jsonl")
+    if not trace.exists():
+        yield ("Not run: ZCUBE_TRACES must name a folder with mooncake-conversation.jsonl",)
+        return
+    yield (
+        *("Settings", "Fabric", "Mean TTFT", "Against `fluid`", "Network's part", "Its share", "Against `fluid`"),
+        *("Tokens/s/GPU", "Verdict", "Whole run"),
+    )
+    for name, settings in (("as shipped", {}), ("network-heavy", _HEAVY)):
+        began = time.monotonic()
+        emulated = measure("serving", "ovs", {"workload.trace": trace, **settings})
+        took = f"{time.monotonic() - began:.0f} s"
+        modelled = measure("serving", "fluid", {"workload.trace": trace, **settings})
+        for label, case, ours in emulated.cases():
+            theirs, mean_s = modelled.summary["fabrics"][label], ours["ttft_s"]["mean"]
+            yield (
+                *(name, label, format_time(mean_s), f"{mean_s / theirs['ttft_s']['mean'] - 1:+.1%}"),
+                *(format_time(_network_s(ours)), f"{_network_s(ours) / mean_s:.1%}"),
+                f"{_network_s(ours) / _network_s(theirs) - 1:+.1%}",
+                *(f"{ours['tokens_per_s_per_gpu']:.1f}", emulated.verdict(label, case), took),
+            )
+            took = ""
+
+
+def long_trace() -> Rows:
+    yield "Rows", "File", "`zcube inspect`", "Peak memory"
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
+        file.write("TIMESTAMP,ContextTokens,GeneratedTokens\n")
+        first = datetime.fromisoformat("2024-05-12 00:00:00+00:00")
+        for row in range(_LONG_TRACE_ROWS):
+            file.write(f"{first + timedelta(microseconds=35_575 * row)},{1 + row * 7919 % 8000},{1 + row % 997}\n")
+        file.flush()
+        began = time.monotonic()
+        child = subprocess.Popen([sys.executable, "-m", "zcube", "inspect", file.name], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        took = f"{time.monotonic() - began:.0f} s" if not status else "failed"
+        yield f"{_LONG_TRACE_ROWS:,}", format_size(file.tell()), took, format_size(1024 * usage.ru_maxrss)
+
+
+def _network_s(figures: dict[str, Any]) -> float:
+    return float(figures["ttft_parts_s"]["unavoidable_network"] + figures["ttft_parts_s"]["avoidable_network"])

@@ -1,0 +1,47 @@
+"""What summary.json adds for `serving`. The warm-up is left out of all of it."""
+
+from statistics import fmean
+from typing import Any
+
+from scenarios.measurement import Measurement
+from scenarios.serving.requests import Parts, latency_s, log_of, met_slo, tpot_s, ttft_parts, ttft_s
+from scenarios.serving.throughput import RATES, throughput
+from scenarios.statistics import describe, describe_with_interval
+from traffic.serving.log import ServingLog
+
+
+def serving_figures(measurement: Measurement) -> dict[str, Any]:
+    if not (log := log_of(measurement)):
+        return {}
+    by_request = ttft_parts(measurement, log)
+    parts = [by_request[request.id] for request in log.requests[log.warm_up :] if request.id in by_request]
+    means_s = dict(zip(Parts._fields, map(fmean, zip(*parts, strict=True)), strict=True)) if parts else None
+    return token_figures(log) | {"ttft_parts_s": means_s, "queue_growing": _growing(parts) and not log.clients}
+
+
+def token_figures(log: ServingLog) -> dict[str, Any]:
+    """Those that need no replay on an ideal fabric."""
+    measured = log.requests[log.warm_up :]
+    ended = all(request.failed or request.last_token_s is not None for request in log.requests)
+    return {
+        "requests": len(measured),
+        "warm_up_requests": log.warm_up,
+        "failed_requests": sum(request.failed for request in measured),
+        "clients": log.clients,
+        "ttft_s": describe_with_interval([ttft_s(request) for request in measured]),
+        "tpot_s": describe([time_s for request in measured if (time_s := tpot_s(request)) is not None]),
+        "latency_s": describe([latency_s(request) for request in measured])["mean"],
+        "slo": log.slo.model_dump(),
+        "slo_attainment": fmean(met_slo(request, log) for request in measured) if ended else None,
+        **(throughput(log) if ended else dict.fromkeys(RATES)),
+    }
+
+
+def _growing(parts: list[Parts]) -> bool:
+    """Whether each quarter of the run waited longer than the one before, until waiting was most of TTFT."""
+    size = len(parts) // 4
+    if size < 5:
+        return False
+    waits_s = [fmean(sum(own) - own.compute for own in parts[i * size : (i + 1) * size]) for i in range(4)]
+    compute_s = fmean(own.compute for own in parts)
+    return waits_s == sorted(waits_s) and waits_s[-1] > max(2.5 * waits_s[0], 3 * compute_s)

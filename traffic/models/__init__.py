@@ -1,0 +1,1 @@
+"""Language models, as far as the network can tell them apart."""

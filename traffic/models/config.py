@@ -1,0 +1,128 @@
+"""Works out a model's KV cache from its Hugging Face `config.json`."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from testbed.errors import InputError, located
+from testbed.textfile import read_text
+from traffic.models.vocabulary import KNOWN_TYPES, PLAIN_FIELDS, SYNONYMS
+
+MAX_CHARACTERS = 1_000_000
+Config = Mapping[str, Any]
+
+_GROWING, _FIXED = ("full_attention",), ("sliding_attention", "chunked_attention", "linear_attention")
+_INSTEAD = "set workload.bytes_per_token instead"
+
+
+@dataclass(frozen=True)
+class Model:
+    architecture: str
+    layers: int
+    cache_layers: int  # those whose cache grows with the prompt
+    kv_heads: int  # the most pieces into which tensor parallelism can cut the cache
+    shape: str
+    bytes_per_token: dict[int, int]  # by the bits of one number
+    remarks: tuple[str, ...]
+
+
+def read_config(path: Path) -> Model:
+    text = read_text(path, MAX_CHARACTERS, "a model's config.json")
+    with located(str(path)):
+        try:
+            config = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno}: not valid JSON ({error.msg})") from error
+        except (RecursionError, ValueError):
+            raise InputError("it nests too deep, or holds too long a number, for a model's config.json") from None
+        if not isinstance(config, dict):
+            raise InputError("a model's config.json is one JSON object")
+        return understand(config)
+
+
+def understand(given: Config) -> Model:
+    config = _flattened(given)
+    kind = str(config.get("model_type", "unnamed"))[:60]
+    remarks = []
+    if kind not in KNOWN_TYPES:
+        # With no field that we cannot account for, there is nothing to describe another kind of cache.
+        if strange := [key for key in config if not PLAIN_FIELDS.fullmatch(key)]:
+            raise InputError(
+                f"the architecture '{kind}' is not understood (it has {', '.join(strange[:3]):.120}); {_INSTEAD}"
+            )
+        remarks.append(f"The type '{kind}' is not a known one, but it has only the fields of plain attention.")
+    layers = _count(config, "num_hidden_layers")
+    growing = _growing_layers(config, kind, layers)
+    if growing < layers:
+        remarks.append(f"{layers - growing} layers keep a window or a state of fixed size, which is left out.")
+    elif (window := config.get("sliding_window")) and config.get("use_sliding_window", True):
+        remarks.append(f"It attends to only the last {window} tokens; a longer prompt's cache is overstated.")
+    heads, shape, layer_bytes = _latent(config) if "kv_lora_rank" in config else _grouped(config)
+    sizes = {bits: growing * size for bits, size in layer_bytes.items()}
+    return Model(kind, layers, growing, heads, shape, sizes, tuple(remarks))
+
+
+def _flattened(given: Config) -> dict[str, Any]:
+    """A multimodal model keeps its language model one level down."""
+    config = {key.strip().lower(): value for key, value in given.items() if value is not None}
+    for key in ("text_config", "language_config", "llm_config"):
+        if isinstance(config.get(key), dict):
+            inner = {name.strip().lower(): value for name, value in config[key].items() if value is not None}
+            config = {"model_type": config.get("model_type", "unnamed")} | inner
+    return {SYNONYMS.get(key, key): value for key, value in config.items()}
+
+
+def _count(config: Config, key: str, default: int | None = None) -> int:
+    value = config.get(key, default)
+    if value is None:
+        raise InputError(f"there is no {key}, so the model's cache is not understood; add it, or {_INSTEAD}")
+    if not re.fullmatch(r"[1-9]\d{0,6}(\.0+)?", str(value).strip()):
+        raise InputError(f"{key} is {value!r:.40}; it must be a whole number above zero")
+    return int(float(value))
+
+
+def _growing_layers(config: Config, kind: str, layers: int) -> int:
+    if "layer_types" in config:
+        types = config["layer_types"]
+        if not isinstance(types, list) or len(types) != layers:
+            raise InputError(f"layer_types must list one type for each of the {layers} layers")
+        if strange := [name for name in types if name not in _GROWING + _FIXED]:
+            raise InputError(f"a layer of type {strange[0]!r:.40} is not understood; {_INSTEAD}")
+        growing = sum(name in _GROWING for name in types)
+    elif config.get("use_sliding_window") and "sliding_window" in config:
+        growing = min(layers, _count(config, "max_window_layers", layers))
+    else:
+        key = "full_attention_interval" if "full_attention_interval" in config else "sliding_window_pattern"
+        growing = layers // _count(config, key, KNOWN_TYPES.get(kind, 1))
+    if not growing:
+        raise InputError(f"no layer has a cache that grows with the prompt; {_INSTEAD}")
+    return growing
+
+
+def _latent(config: Config) -> tuple[int, str, dict[int, int]]:
+    """Multi-head latent attention (MLA) keeps one compressed vector a layer, whatever the head count."""
+    rank, rotary = _count(config, "kv_lora_rank"), _count(config, "qk_rope_head_dim")
+    if "index_head_dim" not in config:
+        return 1, f"MLA {rank}+{rotary}", {16: 2 * (rank + rotary), 8: rank + rotary}
+    # Sparse attention adds an indexer's key. At 8 bits its rotary part stays at 16.
+    indexer = _scaled_bytes(_count(config, "index_head_dim"))
+    sizes = {16: 2 * (rank + rotary) + indexer, 8: _scaled_bytes(rank) + 2 * rotary + indexer}
+    return 1, f"MLA {rank}+{rotary}, and {indexer} bytes of indexer cache", sizes
+
+
+def _scaled_bytes(numbers: int) -> int:
+    """At 8 bits, with a four-byte scale for every 128."""
+    return numbers + 4 * -(-numbers // 128)
+
+
+def _grouped(config: Config) -> tuple[int, str, dict[int, int]]:
+    heads = _count(config, "num_attention_heads")
+    kv_heads = _count(config, "num_key_value_heads", heads)
+    if "head_dim" not in config and _count(config, "hidden_size") % heads:
+        raise InputError("there is no head_dim, and num_attention_heads does not divide hidden_size; add head_dim")
+    size = _count(config, "head_dim") if "head_dim" in config else _count(config, "hidden_size") // heads
+    numbers = 2 * kv_heads * size  # a key and a value
+    return kv_heads, f"{kv_heads} KV heads of {size}", {16: 2 * numbers, 8: numbers}

@@ -1,0 +1,1 @@
+"""Request traces, told apart by content and read as streams."""

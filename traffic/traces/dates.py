@@ -1,0 +1,43 @@
+"""Dates and times, however they are spelled."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from dateutil import parser
+
+from testbed.errors import InputError
+
+looks_like_date = re.compile(r":|\d[-/]\d|^\d{8}T\d|\.\d\d?\.\d{4}$").search
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+def date_s(text: str) -> float:
+    """Seconds since 1970. A date without a zone is in UTC."""
+    if not looks_like_date(text):
+        raise InputError(f"the time {text!r:.50} is not a date and time, as the first row's is")
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _other_spelling(text)
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+
+
+def _other_spelling(text: str) -> datetime:
+    """A date that does not begin with its year is read day first and month first, and the two must agree."""
+    orders = (False,) if text[:4].isdigit() else (False, True)
+    readings: set[datetime] = set()
+    if re.search(r"(?<![.,\d])\d{4}\b|\d\.\d\d?\.\d{4}\b", text):  # without a year, today's would be assumed
+        with suppress(ValueError, OverflowError):
+            readings = {parser.parse(text, dayfirst=order, tzinfos=_zone) for order in orders}
+    if len(readings) != 1:
+        fault = "could be day first or month first" if readings else "is not a date and time"
+        raise InputError(f"the time {text!r:.50} {fault}; write it year first, like 2023-11-16 18:17:03.98")
+    return readings.pop()
+
+
+def _zone(name: str | None, offset_s: int | None) -> object:
+    if name and offset_s is None:
+        raise ValueError  # CST, say, is several zones
+    return offset_s or UTC

@@ -1,0 +1,108 @@
+"""Which of a trace's fields hold what, and in which unit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pydantic import field_validator
+
+from testbed.errors import InputError
+from testbed.settings import Settings
+from testbed.tables import Columns, find_heading, normal
+
+TimeUnit = Literal["s", "ms", "us", "ns", "days"]
+UNIT_S: dict[str, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86_400}
+DATES = "dates"
+
+_TIMES = ("timestamp", "arrived_at", "arrival_timestamp", "arrival_time", "arrival", "time", "start_time", "created_at")
+_SUFFIXES = {"s": "s", "sec": "s", "seconds": "s", "ms": "ms", "millis": "ms", "us": "us", "µs": "us", "ns": "ns"}
+_KNOWN = {
+    "time": (*_TIMES, *(f"{name}_{suffix}" for name in _TIMES for suffix in _SUFFIXES), "datetime"),
+    "input_tokens": (
+        *("input_tokens", "ContextTokens", "num_prefill_tokens", "input_length", "Request tokens", "prompt_size"),
+        *("prompt_tokens", "prompt_length", "prompt_len", "input_len", "isl"),
+    ),
+    "output_tokens": (
+        *("output_tokens", "GeneratedTokens", "num_decode_tokens", "output_length", "Response tokens", "token_size"),
+        *("completion_tokens", "completion_length", "output_len", "osl"),
+    ),
+}
+
+
+class TraceColumns(Settings):
+    """What the user says of a trace whose fields are not recognised."""
+
+    time: str | None = None
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    time_unit: TimeUnit | None = None
+
+    @field_validator("time_unit", mode="before")
+    @classmethod
+    def _any_spelling(cls, given: object) -> str:
+        return _SUFFIXES.get(str(given).lower(), str(given).lower())
+
+    def wanted(self) -> Columns:
+        return {name: (given,) if (given := getattr(self, name)) else known for name, known in _KNOWN.items()}
+
+    def required(self) -> Columns:
+        return {name: known for name, known in self.wanted().items() if name != "output_tokens" or self.output_tokens}
+
+
+class Format(NamedTuple):
+    name: str
+    telltales: tuple[str, ...]
+    time_unit: str | None = None
+    block_tokens: int | None = None
+    logs_failures: bool = False  # as requests with no output
+
+
+FORMATS = (
+    Format("Qwen Bailian", ("timestamp", "input_length", "chat_id", "turn"), "s", 16),
+    Format("Mooncake", ("timestamp", "input_length"), "ms", 512),
+    Format("Azure", ("TIMESTAMP", "ContextTokens")),
+    Format("Vidur", ("arrived_at", "num_prefill_tokens"), "s"),
+    Format("BurstGPT", ("Timestamp", "Request tokens", "Response tokens"), "s", logs_failures=True),
+    Format("SplitwiseSim", ("arrival_timestamp", "prompt_size"), "s"),
+    Format("named columns", ()),
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    format: Format
+    fields: dict[str, str]  # by our name, as the file spells it
+    time_unit: str
+    time_unit_source: str  # "assumed" if nothing says
+
+
+def find_fields(headings: Sequence[str], given: TraceColumns) -> dict[str, str]:
+    wanted = {**given.wanted(), "blocks": ("hash_ids",)}
+    return {name: heading for name, known in wanted.items() if (heading := find_heading(headings, known)) is not None}
+
+
+def recognise(headings: Sequence[str], given: TraceColumns, first_time: float | None) -> Layout:
+    """`first_time` is the first row's, or None if that is a date."""
+    present = set(map(normal, headings))
+    known = next(known for known in FORMATS if present.issuperset(map(normal, known.telltales)))
+    fields = find_fields(headings, given)
+    if len(set(fields.values())) < len(fields):
+        raise InputError("one column is named for two purposes; give each its own")
+    if first_time is None:
+        return Layout(known, fields, DATES, "UTC unless they name a zone")
+    return Layout(known, fields, *_time_unit(known, fields["time"], given, first_time))
+
+
+def _time_unit(known: Format, heading: str, given: TraceColumns, first_time: float) -> tuple[str, str]:
+    if given.time_unit:
+        return given.time_unit, "as you set it"
+    last_word = re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", heading.rstrip(" )]"))[-1].lower()
+    if last_word in _SUFFIXES:
+        return _SUFFIXES[last_word], "from the column's name"
+    for unit in ("s", "ms", "us", "ns"):
+        if 1.4e9 < first_time * UNIT_S[unit] < 2.5e9:  # 2014 to 2049
+            return unit, "counted from 1970"
+    if known.name == "Azure" and 41_000 < first_time < 55_000:
+        return "days", "as a spreadsheet stores dates"
+    return (known.time_unit, f"as {known.name} logs it") if known.time_unit else ("s", "assumed")

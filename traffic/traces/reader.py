@@ -1,0 +1,127 @@
+"""A trace's rows as requests, in the file's order: a table with named columns, or a JSON object on each line."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from testbed.errors import InputError, located
+from testbed.tables import NoHeader, Row, Table, find_heading
+from testbed.textfile import open_lines
+from traffic.traces.dates import date_s, looks_like_date
+from traffic.traces.layout import DATES, UNIT_S, Layout, TraceColumns, find_fields, recognise
+
+MAX_TOKENS = 100_000_000
+
+_BLANK = re.compile(r"\s*(#|//|$)")  # or a comment
+_OTHER_NAMES = "name others with workload.trace_columns, or with inspect's --column"
+
+
+class Request(NamedTuple):
+    time_s: float
+    input_tokens: int
+    output_tokens: int = 0
+    blocks: tuple[int, ...] = ()  # for each block of the prompt, a hash of the prefix that ends with it
+
+
+@dataclass(frozen=True)
+class Trace:
+    path: Path
+    columns: TraceColumns = field(default_factory=TraceColumns)
+    prompts_only: bool = False  # outputs and blocks are not read, so they cannot be at fault
+
+
+@contextmanager
+def open_trace(trace: Trace) -> Iterator[tuple[Layout, Iterator[Request | None]]]:
+    """None stands for a request that the trace says failed."""
+    with open_lines(trace.path) as lines:
+        head = list(itertools.islice(lines, 50))
+        first = next((text.lstrip() for text in head if not _BLANK.match(text)), "")
+        if re.match(r"\[\s*($|[\[{\]])", first):
+            raise InputError("this is a JSON array; a JSON trace has one object on each line")
+        read = _json_rows if first.startswith("{") else _table_rows
+        headings, rows = read(itertools.chain(head, lines), trace)
+        if (row := next(rows, None)) is None:
+            raise InputError("there are no requests under the header")
+        with located(f"line {row.line}"):
+            layout = recognise(
+                headings, trace.columns, None if looks_like_date(row.cells["time"]) else row.number("time")
+            )
+        yield layout, _requests(itertools.chain([row], rows), layout, trace.prompts_only)
+
+
+def _table_rows(lines: Iterator[str], trace: Trace) -> tuple[list[str], Iterator[Row]]:
+    try:
+        table = Table(lines, trace.columns.required())
+    except NoHeader as error:
+        raise InputError(f"{error}; {_OTHER_NAMES}") from error
+    columns = {name: (heading,) for name, heading in find_fields(table.headings, trace.columns).items()}
+    return table.headings, table.rows(columns, may_be_empty=("output_tokens", "blocks"))
+
+
+def _json_rows(lines: Iterator[str], trace: Trace) -> tuple[list[str], Iterator[Row]]:
+    records = ((number, _record(number, text)) for number, text in enumerate(lines, 1) if not _BLANK.match(text))
+    first_line, first = next(records)
+    for known in trace.columns.required().values():
+        if find_heading(first, known) is None:
+            raise InputError(f"line {first_line}: no field {known[0]}; {_OTHER_NAMES}")
+    fields = find_fields(list(first), trace.columns)
+
+    def cell(record: dict[str, Any], heading: str) -> str:
+        value = record.get(heading if heading in record else find_heading(record, [heading]) or "")
+        return "" if value is None else str(value).strip()
+
+    def rows() -> Iterator[Row]:
+        for number, record in itertools.chain([(first_line, first)], records):
+            cells = {name: cell(record, heading) for name, heading in fields.items()}
+            for name in ("time", "input_tokens"):
+                if not cells[name]:
+                    raise InputError(f"line {number}: no '{fields[name]}'; each request needs one")
+            yield Row(number, cells, ",")
+
+    return list(first), rows()
+
+
+def _record(number: int, text: str) -> dict[str, Any]:
+    try:
+        record = json.loads(text.lstrip("\ufeff"))
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict):
+        raise InputError(f"line {number}: this is not a JSON object; a JSON trace has one on each line")
+    return record
+
+
+def _requests(rows: Iterator[Row], layout: Layout, prompts_only: bool) -> Iterator[Request | None]:
+    unit_s = None if layout.time_unit == DATES else UNIT_S[layout.time_unit]
+    has_outputs = "output_tokens" in layout.fields and (layout.format.logs_failures or not prompts_only)
+    has_blocks = "blocks" in layout.fields and not prompts_only
+    for row in rows:
+        try:  # `located` would double the time that a row takes
+            time_s = date_s(row.cells["time"]) if unit_s is None else row.number("time") * unit_s
+            output = _tokens(row, "output_tokens", 0) if has_outputs else 0
+            request = None
+            if output or not layout.format.logs_failures:
+                blocks = _prefixes(row.cells["blocks"]) if has_blocks else ()
+                request = Request(time_s, _tokens(row, "input_tokens", 1), output, blocks)
+        except InputError as error:
+            raise InputError(f"line {row.line}: {error}") from error
+        yield request
+
+
+def _tokens(row: Row, column: str, least: int) -> int:
+    tokens = int(row.number(column, whole=True))
+    if not least <= tokens <= MAX_TOKENS:
+        raise InputError(f"{column} is {tokens}; it must be between {least} and {MAX_TOKENS:,}")
+    return tokens
+
+
+def _prefixes(text: str) -> tuple[int, ...]:
+    """An id may stand for its block alone, so each is chained to those before it."""
+    ids = re.findall(r"[^\s\[\](),;'\"]+", text)
+    numbers = (int.from_bytes(block.encode(errors="replace")) for block in ids)
+    return tuple(itertools.accumulate(numbers, lambda prefix, block: hash((prefix, block))))

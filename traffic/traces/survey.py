@@ -1,0 +1,76 @@
+"""One pass over a whole trace. It checks every row, and keeps eight bytes of each."""
+
+from array import array
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.errors import InputError
+from traffic.traces.layout import Layout
+from traffic.traces.prefixes import PrefixCache
+from traffic.traces.reader import Trace, open_trace
+
+MAX_ROWS = 40_000_000
+MAX_BLOCKS = 2_000_000  # that are remembered in order to count repeated prefixes
+_TICK_SAMPLE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    layout: Layout
+    times_s: NDArray[np.float64]  # sorted
+    inputs: Counter[int]  # how many requests have each length
+    outputs: Counter[int]
+    failed: int
+    in_order: bool
+    repeated_share: float | None  # of input tokens
+    repeats_counted: int  # in so many requests
+
+    @property
+    def tick_s(self) -> float | None:
+        """The usual gap between two times, if most requests share theirs with another."""
+        gaps_s = np.diff(self.times_s[:_TICK_SAMPLE])
+        steps_s = gaps_s[gaps_s > 0]
+        return round(float(np.median(steps_s)), 6) if 0 < len(steps_s) < 0.75 * len(gaps_s) else None
+
+
+def survey(trace: Trace) -> Survey:
+    """A sweep asks again for each of its points, so the last answer is kept until the file changes."""
+    stamp = None
+    with suppress(OSError):
+        status = trace.path.stat()
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return _survey(trace, stamp)
+
+
+@lru_cache(maxsize=1)
+def _survey(trace: Trace, stamp: object) -> Survey:
+    times_s = array("d")
+    inputs: Counter[int] = Counter()
+    outputs: Counter[int] = Counter()
+    failed = repeated = counted = counted_tokens = 0
+    with open_trace(trace) as (layout, requests):
+        cache = PrefixCache(layout.format.block_tokens)
+        for request in requests:
+            if request is None:
+                failed += 1
+                continue
+            times_s.append(request.time_s)
+            inputs[request.input_tokens] += 1
+            outputs[request.output_tokens] += 1
+            if request.blocks and len(cache.blocks) < MAX_BLOCKS:
+                repeated += cache.admit(request)
+                counted, counted_tokens = counted + 1, counted_tokens + request.input_tokens
+            if len(times_s) > MAX_ROWS:
+                raise InputError(f"it is over the limit of {MAX_ROWS:,} requests; cut it into parts")
+        if not times_s:
+            raise InputError(f"all its {failed:,} requests failed, with no output tokens")
+    ordered = np.frombuffer(times_s)
+    in_order = bool((ordered[:-1] <= ordered[1:]).all())
+    ordered.sort()
+    share = repeated / counted_tokens if counted else None
+    return Survey(layout, ordered, inputs, outputs, failed, in_order, share, counted)

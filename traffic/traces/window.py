@@ -1,0 +1,109 @@
+"""The part of a trace that a workload plays."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from testbed.errors import InputError, located
+from testbed.settings import Natural, NotNegative, Positive, Settings
+from traffic.traces.layout import TraceColumns
+from traffic.traces.reader import Request, Trace, open_trace
+from traffic.traces.survey import Survey, survey
+
+MAX_REQUESTS = 2_000_000
+_HALF_MICROSECOND_S = 5e-7  # times are kept to the microsecond, which is all that a double holds of a date
+
+
+@dataclass(frozen=True)
+class Window:
+    requests: list[Request]  # in order of arrival, timed from the trace's first
+    whole: Survey
+    notes: tuple[str, ...]  # what the user should know of how it was read
+
+
+class TraceSettings(Settings):
+    trace: Path | None = None
+    trace_columns: TraceColumns | None = None
+    trace_start_s: NotNegative = 0.0
+    trace_end_s: Positive | None = None
+    trace_skip: Natural = 0
+    spread: bool = False
+
+    def window(self, count: int | None, prompts_only: bool = False) -> Window:
+        """`count` requests, or all of them. An end in time may leave fewer."""
+        assert self.trace
+        if self.trace.exists() and not self.trace.is_file():
+            raise InputError(f"{self.trace}: a trace is read twice, so it must be a file, not a pipe or a folder")
+        trace = Trace(self.trace, self.trace_columns or TraceColumns(), prompts_only)
+        whole = survey(trace)
+        with located(str(self.trace)):
+            first, last = self._bounds(whole, count)
+        requests = _collect(trace, whole, first, last)
+        notes = [
+            f"Played {len(requests):,} of the {len(whole.times_s):,} requests in {self.trace.name} "
+            f"({whole.layout.format.name}), from {requests[0].time_s:,.6g} s to {requests[-1].time_s:,.6g} s."
+        ]
+        if whole.failed:
+            notes.append(f"Left out: {whole.failed:,} more that the trace says failed.")
+        if self.spread:
+            requests = _spread(requests, whole.tick_s)
+        return Window(requests, whole, tuple(notes))
+
+    def _bounds(self, whole: Survey, count: int | None) -> tuple[int, int]:
+        times_s = whole.times_s
+        edges_s = times_s[0] + np.array([self.trace_start_s, self.trace_end_s or np.inf]) - _HALF_MICROSECOND_S
+        start, end = np.searchsorted(times_s, edges_s).tolist()
+        first = start + self.trace_skip
+        if start >= end:
+            raise InputError(
+                f"no request arrives between trace_start_s and trace_end_s; it spans {times_s[-1] - times_s[0]:,.6g} s"
+            )
+        needed = self.trace_skip + (count if count and not self.trace_end_s else 1)
+        if start + needed > end:
+            where = " in that window" if end - start < len(times_s) else ""
+            raise InputError(
+                f"it has {end - start:,} requests{where}, and {needed:,} are needed; "
+                "lower workload.requests or workload.trace_skip"
+            )
+        last = min(end, first + count) if count else end
+        if last - first > MAX_REQUESTS:
+            raise InputError(
+                f"{last - first:,} requests are over the limit of {MAX_REQUESTS:,}; "
+                "set workload.requests or workload.trace_end_s"
+            )
+        return first, last
+
+
+def _collect(trace: Trace, whole: Survey, first: int, last: int) -> list[Request]:
+    """The requests with those places in the order of arrival. It stops reading once it has them."""
+    times_s = whole.times_s
+    earliest_s, latest_s = float(times_s[first]), float(times_s[last - 1])
+    before, through = int(times_s.searchsorted(earliest_s)), int(times_s.searchsorted(latest_s, side="right"))
+    with open_trace(trace) as (_, requests):
+        if through - before > 2 * MAX_REQUESTS:
+            raise InputError(f"over {MAX_REQUESTS:,} requests have the same time; is its time column the right one?")
+        inside = (request for request in requests if request and earliest_s <= request.time_s <= latest_s)
+        found = sorted(itertools.islice(inside, through - before), key=_arrival_order)
+        if len(found) < through - before:
+            raise InputError("it changed while it was being read; try again")
+    kept = found[first - before : last - before]
+    return [request._replace(time_s=round(request.time_s - float(times_s[0]), 6)) for request in kept]
+
+
+def _arrival_order(request: Request) -> tuple[float, int, Request]:
+    """Requests with the same time are shuffled by their content, so that the order of the rows changes nothing."""
+    return request.time_s, request.input_tokens * 2_654_435_761 % 2**32, request
+
+
+def _spread(requests: list[Request], tick_s: float | None) -> list[Request]:
+    """Requests that were logged on one tick, evenly over the time to the next."""
+    ticks = [list(same) for _, same in itertools.groupby(requests, lambda request: request.time_s)]
+    gaps_s = [later[0].time_s - tick[0].time_s for tick, later in itertools.pairwise(ticks)]
+    usual_s = tick_s or min(gaps_s, default=0.0)
+    return [
+        request._replace(time_s=request.time_s + min(gap_s, usual_s) * place / len(tick))
+        for tick, gap_s in zip(ticks, [*gaps_s, usual_s], strict=True)
+        for place, request in enumerate(tick)
+    ]
