@@ -51,7 +51,7 @@ def case_figures(measurement: Measurement) -> dict[str, Any]:
         "scale": asdict(emulation.scale) if emulation else None,
         "wall_s": emulation.wall_s if emulation else None,
         "span_s": measurement.span_s,
-        "imbalance": _imbalance(measurement),
+        "imbalance": imbalance(measurement),
         "single_port_share": _single_port_share(measurement),
         "queue_share": _queue_share(measurement),
         "hot_links": _hot_links(measurement),
@@ -70,7 +70,7 @@ def _fidelity(measurements: Sequence[Measurement]) -> dict[str, Any]:
     }
 
 
-def _imbalance(measurement: Measurement) -> dict[str, float | None]:
+def imbalance(measurement: Measurement) -> dict[str, float | None]:
     """The busiest over the mean. NICs are compared within the servers that took part."""
     fabric = measurement.fabric
     sent, received = measurement.node_bytes

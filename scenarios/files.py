@@ -2,10 +2,37 @@
 
 import csv
 import io
+import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from testbed.errors import InputError
+
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
+
+
+def folder_name(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:40] or "run"
+
+
+def check_destination(out: Path, marker: str, overwrite: bool) -> bool:
+    """Whether `out` holds earlier output, known by its `marker` file, that may be replaced."""
+    try:
+        if out.exists() and not out.is_dir():
+            raise InputError(f"{out} is a file; give --out a folder")
+        if not out.exists() or not any(out.iterdir()):
+            return False
+        if not (out / marker).is_file():
+            raise InputError(f"{out} holds other files; give --out a new or empty folder")
+    except OSError as error:
+        raise InputError(f"{out}: {error.strerror}; give another --out") from error
+    if not overwrite:
+        raise InputError(f"{out} holds earlier results; give another --out, or --overwrite to replace them")
+    return True
 
 
 def make_directory(path: Path, exist_ok: bool = True) -> None:
@@ -36,9 +63,24 @@ def write_bytes(path: Path, content: bytes) -> None:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([f"{cell:.12g}" if isinstance(cell, float) else cell for cell in row] for row in rows)
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
     write_text(path, text.getvalue())
+
+
+def write_json(path: Path, value: dict[str, Any]) -> dict[str, Any]:
+    """Returns it as a reader of the file would get it."""
+    text = json.dumps(value, indent=2, allow_nan=False)
+    write_text(path, text + "\n")
+    stored: dict[str, Any] = json.loads(text)
+    return stored
+
+
+def _cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _hand_over(path: Path) -> None:

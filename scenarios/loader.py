@@ -1,5 +1,6 @@
 """Finds a scenario, applies the user's overrides, and checks it."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -39,12 +40,29 @@ def load_scenario(
             raise InputError("a scenario is a YAML mapping with at least `fabrics` and `workload`")
         _anchor_files(document, path.parent)
         options = {key: value for key, value in (("engine", engine), ("seed", seed)) if value is not None}
-        for key, value in {**(overrides or {}), **options}.items():
-            with located(key):
-                _override(document, key.split("."), value)
+        document = with_overrides(document, {**(overrides or {}), **options})
         _anchor_files(document, Path())
         document.setdefault(_spelled(document, "name"), path.stem)
         return _select_fabrics(validate(Scenario, document), labels)
+
+
+def input_files(scenario: Scenario) -> list[Path]:
+    paths = [Path(value) for key, value in scenario.workload if _names_file(key, value)]
+    return [path / "config.json" if path.is_dir() else path for path in paths]
+
+
+def with_overrides(document: dict[str, Any], overrides: Mapping[str, object]) -> dict[str, Any]:
+    document = copy.deepcopy(document)
+    for key, value in overrides.items():
+        with located(key):
+            _override(document, key.split("."), copy.deepcopy(value))
+    return document
+
+
+def _names_file(key: str, value: object) -> bool:
+    return isinstance(value, str | Path) and (
+        key.lower() in _FILE_KEYS or (key.lower() == "model" and names_file(str(value)))
+    )
 
 
 def _select_fabrics(scenario: Scenario, labels: Sequence[str]) -> Scenario:
@@ -75,8 +93,7 @@ def _anchor_files(document: dict[str, Any], directory: Path) -> None:
     workload = document.get(_spelled(document, "workload"))
     if isinstance(workload, dict):
         for key, value in workload.items():
-            is_file = key.lower() in _FILE_KEYS or (key.lower() == "model" and names_file(str(value)))
-            if is_file and isinstance(value, str | Path):
+            if _names_file(key, value):
                 workload[key] = (directory / os.path.expanduser(value)).absolute()
 
 

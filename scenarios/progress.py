@@ -7,11 +7,11 @@ class Progress:
     def note(self, message: str) -> None:
         """Something the user should know."""
 
-    def begin(self, title: str, transfers: int) -> None:
-        """A fabric is being built for this many transfers."""
+    def begin(self, title: str, count: int, what: str = "transfers") -> None:
+        """A fabric is being built for this many transfers, or some other work with so many steps begins."""
 
     def advance(self, finished: int) -> None:
         """This many of them have finished."""
 
     def end(self) -> None:
-        """That fabric is done with."""
+        """That is done with."""

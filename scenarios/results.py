@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import re
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +12,7 @@ from scenarios import provenance, tables
 from scenarios.deadlocks import Cycles
 from scenarios.explanation import explain
 from scenarios.figures import case_figures, pooled_figures
-from scenarios.files import make_directory, write_text
+from scenarios.files import check_destination, folder_name, make_directory, write_json, write_text
 from scenarios.findings import compare
 from scenarios.measurement import Measurement
 from scenarios.schema import Scenario
@@ -25,18 +24,9 @@ FORMAT = 1
 _OWN_FILES = ("summary.json", "scenario.yaml", "report.html")
 
 
-def check_destination(out: Path, overwrite: bool) -> None:
-    try:
-        if out.exists() and not out.is_dir():
-            raise InputError(f"{out} is a file; give --out a folder")
-        if out.exists() and any(out.iterdir()):
-            if not (out / "summary.json").is_file():
-                raise InputError(f"{out} holds other files; give --out a new or empty folder")
-            if not overwrite:
-                raise InputError(f"{out} holds earlier results; give another --out, or --overwrite to replace them")
-            read_summary(out)
-    except OSError as error:
-        raise InputError(f"{out}: {error.strerror}; give another --out") from error
+def check_results_destination(out: Path, overwrite: bool) -> None:
+    if check_destination(out, "summary.json", overwrite):
+        read_summary(out)
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -54,7 +44,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 class ResultsFolder:
-    """Earlier results at `out`, which `check_destination` has allowed, last until there is a run to replace them."""
+    """Earlier results at `out`, if they may be overwritten, last until there is a run to replace them."""
 
     def __init__(
         self, scenario: Scenario, out: Path | None, cycles: dict[str, Cycles], functions: dict[str, str]
@@ -115,7 +105,8 @@ class ResultsFolder:
         scenario = self._scenario
         emulations = [m.run.emulation for m in self._measurements.values() if m.run.emulation]
         labels, cases = (dict.fromkeys(names) for names in zip(*self._measurements, strict=True))
-        text = json.dumps(
+        return write_json(
+            self.path / "summary.json",
             {
                 "format": FORMAT,
                 "scenario": scenario.name,
@@ -131,12 +122,7 @@ class ResultsFolder:
                 "cases": {case: self._case(case) for case in cases},
                 "fabrics": {label: self._fabric(label) for label in labels},
             },
-            indent=2,
-            allow_nan=False,
         )
-        write_text(self.path / "summary.json", text + "\n")
-        summary: dict[str, Any] = json.loads(text)
-        return summary
 
     def _of(self, label: str | None = None, case: str | None = None) -> list[Measurement]:
         return [m for m in self._measurements.values() if m.label == label or m.case == case]
@@ -168,7 +154,7 @@ class ResultsFolder:
         }
 
     def _new_folder(self) -> Path:
-        name = re.sub(r"[^\w-]+", "-", self._scenario.name).strip("-")[:40] or "run"
+        name = folder_name(self._scenario.name)
         for attempt in itertools.count(1):
             path = Path("results", f"{name}-{self._started:%Y%m%d-%H%M%S}{f'-{attempt}' if attempt > 1 else ''}")
             if not os.path.lexists(path):

@@ -14,7 +14,7 @@ from scenarios.jobs import Jobs, make_jobs
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
 from scenarios.report.comparison import cycle_warning
-from scenarios.results import ResultsFolder, check_destination
+from scenarios.results import ResultsFolder, check_results_destination
 from scenarios.schema import Scenario
 from testbed.emulation import machine
 from testbed.emulation.features import check_transport
@@ -32,18 +32,27 @@ class Results:
 def run_scenario(
     scenario: Scenario, out: Path | None, overwrite: bool, progress: Progress, functions: Mapping[str, UserChoice]
 ) -> Results:
-    """If the run fails or is interrupted, the folder keeps what had finished and the exception is passed on."""
     jobs = make_jobs(scenario, functions)
     if out:
-        check_destination(out, overwrite)
+        check_results_destination(out, overwrite)
+    return measure(scenario, jobs, out, progress, {label: choice.name for label, choice in functions.items()}, _report)
+
+
+def measure(
+    scenario: Scenario,
+    jobs: Jobs,
+    out: Path | None,
+    progress: Progress,
+    functions: Mapping[str, str] | None = None,
+    finish: Callable[[Path], None] = lambda folder: None,
+) -> Results:
+    """If the run fails or is interrupted, the folder keeps what had finished and the exception is passed on."""
     cycles = {label: buffer_cycles(job) for label, job in next(iter(jobs.values())).items()}
     for label, found in cycles.items():
         if found:
             progress.note(cycle_warning(label, found[0]))
     run = _prepare(scenario, jobs, progress)
-    from scenarios.report.page import write_report  # matplotlib is slow to load, so the checks come first
-
-    results = ResultsFolder(scenario, out, cycles, {label: choice.name for label, choice in functions.items()})
+    results = ResultsFolder(scenario, out, cycles, dict(functions or {}))
     try:
         try:
             run(results)
@@ -53,22 +62,33 @@ def run_scenario(
             else:
                 results.write_summary("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
                 progress.note(f"What was measured so far is in {results.path}.")
-                write_report(results.path)
+                finish(results.path)
             raise
         summary = results.write_summary("complete")
-        write_report(results.path)
+        finish(results.path)
     except OSError as error:
         raise MachineError(f"{error.filename or results.path}: {error.strerror}") from error
     return Results(results.path, summary)
 
 
+def check_machine(engine: str, jobs: Jobs) -> None:
+    if engine != "fluid":
+        for job in next(iter(jobs.values())).values():
+            machine.check_engine(engine, job.router.fabric)
+        for transport in {job.transport for job in next(iter(jobs.values())).values()}:
+            check_transport(transport)
+
+
+def _report(folder: Path) -> None:
+    from scenarios.report.page import write_report  # matplotlib is slow to load, so the checks come first
+
+    write_report(folder)
+
+
 def _prepare(scenario: Scenario, jobs: Jobs, progress: Progress) -> Callable[[ResultsFolder], None]:
     if scenario.engine == "fluid":
         return partial(_run_fluid, jobs, progress)
-    for job in next(iter(jobs.values())).values():
-        machine.check_engine(scenario.engine, job.router.fabric)
-    for transport in {job.transport for job in next(iter(jobs.values())).values()}:
-        check_transport(transport)
+    check_machine(scenario.engine, jobs)
     from scenarios.emulator import Emulator  # it loads Mininet, which only Linux can
 
     return Emulator(scenario, jobs, progress).run

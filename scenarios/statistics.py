@@ -9,7 +9,7 @@ import numpy as np
 from scenarios.words import counted
 
 BATCHES = 10
-_STUDENT_T_95 = 2.262  # with BATCHES - 1 degrees of freedom
+_STUDENT_T_95 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)  # from 1 degree of freedom
 P99_NEEDS = 1000  # transfers, for ten of them to lie beyond it
 
 
@@ -39,8 +39,23 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
     if len(values) < BATCHES:
         return None
     means = [batch.mean() for batch in np.array_split(np.asarray(values), BATCHES)]
-    mean, half = float(np.mean(values)), _STUDENT_T_95 * float(np.std(means, ddof=1)) / math.sqrt(BATCHES)
+    mean, half = float(np.mean(values)), _half_width(means)
     return mean - half, mean + half
+
+
+def sample_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """A 95% interval for the mean of independent values, such as one from each seed."""
+    if len(values) < 2:
+        return None
+    mean, half = float(np.mean(values)), _half_width(values)
+    return mean - half, mean + half
+
+
+def _half_width(values: Sequence[float]) -> float:
+    freedom = len(values) - 1
+    # Past the table, the first terms of Fisher's expansion are within 0.2%.
+    t = _STUDENT_T_95[freedom - 1] if freedom <= len(_STUDENT_T_95) else 1.96 + 2.372 / freedom + 2.823 / freedom**2
+    return t * float(np.std(values, ddof=1)) / math.sqrt(len(values))
 
 
 def p99_caveat(samples: int, noun: str = "transfer") -> str | None:

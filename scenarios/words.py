@@ -7,8 +7,8 @@ def percent(share: float) -> str:
     return f"{share:,.1%}" if share < 0.1 else f"{share:,.0%}"
 
 
-def significant(value: float | None) -> str:
-    return "–" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def significant(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:.{digits}g}"
 
 
 def counted(number: int, noun: str) -> str:

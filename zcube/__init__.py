@@ -5,6 +5,18 @@ These names are the whole public interface. The other packages of this distribut
 
 from controllers.choices.views import PathOption, RoutingRequest
 from testbed.errors import InputError, MachineError, ZCubeError
-from zcube.api import fabric, route, run
+from zcube.api import claims, fabric, inspect, route, run, sweep
 
-__all__ = ["InputError", "MachineError", "PathOption", "RoutingRequest", "ZCubeError", "fabric", "route", "run"]
+__all__ = [
+    "InputError",
+    "MachineError",
+    "PathOption",
+    "RoutingRequest",
+    "ZCubeError",
+    "claims",
+    "fabric",
+    "inspect",
+    "route",
+    "run",
+    "sweep",
+]

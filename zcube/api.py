@@ -62,8 +62,9 @@ def route(
     source, destination = parse_gpu(src, built.gpus), parse_gpu(dst, built.gpus)
     if source == destination:
         raise InputError(f"g{source} is both ends of the route; give two different GPUs")
-    names = [down] if isinstance(down, str) else down
-    router = make_policy(built, policy).without(frozenset().union(*(cables_named(built, name) for name in names)))
+    router = make_policy(built, policy).without(
+        frozenset().union(*(cables_named(built, name) for name in _listed(down)))
+    )
     nvlink = built.same_server(source, destination)
     routes = [] if nvlink else router.candidates(source, destination)
 
@@ -108,8 +109,66 @@ def run(
     from scenarios.progress import Progress
     from scenarios.runner import run_scenario
 
-    labels = [fabrics] if isinstance(fabrics, str) else fabrics
-    loaded = load_scenario(os.fspath(scenario), settings, engine=engine, seed=seed, labels=labels)
+    loaded = load_scenario(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_listed(fabrics))
     for_all, by_label = (None, policy) if isinstance(policy, Mapping) else (policy, {})
     loaded, functions = with_policies(loaded, for_all, by_label)
     return run_scenario(loaded, Path(out), overwrite, Progress(), functions).summary
+
+
+def inspect(file: str | os.PathLike[str], *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """What is understood of a trace, a model's config or name, a flow list or a scenario.
+
+    `columns` may name a trace's `time`, `input_tokens` and `output_tokens`, and give its `time_unit`.
+    """
+    from scenarios.inspection import inspect_file
+    from testbed.settings import validate
+    from traffic.traces.layout import TraceColumns
+
+    return inspect_file(os.fspath(file), validate(TraceColumns, columns or {}))
+
+
+def sweep(
+    scenario: str | os.PathLike[str],
+    vary: Mapping[str, Sequence[object]],
+    *,
+    out: str | os.PathLike[str],
+    seeds: int | Sequence[int] = 3,
+    engine: str | None = None,
+    fabrics: Sequence[str] = (),
+    settings: Mapping[str, object] | None = None,
+    metrics: Sequence[str] = (),
+    scheduler: str | None = None,
+    jobs: int = 1,
+) -> dict[str, Any]:
+    """Run a scenario for every combination of the values in `vary`, with each seed. Points in `out` are not repeated.
+
+    With `jobs` above 1 it starts processes, so a script must call it under `if __name__ == "__main__"`.
+    """
+    from scenarios.progress import Progress
+    from scenarios.sweep.grid import make_points
+    from scenarios.sweep.runner import run_sweep
+
+    points = make_points(os.fspath(scenario), vary, seeds, settings or {}, engine, _listed(fabrics))
+    return run_sweep(points, Path(out), _listed(metrics), scheduler, jobs, Progress())
+
+
+def claims(
+    *,
+    out: str | os.PathLike[str],
+    packets: str | None = None,
+    assumptions: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    jobs: int = 1,
+) -> dict[str, Any]:
+    """Put the published claims to the test. `packets` names an engine that repeats the 32-GPU points.
+
+    `jobs` is as for `sweep`.
+    """
+    from scenarios.claims.runner import run_claims
+    from scenarios.progress import Progress
+
+    return run_claims(Path(assumptions) if assumptions else None, Path(out), overwrite, packets, jobs, Progress())
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from testbed.errors import ZCubeError
-from zcube.commands import doctor, fabric, report, route, run, shell
+from zcube.commands import claims, doctor, fabric, inspect, report, route, run, shell, sweep
 
 app = typer.Typer(
     help="ZCube against rail-optimised fat-trees, on real Linux networking. Start with: sudo zcube run kv-burst",
@@ -20,8 +20,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, fabric.fabric, route.route, shell.shell, doctor.doctor, report.report):
-    app.command()(command)
+for module in (run, sweep, claims, report, inspect, fabric, route, shell, doctor):
+    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 def _print_version(wanted: bool) -> None:

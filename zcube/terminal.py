@@ -3,9 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Any
 
-import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
@@ -14,14 +13,6 @@ from rich.text import Text
 
 from scenarios.progress import Progress
 from scenarios.report import comparison
-
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
-PolicyOption = Annotated[
-    str | None, typer.Option(help="two-path or shortest (ZCube only), ecmp, spray or adaptive; else the fabric's own.")
-]
-SpecArgument = Annotated[
-    str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
-]
 
 _COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red", "deadlock": "bold red"}
 
@@ -75,7 +66,7 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         self._console.print(message)
 
-    def begin(self, title: str, transfers: int) -> None:
+    def begin(self, title: str, count: int, what: str = "transfers") -> None:
         columns = (
             TextColumn("  {task.description:<24}", markup=False),
             BarColumn(),
@@ -83,10 +74,10 @@ class TerminalProgress(Progress):
             TimeElapsedColumn(),
         )
         self._bars = Bars(*columns, console=self._console, refresh_per_second=2)
-        self._task = self._bars.add_task(f"{title} (building)", total=transfers)
+        self._task = self._bars.add_task(f"{title} (starting)", total=count)
         self._title = title
         if not self._console.is_terminal:
-            self.note(f"  {title}: building, then {transfers:,} transfers")
+            self.note(f"  {title}: {count:,} {what}")
         self._bars.start()
 
     def advance(self, finished: int) -> None:

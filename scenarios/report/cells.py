@@ -35,3 +35,10 @@ def verdict(figures: dict[str, Any]) -> str:
     if figures["failure"]:
         return "deadlock" if deadlocked(figures) else "cut short"
     return figures["fidelity"]["verdict"] or "unchecked"
+
+
+def markdown(grid: Grid) -> str:
+    lines = [grid.headings, ["---"] * len(grid.headings), *grid.rows]
+    return "\n".join(
+        f"| {' | '.join(cell.replace('|', '&#124;').replace('<', '&lt;') for cell in line)} |" for line in lines
+    )

@@ -71,8 +71,8 @@ def notes(fabrics: dict[str, dict[str, Any]], engine: str) -> list[str]:
     lines = [
         f"Compute is modelled; {network}.",
         f"{first['requests']:,} requests count, after a warm-up of {first['warm_up_requests']:,}. Goodput is the "
-        f"output of those with a first token within {time(first['slo']['ttft_s'])} and {time(first['slo']['tpot_s'])} for "
-        "each later one.",
+        f"output of those with a first token within {time(first['slo']['ttft_s'])}, and "
+        f"{time(first['slo']['tpot_s'])} for each later one.",
     ]
     begin_s, end_s = first["measured_s"] or (0, 0)
     if end_s - begin_s < 2 * (first["latency_s"] or 0):

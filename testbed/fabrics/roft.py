@@ -8,7 +8,7 @@ from pydantic import Field
 from testbed.errors import InputError
 from testbed.fabric import Fabric, Wiring
 from testbed.fabrics.shape import MAX_GPUS, Shape, check_cable_count, divisors, nearest, nearest_multiples
-from testbed.settings import Count, Positive
+from testbed.settings import Count, Positive, Rate
 
 
 class Roft(Shape):
@@ -16,6 +16,7 @@ class Roft(Shape):
     rails: Count | None = None
     oversubscription: Annotated[Positive, Field(ge=0.1)] = 1.0
     spines: Count | None = None
+    uplink_rate: Rate | None = None  # the NIC's
     nic_ports: Annotated[Count, Field(le=2)] = 1  # 2 is a bond: both ports go to the same leaf
 
     def build(self) -> Fabric:
@@ -40,7 +41,7 @@ class Roft(Shape):
             spine_count = self._spines(leaf_count, uplinks, radix=2 * per_leaf)
             for spine in [wiring.switch(f"spine{i + 1}", "spine") for i in range(spine_count)]:
                 for leaf in leaves:
-                    wiring.connect(leaf, spine, self.nic, uplinks // spine_count)
+                    wiring.connect(leaf, spine, self.uplink_rate or self.nic, uplinks // spine_count)
         return wiring.finish("roft", self.gpus_per_server, self.nic)
 
     def _rails(self, per_leaf: int) -> int:

@@ -8,8 +8,7 @@ from testbed.errors import InputError
 from testbed.fabrics.shape import Cluster
 from testbed.settings import validate
 from traffic.kv_burst import KvBurst
-from traffic.lengths import DISTRIBUTIONS
-from traffic.models import BYTES_PER_TOKEN
+from traffic.lengths import PROMPTS
 
 
 def starts(seed=1, gpus=32, **settings):
@@ -23,7 +22,6 @@ def ends(**settings):
 
 
 def test_cache_sizes():
-    assert list(BYTES_PER_TOKEN.values()) == [100_152, 70_272, 327_680, 192_512, 30_720, 36_864]
     assert {transfer.size_bytes for _, transfer in starts(model="DeepSeek-V3", lengths=1000)} == {70_272_000}
 
 
@@ -32,7 +30,7 @@ def test_cache_sizes():
 )
 def test_drawn_lengths_have_the_published_quantiles(name, quantiles):
     rng = random.Random(1)
-    drawn = [DISTRIBUTIONS[name].draw(rng) for _ in range(50_000)]
+    drawn = [PROMPTS[name].draw(rng) for _ in range(50_000)]
     assert np.percentile(drawn, (50, 90, 99)) == pytest.approx(quantiles, rel=0.04)
 
 

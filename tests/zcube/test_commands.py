@@ -6,12 +6,12 @@ import pytest
 
 import zcube
 from scenarios.loader import builtin_names
-from tests.helpers import zcube_command
+from tests.helpers import flows_scenario, zcube_command
 
 
 def test_the_public_names():
     classes = ["InputError", "MachineError", "PathOption", "RoutingRequest", "ZCubeError"]
-    assert zcube.__all__ == [*classes, "fabric", "route", "run"]
+    assert zcube.__all__ == [*classes, "claims", "fabric", "inspect", "route", "run", "sweep"]
 
 
 def test_fabric():
@@ -77,6 +77,19 @@ def test_an_error_is_one_line_with_its_status_and_leaves_nothing(tmp_path, argum
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
     assert message in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_inspect_tells_files_apart_and_gives_units(tmp_path):
+    scenario = flows_scenario(tmp_path, ["0,g0,g9,1GB"])
+    (tmp_path / "trace").write_text('{"timestamp": 0, "input_length": 10}\n{"timestamp": 2500, "input_length": 30}')
+    for file, expected in (
+        (tmp_path / "trace", "2 requests over 2.5 s"),
+        (tmp_path / "trace", "'timestamp', in milliseconds"),
+        (tmp_path / "flows.csv", "at least 10 GPUs"),
+        (scenario, "per_leaf: 4"),
+        ("glm-5", "100,152 bytes a token"),
+    ):
+        assert expected in zcube_command("inspect", file).stdout
 
 
 def test_a_terminal_that_only_knows_ascii():

@@ -1,7 +1,10 @@
 """The part of a trace that a workload plays."""
 
 import itertools
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -85,16 +88,22 @@ def _collect(trace: Trace, whole: Survey, first: int, last: int) -> list[Request
         if through - before > 2 * MAX_REQUESTS:
             raise InputError(f"over {MAX_REQUESTS:,} requests have the same time; is its time column the right one?")
         inside = (request for request in requests if request and earliest_s <= request.time_s <= latest_s)
-        found = sorted(itertools.islice(inside, through - before), key=_arrival_order)
+        found = _in_order(itertools.islice(inside, through - before))
         if len(found) < through - before:
             raise InputError("it changed while it was being read; try again")
     kept = found[first - before : last - before]
     return [request._replace(time_s=round(request.time_s - float(times_s[0]), 6)) for request in kept]
 
 
-def _arrival_order(request: Request) -> tuple[float, int, Request]:
+def _in_order(requests: Iterable[Request]) -> list[Request]:
     """Requests with the same time are shuffled by their content, so that the order of the rows changes nothing."""
-    return request.time_s, request.input_tokens * 2_654_435_761 % 2**32, request
+    seen: Counter[tuple[float, int, int]] = Counter()
+
+    def place(request: Request) -> tuple[float, bytes]:
+        seen[request[:3]] += 1
+        return request.time_s, blake2b(f"{request[1:3]}{seen[request[:3]]}".encode(), digest_size=8).digest()
+
+    return sorted(sorted(requests), key=place)
 
 
 def _spread(requests: list[Request], tick_s: float | None) -> list[Request]:

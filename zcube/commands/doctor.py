@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from zcube.terminal import JsonOption, print_json
+from zcube.options import JsonOption
+from zcube.terminal import print_json
 
 
 def doctor(

@@ -1,6 +1,7 @@
 from testbed.units import format_rate
 from zcube import api
-from zcube.terminal import JsonOption, SpecArgument, print_json
+from zcube.options import JsonOption, SpecArgument
+from zcube.terminal import print_json
 
 
 def fabric(spec: SpecArgument, as_json: JsonOption = False) -> None:

@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from testbed.errors import MachineError
-from zcube.terminal import JsonOption, console, print_comparison, print_json
+from zcube.options import JsonOption
+from zcube.terminal import console, print_comparison, print_json
 
 
 def report(

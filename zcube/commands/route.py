@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.terminal import JsonOption, PolicyOption, SpecArgument, print_json
+from zcube.options import JsonOption, PolicyOption, SpecArgument
+from zcube.terminal import print_json
 
 
 def route(

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from scenarios.report.cells import deadlocked
-from testbed.errors import InputError
-from zcube.terminal import JsonOption, TerminalProgress, print_comparison, print_json
+from zcube.options import EngineOption, FabricOption, JsonOption, OverwriteOption, SetOption, pairs
+from zcube.terminal import TerminalProgress, print_comparison, print_json
 
 
 def run(
@@ -17,12 +17,10 @@ def run(
             "kv-burst-256, kv-burst-1024."
         ),
     ],
-    engine: Annotated[str | None, typer.Option(help="ovs (the default), linux, or fluid (no root).")] = None,
-    fabric: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Run only this fabric. Repeatable.")] = None,
+    engine: EngineOption = None,
+    fabric: FabricOption = None,
     seed: Annotated[int | None, typer.Option(help="Replace the scenario's seed.")] = None,
-    set_: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
-    ] = None,
+    set_: SetOption = None,
     policy: Annotated[
         list[str] | None,
         typer.Option(
@@ -33,7 +31,7 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/NAME-TIME if not given.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")] = False,
+    overwrite: OverwriteOption = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any run is degraded.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,12 +42,7 @@ def run(
     from scenarios.loader import load_scenario
     from scenarios.overrides import with_policies
 
-    overrides = {}
-    for setting in set_ or []:
-        key, equals, value = setting.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {setting}: expected KEY=VALUE, like workload.load=0.8")
-        overrides[key.strip()] = value.strip()
+    overrides = pairs("--set", set_, "workload.load=0.8")
     loaded = load_scenario(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
     policies = {label: given for label, _, given in (entry.rpartition("=") for entry in policy or [])}
     loaded, functions = with_policies(loaded, policies.pop("", None), policies)

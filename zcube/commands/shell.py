@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from zcube.terminal import PolicyOption, SpecArgument
+from zcube.options import PolicyOption, SpecArgument
 
 
 def shell(

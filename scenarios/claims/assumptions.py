@@ -1,0 +1,88 @@
+"""The file of assumptions, and the scenarios that follow from it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from scenarios.loader import with_overrides
+from scenarios.yamlfile import MAX_CHARACTERS, parse_yaml
+from testbed.errors import InputError, located
+from testbed.settings import Count, Positive, Settings, validate
+from testbed.textfile import read_text
+
+SHIPPED = Path(__file__).parent / "assumptions.yaml"
+GPUS_PER_SERVER = 8
+
+Changes = dict[str, Any]
+
+
+class NicCap(Settings):
+    gpus: Count
+    fabric: str
+    requests_with_packets: Count
+
+
+class Fit(Settings):
+    key: str
+    unfitted: Positive
+    lowest: Positive
+    highest: Positive
+
+
+class Move(Settings):
+    gpus: Count
+    nic: str
+    zcube: str
+    baselines: Annotated[dict[str, str], Field(min_length=1)]
+
+
+class Assumptions(Settings):
+    format: Annotated[Literal["1"], BeforeValidator(str)] = "1"
+    enough: Positive
+    seeds: Annotated[Count, Field(ge=2, le=100)]
+    workload: dict[str, Any]
+    clients_per_decode_instance: Count
+    requests_per_client: Annotated[Count, Field(ge=2)]
+    least_requests: Count
+    mappings: Annotated[dict[str, Changes], Field(min_length=1)]
+    nic_cap: NicCap
+    fit: Fit
+    move: Move
+    loads: list[Count]
+    cablings: dict[str, str]
+    sensitivity: dict[str, Changes]
+
+    def document(self, gpus: int, nic: str, spec: str, seed: int, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """A scenario with one fabric, as a file would hold it."""
+        changes, servers = dict(changes), gpus // GPUS_PER_SERVER
+        per_instance = _number(changes.pop("clients_per_decode_instance", self.clients_per_decode_instance))
+        prefill = max(1, round(servers * _number(changes.pop("prefill_share", 0.5))))
+        of_roft = {key: changes.pop(key) for key in list(changes) if key.startswith("roft.")}
+        if spec.startswith("roft"):
+            changes |= {f"fabrics.fabric.{key.removeprefix('roft.')}": value for key, value in of_roft.items()}
+        cluster = {"gpus": gpus, "gpus_per_server": GPUS_PER_SERVER, "nic": nic}
+        base = {"name": "claims", "engine": "fluid", "seed": seed, "cluster": cluster, "fabrics": {"fabric": spec}}
+        document = with_overrides(base | {"workload": self.workload}, changes)
+        workload = document["workload"]
+        instances = (servers - prefill) * GPUS_PER_SERVER / _number(workload.get("decode", {}).get("tp", 1))
+        clients = max(1, round(instances * per_instance))
+        requests = max(self.least_requests, clients * self.requests_per_client)
+        document["workload"] = {"prefill_servers": prefill, "clients": clients, "requests": requests} | workload
+        return document
+
+
+def read_assumptions(path: Path) -> Assumptions:
+    text = read_text(path, MAX_CHARACTERS, "a file of assumptions")
+    with located(str(path)):
+        return validate(Assumptions, parse_yaml(text))
+
+
+def _number(given: object) -> float:
+    try:
+        if 0 < (number := float(str(given))) < 1e6:
+            return number
+    except ValueError:
+        pass
+    raise InputError(f"expected a number above zero, not {given!r:.40}")

@@ -1,0 +1,44 @@
+"""One published claim, and the rule that says whether it is reproduced."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from scenarios.words import some
+
+REPRODUCED = "reproduced"
+CONDITIONAL = "reproduced only under named conditions"
+NOT_REPRODUCED = "not reproduced"
+NOT_TESTED = "not tested"
+
+
+class Claim(NamedTuple):
+    claim: str
+    published: str
+    measured: str
+    interval: str
+    engine: str
+    assumptions: str
+    status: str
+    remark: str = ""  # the conditions, or why not
+
+
+def reaches(ours: dict[str, Any], published: float, enough: float) -> bool:
+    """A change from one seed has no interval to go by."""
+    return bool(ours["change"] / published >= enough) and all(edge / published > 0 for edge in ours["ci95"] or ())
+
+
+def judged(main: Mapping[str, bool], others: Mapping[str, bool] | None = None) -> tuple[str, str]:
+    """The status, and its conditions. Both say, for each named set-up, whether it reached the published figure."""
+    if all(main.values()):
+        return REPRODUCED, ""
+    if conditions := [name for name, reached in {**main, **(others or {})}.items() if reached]:
+        return CONDITIONAL, f"Reached only with: {some([f'({name})' for name in conditions])}."
+    return NOT_REPRODUCED, ""
+
+
+def signed(change: float) -> str:
+    return f"{change:+.1%}".replace("-0.0%", "+0.0%").replace("-", "−")
+
+
+def between(low: float, high: float) -> str:
+    return signed(low) if signed(low) == signed(high) else f"{signed(low)} to {signed(high)}"

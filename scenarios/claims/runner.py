@@ -1,0 +1,55 @@
+"""Runs every claim's test, and writes claims.json, claims.md and claims.html."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from scenarios import provenance
+from scenarios.claims.assumptions import SHIPPED, read_assumptions
+from scenarios.claims.serving import serving_claims
+from scenarios.claims.serving_study import ServingStudy
+from scenarios.claims.structure import structure_claims
+from scenarios.claims.trials import Trials
+from scenarios.files import check_destination, make_directory, write_json
+from scenarios.progress import Progress
+from scenarios.schema import packet_engine
+from scenarios.workers import local_workers
+from testbed.errors import InputError, MachineError, located
+
+FORMAT = 1
+
+
+def run_claims(
+    assumptions: Path | None, out: Path | None, overwrite: bool, packets: str | None, jobs: int, progress: Progress
+) -> dict[str, Any]:
+    source = assumptions or SHIPPED
+    assumed = read_assumptions(source)
+    folder = out or Path("results", f"claims-{datetime.now():%Y%m%d-%H%M%S}")
+    check_destination(folder, "claims.json", overwrite)
+    engine = packets and packet_engine(packets)
+    with located(str(source)):
+        study = ServingStudy(assumed, engine)
+    try:
+        make_directory(folder)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}; give --out a folder that can be written") from error
+    with local_workers(jobs) as workers, located(str(source)):
+        serving = study.run(Trials(workers, progress), progress)
+    summary = {
+        "format": FORMAT,
+        "folder": str(folder),
+        "machine": provenance.machine(),
+        "versions": provenance.versions(engine or "fluid"),
+        "own_assumptions": assumptions is not None,
+        "assumptions": assumed.model_dump(),
+        "claims": [claim._asdict() for claim in serving_claims(serving, assumed) + structure_claims()],
+        "serving": serving,
+    }
+    from scenarios.report.claims import write_claims_pages  # matplotlib is slow to load
+
+    try:
+        stored = write_json(folder / "claims.json", summary)
+        write_claims_pages(folder, stored)
+    except OSError as error:
+        raise MachineError(f"{error.filename or folder}: {error.strerror}") from error
+    return stored

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zcube.options import JobsOption, JsonOption, OverwriteOption
+from zcube.terminal import TerminalProgress, console, print_json, print_table
+
+
+def claims(
+    packets: Annotated[
+        str | None,
+        typer.Option(
+            "--packets", "--engine", metavar="ENGINE", help="Repeat the 32-GPU points on ovs or linux. Needs root."
+        ),
+    ] = None,
+    assumptions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own, in the form of scenarios/claims/assumptions.yaml.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/claims-TIME if not given.")
+    ] = None,
+    overwrite: OverwriteOption = False,
+    jobs: JobsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set each published claim beside what the testbed finds. Takes about five minutes, and needs no root.
+
+    Example: zcube claims --out results/claims
+    """
+    from scenarios.claims.runner import run_claims
+    from scenarios.report.claims_tables import evidence
+    from scenarios.workers import cores
+
+    progress = TerminalProgress()
+    summary = run_claims(
+        assumptions, out, overwrite, None if packets == "fluid" else packets, jobs or cores(), progress
+    )
+    if as_json:
+        print_json(summary)
+    else:
+        shown = console()
+        for title, grid in evidence(summary).items():
+            shown.print(f"\n{title}", style="bold")
+            print_table(*grid)
+        for claim in summary["claims"]:
+            shown.print(f"\n{claim['claim']}: {claim['status']}", style="bold")
+            shown.print(f"  Published: {claim['published']}")
+            if claim["measured"] != "–":
+                shown.print(f"  Measured:  {claim['measured']} ({claim['engine']}; interval {claim['interval']})")
+                shown.print(f"  Assuming:  {claim['assumptions']}")
+            if claim["remark"]:
+                shown.print(f"  {claim['remark']}")
+    progress.note(f"\nReport: {Path(summary['folder'], 'claims.html')}")

@@ -1,0 +1,82 @@
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from testbed.units import format_size
+from zcube import api
+from zcube.options import JsonOption, pairs
+from zcube.terminal import print_json
+
+_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+
+
+def inspect(
+    file: Annotated[str, typer.Argument(help="A trace, a model's config.json or name, a flow list or a scenario.")],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHAT=NAME",
+            help="Name a trace's time, input_tokens or output_tokens column, or give its time_unit. Repeatable.",
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what the testbed understands of a file, units included. Needs no root.
+
+    Example: zcube inspect requests.csv --column time=received --column time_unit=ms
+    """
+    facts = api.inspect(file, columns=pairs("--column", column, "time=received"))
+    if as_json:
+        print_json(facts)
+    else:
+        print(
+            *{"trace": _trace, "model": _model, "flows": _flows, "scenario": _scenario}[facts["kind"]](facts), sep="\n"
+        )
+
+
+def _trace(facts: dict[str, Any]) -> Iterator[str]:
+    fields, unit = facts["fields"], _UNITS.get(facts["time_unit"], facts["time_unit"])
+    rate = f", {facts['requests_per_s']:.3g} a second" if facts["requests_per_s"] else ""
+    yield f"A trace ({facts['trace_format']}): {facts['requests']:,} requests over {facts['span_s']:,.1f} s{rate}"
+    yield f"Time    {fields['time']!r}, in {unit} ({facts['time_unit_source']})"
+    yield f"Input   {fields['input_tokens']!r}, in tokens: {_spread(facts['input_tokens'])}"
+    if facts["output_tokens"]:
+        yield f"Output  {fields['output_tokens']!r}, in tokens: {_spread(facts['output_tokens'])}"
+    else:
+        yield "Output  no column was recognised; serving will draw lengths"
+    if facts["repeats_counted_in"]:
+        blocks = f" in blocks of {facts['block_tokens']} tokens" if facts["block_tokens"] else ""
+        some = f", in {facts['repeats_counted_in']:,} requests" * (facts["repeats_counted_in"] < facts["requests"])
+        yield f"Prefix  {fields['blocks']!r}{blocks}: {facts['repeated_prefix_share']:.1%} of input repeats one{some}"
+    if facts["failed_requests"]:
+        yield f"{facts['failed_requests']:,} more requests failed, with no output; workloads leave them out."
+    if facts["tick_s"]:
+        yield f"Arrivals were logged on ticks about {facts['tick_s']:.3g} s apart; workload.spread evens them out."
+    if not facts["in_order"]:
+        yield "The rows are not in order of time; workloads sort them."
+
+
+def _model(facts: dict[str, Any]) -> Iterator[str]:
+    layers = f"{facts['cache_layers']} of {facts['layers']} layers"
+    yield f"A model ({facts['architecture']}): {layers} cache {facts['shape']}"
+    yield (
+        f"KV cache: {facts['kv_bytes_per_token']:,} bytes a token at 16 bits, "
+        f"{facts['kv_bytes_per_token_8_bits']:,} at 8"
+    )
+    yield from facts["remarks"]
+
+
+def _flows(facts: dict[str, Any]) -> Iterator[str]:
+    yield f"A flow list: {facts['transfers']:,} transfers, which start within {facts['span_s']:,.6g} s"
+    yield f"Bytes: {format_size(facts['total_bytes'])} in all; {_spread(facts['bytes'])}"
+    yield f"It needs a cluster of at least {facts['gpus_needed']:,} GPUs."
+
+
+def _scenario(facts: dict[str, Any]) -> Iterator[str]:
+    yield "# A scenario, with its defaults filled in"
+    yield facts["resolved"].rstrip()
+
+
+def _spread(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:,.0f}" for name, value in figures.items())

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from testbed.errors import InputError, MachineError, located
+from zcube.options import EngineOption, FabricOption, JobsOption, JsonOption, SetOption, pairs
+from zcube.terminal import TerminalProgress, print_json, print_table
+
+
+def sweep(
+    scenario: Annotated[str, typer.Argument(help="A YAML file, or a built-in name.")],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUES",
+            help="A setting and its values: a,b,c or START:STOP:STEP. Repeatable; curves run along the first.",
+        ),
+    ] = None,
+    seeds: Annotated[str, typer.Option(help="How many, or which: 1,5,9 or 1-10.")] = "3",
+    engine: EngineOption = None,
+    fabric: FabricOption = None,
+    set_: SetOption = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Plot this column of sweep.csv. Repeatable.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to put the results. Points already there are not repeated."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    ] = None,
+    jobs: JobsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a scenario over a grid of settings and seeds. After an interruption, the same command goes on.
+
+    Example: zcube sweep serving --engine fluid --vary workload.load=0.3:0.9:0.2 --vary cluster.nic=100G,400G
+    """
+    from scenarios.report.sweep_table import sweep_grid
+    from scenarios.sweep.grid import make_points, parse_seeds, parse_values
+
+    grid = {}
+    for key, values in pairs("--vary", vary, "workload.load=0.2,0.5").items():
+        with located(f"--vary {key}"):
+            grid[key] = parse_values(values)
+    if len(grid) < len(vary or ()):
+        raise InputError("one setting is varied twice; give all its values at once")
+    settings = pairs("--set", set_, "workload.load=0.8")
+    points = make_points(scenario, grid, parse_seeds(seeds), settings, engine, fabric or ())
+
+    from scenarios.sweep.runner import run_sweep  # slow to load, so a mistake above is reported first
+    from scenarios.workers import cores
+
+    progress = TerminalProgress()
+    summary = run_sweep(points, out, metric or (), scheduler, jobs or cores(), progress)
+    if as_json:
+        print_json(summary)
+    else:
+        print(f"\n{summary['scenario']}: engine {' and '.join(summary['engines'])}, means over the seeds ± 95%\n")
+        print_table(*sweep_grid(summary))
+    progress.note(f"\nTable: {Path(summary['folder'], 'sweep.csv')}\nCurves: {Path(summary['folder'], 'sweep.html')}")
+    if failures := summary["failures"]:
+        raise MachineError(
+            f"{len(failures)} of {summary['points']} points failed, and the same command tries them again; "
+            f"the first: {failures[0]['why']}"
+        )
