@@ -24,7 +24,7 @@ workload:
 # A closed loop, since throughput is only defined when a cluster has all the work that it can take.
 # Four for each data-parallel GPU are the 32 a server at which GLM-5's decode rate is published.
 clients_per_decode_instance: 4
-requests_per_client: 3       # the first is the warm-up
+requests_per_client: 3       # half of all requests are then the warm-up
 least_requests: 2000
 
 # Who sends. The first is the usual way to serve an MLA model, and is used for the fit and for sensitivity.

@@ -18,13 +18,13 @@ def serving_claims(study: dict[str, Any], assumed: Assumptions) -> list[Claim]:
 
 def _nic_cap(study: dict[str, Any], assumed: Assumptions) -> Iterator[Claim]:
     (unfitted, fitted), fit = study["nic_cap"], study["fit"]
-    parameter = f"{fit['key'].removeprefix('workload.')} of {significant(fit['value'], 4)}"
+    parameter = f"{fit['key'].removeprefix('workload.')} = {significant(fit['value'], 4)}"
     for name, published in NIC_CAP.items():
         ours = fitted[name]
         status = CONDITIONAL if reaches(ours, published, assumed.enough) else NOT_REPRODUCED
         role = "was fitted to this figure, so it is no evidence" if name == "throughput" else "was not fitted to this"
         remark = (
-            f"With a {parameter}, which {role}. With the unfitted {significant(fit['unfitted'], 4)} "
+            f"With {parameter}, which {role}. With the unfitted {significant(fit['unfitted'], 4)} "
             f"it is {signed(unfitted[name]['change'])}."
             if fit["found"]
             else "No value of the fitted parameter gives the published gain, so it is left unfitted."
@@ -48,7 +48,7 @@ def _move(study: dict[str, Any], assumed: Assumptions) -> Iterator[Claim]:
     for name, published in MOVE.items():
         main = {f"{row['mapping']}, {row['baseline']}": reaches(row[name], published, assumed.enough) for row in rows}
         others = {
-            f"{_condition(row)}, {row['baseline']}; one seed": reaches(row[name], published, assumed.enough)
+            f"{_condition(row)}, from {row['baseline']}; one seed": reaches(row[name], published, assumed.enough)
             for row in study["map"] + study["sensitivity"]
         }
         status, conditions = judged(main, others)

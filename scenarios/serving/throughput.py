@@ -1,4 +1,4 @@
-"""Rates, and how the GPUs spent their time, between the end of the warm-up and the last arrival.
+"""Rates, and how the GPUs spent their time, from when prefill takes up the first request that counts to the last.
 
 What comes after that is left out too: with no new requests the cluster only drains, for as long as its longest answer.
 """
@@ -12,8 +12,8 @@ from traffic.serving.log import ServingLog, Stall
 
 
 def measured_span(log: ServingLog) -> tuple[float, float]:
-    """Where no token comes between the first arrival and the last, it runs to the last token."""
-    begin_s, end_s = log.requests[log.warm_up].arrived_s or 0.0, log.requests[-1].arrived_s or 0.0
+    """Where no token comes before the last request is taken up, it runs to the last token."""
+    begin_s, end_s = log.requests[log.warm_up].started_s or 0.0, log.requests[-1].started_s or 0.0
     if end_s <= max(begin_s, min(request.first_token_s or math.inf for request in log.requests)):
         end_s = max(request.last_token_s or request.computed_s or 0.0 for request in log.requests)
     return begin_s, end_s

@@ -70,7 +70,8 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
 
     def _warm_up(self, requests: int) -> int:
         if self.warm_up is None:
-            return min(requests // 2, max(requests // 10, self.clients or 0))
+            # Clients all begin at once, so even their second requests meet a longer queue than later ones do.
+            return min(requests // 2, max(requests // 10, 2 * (self.clients or 0)))
         count = int(self.warm_up * requests if self.warm_up < 1 else self.warm_up)
         if count >= requests:
             raise InputError(f"a warm_up of {count:,} leaves none of the {requests:,} requests to measure; lower it")
