@@ -19,7 +19,7 @@ def compile_rules(paths: Paths) -> Forwarding:
             rules[switch] += _rules_for_gpu(gpu, exits, attached=switch in map(fabric.far_node, fabric.ports_of[gpu]))
             lanes = max(lanes, 1 + max(lane for _, lane in exits))
     routes = paths.between(0, fabric.gpus - 1)
-    default_exits = {route.entry_port(fabric): route.exit_port(fabric) for route in reversed(routes)}
+    default_exits = {0: 0} | {route.entry_port(fabric): route.exit_port(fabric) for route in reversed(routes)}
     return Forwarding({switch: _merge_lanes(table) for switch, table in rules.items()}, lanes, default_exits)
 
 

@@ -7,6 +7,7 @@ from controllers.choices.hashing import hashing
 from controllers.choices.spray import spray
 from controllers.choices.user import UserChoice
 from controllers.paths.base import Paths
+from controllers.paths.equal_cost import EqualCost
 from controllers.paths.shortest import Shortest
 from controllers.paths.two_switch import AnyCable, FixedCable
 from controllers.paths.up_down import UpDown
@@ -16,22 +17,24 @@ from testbed.fabric import Fabric
 
 
 class _Kind(NamedTuple):
-    paths: dict[str, type[Paths]]  # by type of fabric
+    only_zcube: type[Paths] | None  # or else it uses every shortest path, of any fabric
     choice: Choice
     collisions: str
 
 
-_EVERY_PATH: dict[str, type[Paths]] = {"zcube": AnyCable, "roft": UpDown}
 _FIXED = "the fixed paths of several transfers share a link, and cannot go round"
 
 POLICIES = {
-    "two-path": _Kind({"zcube": FixedCable}, hashing, _FIXED),
-    "shortest": _Kind({"zcube": Shortest}, hashing, _FIXED),
-    "ecmp": _Kind(_EVERY_PATH, hashing, "ECMP drew the same link for several queue pairs"),
-    "spray": _Kind(_EVERY_PATH, spray, "even slices over every path added up to more than a link carries"),
-    "adaptive": _Kind(_EVERY_PATH, adaptive, "even the least loaded path was in use when a transfer started"),
+    "two-path": _Kind(FixedCable, hashing, _FIXED),
+    "shortest": _Kind(Shortest, hashing, _FIXED),
+    "ecmp": _Kind(None, hashing, "ECMP drew the same link for several queue pairs"),
+    "spray": _Kind(None, spray, "even slices over every path added up to more than a link carries"),
+    "adaptive": _Kind(None, adaptive, "even the least loaded path was in use when a transfer started"),
 }
-DEFAULT_POLICIES = {"zcube": "two-path", "roft": "ecmp"}
+
+
+def default_policy(fabric: Fabric) -> str:
+    return "two-path" if fabric.kind == "zcube" else "ecmp"
 
 
 def known_policy(name: str) -> str:
@@ -45,10 +48,17 @@ def known_policy(name: str) -> str:
 def make_policy(fabric: Fabric, which: str | UserChoice | None = None) -> Policy:
     if isinstance(which, UserChoice):
         collisions = f"{which.name} chose the same link for several queue pairs"
-        return Policy(f"user:{which.name}", collisions, _EVERY_PATH[fabric.kind](fabric), which)
-    name = known_policy(DEFAULT_POLICIES[fabric.kind] if which is None else which)
+        return Policy(f"user:{which.name}", collisions, _every_path(fabric), which)
+    name = known_policy(default_policy(fabric) if which is None else which)
     paths, choice, collisions = POLICIES[name]
-    if fabric.kind not in paths:
-        fitting = ", ".join(other for other, kind in POLICIES.items() if fabric.kind in kind.paths)
+    if paths and fabric.kind != "zcube":
+        fitting = ", ".join(other for other, kind in POLICIES.items() if not kind.only_zcube)
         raise InputError(f"the policy {name} does not route a {fabric.kind}; choose from {fitting}")
-    return Policy(name, collisions, paths[fabric.kind](fabric), choice)
+    return Policy(name, collisions, (paths or _every_path)(fabric), choice)
+
+
+def _every_path(fabric: Fabric) -> Paths:
+    if fabric.kind == "zcube":
+        return AnyCable(fabric)
+    two_tiers = fabric.kind in ("roft", "clos", "rail-only", "hpn") and fabric.switches[-1].role != "core"
+    return UpDown(fabric) if two_tiers else EqualCost(fabric)

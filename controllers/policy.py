@@ -30,6 +30,10 @@ class Policy:
     def fabric(self) -> Fabric:
         return self.paths.fabric
 
+    @property
+    def lanes(self) -> int:
+        return self.paths.lanes
+
     @cached_property
     def detours(self) -> Detours:
         return Detours(self.fabric, self.down)
@@ -83,8 +87,9 @@ class Policy:
         return self.down.isdisjoint(map(cable_of, (*route.ports, *self.paths.acknowledgements(route))))
 
     def _last_resort(self, src: int, dst: int) -> list[Route]:
-        nics = self.fabric.ports_of
-        routes = [route for out in nics[src] for entry in nics[dst] if (route := self.detours.route(out, peer(entry)))]
+        nics, sender = self.fabric.ports_of, self.fabric.sender(src, dst)
+        outs = () if sender is None else nics[sender]
+        routes = [route for out in outs for entry in nics[dst] if (route := self.detours.route(out, peer(entry)))]
         return [route for route in routes if len(route.ports) == min(len(other.ports) for other in routes)]
 
 

@@ -1,5 +1,6 @@
 """Says in words where one fabric's time went."""
 
+import math
 from statistics import fmean
 from typing import Any
 
@@ -17,6 +18,10 @@ _TIERS = {"nic": "in the senders' NICs", "fabric": "between switches", "last-hop
 
 def explain(measurement: Measurement, figures: dict[str, Any]) -> str:
     sentences = _delay(measurement, figures) + event_sentences(measurement, figures) + pfc_sentences(figures)
+    if figures["relayed"]:
+        sentences.append(
+            f"{counted(figures['relayed'], 'transfer')} crossed NVLink first, to leave by another rail's NIC."
+        )
     if figures["waited"]:
         sentences.append(
             f"Before they started, {counted(figures['waited'], 'transfer')} waited for a decode GPU with room; "
@@ -93,4 +98,4 @@ def _oversubscription(fabric: Fabric) -> float:
     def rate_bps(leaf: int, tier: str) -> float:
         return sum(fabric.ports[port].rate_bps for port in fabric.ports_of[leaf] if fabric.tier(port) == tier)
 
-    return max(rate_bps(leaf, "last-hop") / rate_bps(leaf, "fabric") for leaf in fabric.leaves)
+    return max(rate_bps(leaf, "last-hop") / (rate_bps(leaf, "fabric") or math.inf) for leaf in fabric.leaves)

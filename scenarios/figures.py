@@ -51,6 +51,7 @@ def case_figures(measurement: Measurement) -> dict[str, Any]:
         "scale": asdict(emulation.scale) if emulation else None,
         "wall_s": emulation.wall_s if emulation else None,
         "span_s": measurement.span_s,
+        "relayed": sum(measurement.fabric.sender(*o.transfer[1:3]) != o.transfer.src for o in measurement.over_fabric),
         "imbalance": imbalance(measurement),
         "single_port_share": _single_port_share(measurement),
         "queue_share": _queue_share(measurement),

@@ -8,7 +8,11 @@ from scenarios.engines.fluid import spare_capacities
 from scenarios.schema import Scenario
 from testbed.errors import located
 from testbed.events import timeline
+from testbed.fabric import Fabric
+from testbed.fabrics.custom import Custom
 from testbed.playback import Job
+from traffic.flows import Flows
+from traffic.workload_settings import WorkloadSettings
 
 Jobs = dict[str, dict[str, Job]]  # by case, then by label
 
@@ -20,7 +24,7 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
         with located(f"fabrics.{label}"):
             fabrics[label] = settings.build()
     with located("workload"):
-        cases = scenario.workload.cases(scenario.cluster, scenario.seed)
+        cases = _workload(scenario).cases(scenario.cluster, scenario.seed)
     jobs: Jobs = {case: {} for case in cases}
     for label, settings in scenario.fabrics.items():
         fabric, options = fabrics[label], settings.over(scenario)
@@ -30,10 +34,25 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
             transport = options.transport()
             transport.check_buffer(fabric, scenario.buffer)
             scheduler = options.scheduler or "random"
+            queue_pairs = settings.queue_pairs or _enough_queue_pairs(fabric, scenario.workload.queue_pairs)
             for case, traffic in cases.items():
-                workload = traffic.workload(settings.queue_pairs, scheduler, scenario.seed)
+                workload = traffic.workload(queue_pairs, scheduler, scenario.seed)
                 job = Job(policy, workload, scenario.seed, scenario.cluster.nvlink, changes, transport, scheduler)
                 for change in (None, *changes) if workload.background else ():
                     spare_capacities(job, change)
                 jobs[case][label] = job
     return jobs
+
+
+def _workload(scenario: Scenario) -> WorkloadSettings:
+    """Another tool's flows name the nodes of that tool's topology."""
+    files = [settings.file for settings in scenario.fabrics.values() if isinstance(settings, Custom)]
+    if isinstance(scenario.workload, Flows) and files and not scenario.workload.topology:
+        return scenario.workload.model_copy(update={"topology": files[0]})
+    return scenario.workload
+
+
+def _enough_queue_pairs(fabric: Fabric, asked: int) -> int:
+    """A NIC of many ports would idle most of them with the usual two."""
+    ports = len(fabric.ports_of[0])
+    return -(-asked // ports) * ports if ports > 2 else asked

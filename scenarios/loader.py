@@ -2,21 +2,23 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from scenarios.schema import Scenario
-from scenarios.yamlfile import MAX_CHARACTERS, parse_yaml
 from testbed.errors import InputError, located, suggest
 from testbed.fabrics import spec_settings
+from testbed.fabrics.custom import DEFAULT_FILE, Custom
 from testbed.settings import validate
 from testbed.textfile import read_text
+from testbed.units import format_rate
+from testbed.yamlfile import MAX_CHARACTERS, parse_yaml
 from traffic.models.presets import names_file
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 
-_FILE_KEYS = ("file", "trace")  # of the workload
+_FILE_KEYS = ("file", "trace", "topology")  # of the workload, or of a fabric
 
 
 def builtin_names() -> list[str]:
@@ -42,12 +44,14 @@ def load_scenario(
         options = {key: value for key, value in (("engine", engine), ("seed", seed)) if value is not None}
         document = with_overrides(document, {**(overrides or {}), **options})
         _anchor_files(document, Path())
+        _cluster_from_file(document)
         document.setdefault(_spelled(document, "name"), path.stem)
         return _select_fabrics(validate(Scenario, document), labels)
 
 
 def input_files(scenario: Scenario) -> list[Path]:
-    paths = [Path(value) for key, value in scenario.workload if _names_file(key, value)]
+    blocks = (scenario.workload, *scenario.fabrics.values())
+    paths = [Path(value) for block in blocks for key, value in block if _names_file(key, value)]
     return [path / "config.json" if path.is_dir() else path for path in paths]
 
 
@@ -91,10 +95,36 @@ def _spelled(block: dict[str, Any], key: str) -> str:
 
 def _anchor_files(document: dict[str, Any], directory: Path) -> None:
     workload = document.get(_spelled(document, "workload"))
-    if isinstance(workload, dict):
-        for key, value in workload.items():
+    for block in (workload if isinstance(workload, dict) else {}, *_custom_fabrics(document)):
+        for key, value in block.items():
             if _names_file(key, value):
-                workload[key] = (directory / os.path.expanduser(value)).absolute()
+                block[key] = (directory / os.path.expanduser(value)).absolute()
+
+
+def _custom_fabrics(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each as keys and values, with its `file` spelled out."""
+    fabrics = document.get(_spelled(document, "fabrics"))
+    if not isinstance(fabrics, dict):
+        return
+    for label, given in fabrics.items():
+        block = spec_settings(given) if isinstance(given, str) and given.lower().startswith("custom") else given
+        if isinstance(block, dict) and str(block.get(_spelled(block, "type"))).lower() == "custom":
+            block.setdefault(_spelled(block, "file"), block.pop(_spelled(block, "cables"), DEFAULT_FILE))
+            fabrics[label] = block
+            yield block
+
+
+def _cluster_from_file(document: dict[str, Any]) -> None:
+    """What the scenario does not say of its cluster, its first custom fabric does."""
+    key = _spelled(document, "cluster")
+    cluster = document.get(key) or {}
+    if isinstance(cluster, dict) and (block := next(_custom_fabrics(document), None)):
+        said = {name: cluster.get(_spelled(cluster, name)) for name in ("gpus", "gpus_per_server", "nic")}
+        if not all(said.values()):
+            own = {name: block[_spelled(block, name)] for name in ("file", *said) if _spelled(block, name) in block}
+            fabric = validate(Custom, {"type": "custom", **said, **own}).build()
+            found = fabric.gpus, fabric.gpus_per_server, format_rate(fabric.nic_bps, 15)
+            document[key] = cluster | {_spelled(cluster, n): said[n] or own for n, own in zip(said, found, strict=True)}
 
 
 def _override(block: dict[str, Any], keys: list[str], value: object, parent: str = "") -> None:

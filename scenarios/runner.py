@@ -74,7 +74,7 @@ def measure(
 def check_machine(engine: str, jobs: Jobs) -> None:
     if engine != "fluid":
         for job in next(iter(jobs.values())).values():
-            machine.check_engine(engine, job.router.fabric)
+            machine.check_engine(engine, job.router)
         for transport in {job.transport for job in next(iter(jobs.values())).values()}:
             check_transport(transport)
 

@@ -10,6 +10,7 @@ from scenarios.files import make_directory, write_bytes, write_csv
 from scenarios.measurement import Measurement
 from scenarios.serving import requests
 from testbed.fabric import cable_of, peer
+from testbed.formats.listing import end_of
 
 FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "pauses.pcap", "requests.csv")
 
@@ -19,7 +20,8 @@ _TRANSFERS = (
 )
 _PORTS = (
     "case,port,node,peer,peer_port,tier,rate_bps,bytes,load,overloaded_s,"
-    "emulated_bytes,frames,drops,mean_queued_bytes,peak_queued_bytes,ecn_marks,pauses,paused_s,peak_held_bytes,failed"
+    "emulated_bytes,frames,drops,mean_queued_bytes,peak_queued_bytes,ecn_marks,pauses,paused_s,peak_held_bytes,failed,"
+    "own_name"
 )
 _NODES = "case,node,role,sent_bytes,received_bytes"
 _PAUSES = "case,port,peer,start_s,duration_s,waited_for,root"
@@ -135,6 +137,7 @@ def _ports(measurement: Measurement) -> Rows:
             *counted,
             *paused,
             int(cable_of(index) in failed),
+            ":".join(end_of(fabric, index)) if fabric.own_names else None,
         )
 
 

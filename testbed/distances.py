@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from testbed.errors import InputError
 from testbed.fabric import Fabric
+
+UNREACHABLE = 127
+MAX_SWITCHES = 16_384
 
 
 class Distances(NamedTuple):
@@ -15,31 +19,37 @@ class Distances(NamedTuple):
 
 
 def distances(fabric: Fabric) -> Distances:
-    """Over all ordered pairs of GPUs. Those on the same switches are measured once, as a group."""
+    """Over all ordered pairs of GPUs that have a path. Those on the same switches are measured once, as a group."""
     groups = Counter(
         tuple(fabric.far_node(port) - fabric.gpus for port in ports) for ports in fabric.ports_of[: fabric.gpus]
     )
     attached = np.array(list(groups)).T
     sizes = np.array(list(groups.values()), dtype=np.float64)
-    between = _switch_distances(fabric)
+    between = switch_distances(fabric)
     to_group = between[:, attached].min(axis=1)
-    total, longest = 0.0, 0
+    total, pairs, longest = 0.0, 0.0, 0
     for switches, size in groups.items():
         inner_links = to_group[list(switches)].min(axis=0)
-        total += size * float(inner_links @ sizes)
-        longest = max(longest, int(inner_links.max()))
-    return Distances(longest + 1, 2 + total / (fabric.gpus * (fabric.gpus - 1)))
+        joined = inner_links < UNREACHABLE
+        total += size * float(inner_links[joined] @ sizes[joined])
+        pairs += size * (float(sizes[joined].sum()) - 1)
+        longest = max(longest, int(inner_links[joined].max()))
+    return Distances(longest + 1, 2 + total / max(1.0, pairs))
 
 
-def _switch_distances(fabric: Fabric) -> NDArray[np.int8]:
+def switch_distances(fabric: Fabric) -> NDArray[np.int8]:
+    """In links, between every two switches, counted from the first switch."""
     count = len(fabric.switches)
+    if count > MAX_SWITCHES:
+        raise InputError(f"paths are searched among at most {MAX_SWITCHES:,} switches, not {count:,}; use larger ones")
     adjacent = np.zeros((count, count), dtype=np.float32)
     for index, port in enumerate(fabric.ports):
         if fabric.tier(index) == "fabric":
             adjacent[port.node - fabric.gpus, fabric.far_node(index) - fabric.gpus] = 1
-    distance = np.zeros((count, count), dtype=np.int8)
-    reached = np.eye(count, dtype=bool)
-    while (frontier := (reached @ adjacent > 0) & ~reached).any():
-        distance += ~reached
-        reached |= frontier
+    distance = np.full((count, count), UNREACHABLE, dtype=np.int8)
+    frontier = np.eye(count, dtype=bool)
+    for links in range(UNREACHABLE):
+        distance[frontier] = links
+        if not (frontier := (frontier @ adjacent > 0) & (distance == UNREACHABLE)).any():
+            break
     return distance

@@ -92,6 +92,8 @@ def _apply(fabric: Fabric, event: Event, faults: _Faults) -> None:
 
 def cables_named(fabric: Fabric, name: str) -> frozenset[int]:
     """The cables of a node (`leaf1`), of a port (`g3-eth0`), or between two nodes (`leaf1-leaf2`)."""
+    if fabric.own_names and (own := _by_own_name(fabric, name.strip().lower())):
+        return own
     first, *rest = re.split(r"\s*[-–]\s*|\s+", name.strip().lower(), maxsplit=1)
     ports = fabric.ports_of[_node(fabric, first)]
     if rest and rest[0].startswith("eth"):
@@ -109,6 +111,16 @@ def cables_named(fabric: Fabric, name: str) -> frozenset[int]:
     else:
         chosen = list(ports)
     return frozenset(map(cable_of, chosen))
+
+
+def _by_own_name(fabric: Fabric, name: str) -> frozenset[int]:
+    """A custom fabric's `device` or `device:port`, as its file has them."""
+    device, _, label = name.partition(":")
+    return frozenset(
+        cable_of(index)
+        for index, port in enumerate(fabric.ports)
+        if fabric.own_name(port.node).lower() == device and label in ("", fabric.own_ports[index].lower())
+    )
 
 
 def _node(fabric: Fabric, name: str) -> int:

@@ -5,6 +5,7 @@ are the two ends of cable `i`. A port stands for the direction that leaves it, s
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -12,6 +13,8 @@ from typing import Literal, NamedTuple
 from testbed.errors import InputError
 
 Tier = Literal["nic", "fabric", "last-hop"]
+
+MAX_NIC_PORTS = 8
 
 
 class Switch(NamedTuple):
@@ -50,6 +53,9 @@ class Fabric:
     nic_bps: float
     switches: tuple[Switch, ...]
     ports: tuple[Port, ...]
+    switch_bps: float | None = None  # the capacity of its switches, if the user chose them
+    own_names: tuple[str, ...] = ()  # by node and by port, what a user's file calls them
+    own_ports: tuple[str, ...] = ()
 
     @property
     def links(self) -> int:
@@ -69,12 +75,46 @@ class Fabric:
         owned: list[list[int]] = [[] for _ in self.names]
         for index, port in enumerate(self.ports):
             owned[port.node].append(index)
-        return tuple(map(tuple, owned))
+        return tuple(tuple(sorted(own, key=lambda index: self.ports[index].number)) for own in owned)
 
     @cached_property
     def leaves(self) -> tuple[int, ...]:
         """The switches that GPUs plug into."""
         return tuple(sorted({self.far_node(port) for ports in self.ports_of[: self.gpus] for port in ports}))
+
+    @cached_property
+    def islands(self) -> dict[int, int]:
+        """For each switch, the first of those that it can reach. GPUs never forward, so planes and rails stay apart."""
+        found: dict[int, int] = {}
+        for first in self.switch_nodes:
+            ring = set() if first in found else {first}
+            while ring:
+                found |= dict.fromkeys(ring, first)
+                beyond = {self.far_node(port) for switch in ring for port in self.ports_of[switch]}
+                ring = {node for node in beyond if node >= self.gpus and node not in found}
+        return found
+
+    @cached_property
+    def gpu_islands(self) -> tuple[frozenset[int], ...]:
+        nics = self.ports_of[: self.gpus]
+        return tuple(frozenset(self.islands[self.far_node(port)] for port in ports) for ports in nics)
+
+    def last_hops(self, switch: int, gpu: int) -> list[int]:
+        """The ports to a GPU that a switch can reach."""
+        islands = self.islands
+        return [peer(port) for port in self.ports_of[gpu] if islands[self.far_node(port)] == islands[switch]]
+
+    def sender(self, src: int, dst: int) -> int | None:
+        """The GPU whose NIC a transfer leaves by: its own, or a server-mate's with a path, best of dst's rank."""
+        islands, size = self.gpu_islands, self.gpus_per_server
+        if not islands[src].isdisjoint(islands[dst]):
+            return src
+        server = range(src - src % size, min(self.gpus, src - src % size + size))
+        mates = sorted(server, key=lambda gpu: (gpu - dst) % size)
+        return next((gpu for gpu in mates if not islands[gpu].isdisjoint(islands[dst])), None)
+
+    def own_name(self, node: int) -> str:
+        return (self.own_names or self.names)[node]
 
     def role(self, switch: int) -> str:
         return self.switches[switch - self.gpus].role
@@ -111,11 +151,18 @@ class Wiring:
         self._switches: list[Switch] = []
         self._ports: list[Port] = []
         self._next_port = [0] * gpus
+        self._named: Counter[str] = Counter()
 
     def switch(self, name: str, role: str) -> int:
         self._switches.append(Switch(name, role))
         self._next_port.append(1)
         return len(self._next_port) - 1
+
+    def switches(self, prefix: str, count: int, role: str | None = None) -> list[int]:
+        """Numbered on from the last that had this prefix."""
+        first = self._named[prefix] + 1
+        self._named[prefix] += count
+        return [self.switch(f"{prefix}{number}", role or prefix) for number in range(first, first + count)]
 
     def connect(self, a: int, b: int, rate_bps: float, cables: int = 1) -> None:
         for node in (a, b) * cables:

@@ -175,6 +175,12 @@ class Playback:
         return self._running.pop(leg)
 
     def _finish(self, outcome: Outcome) -> None:
+        if outcome.legs and self.fabric.ports[outcome.legs[0].route.ports[0]].node != outcome.transfer.src:
+            # A relay passes bytes on as they come, so it matters only if NVLink is the slower.
+            relayed_s = outcome.start_s + 8 * outcome.transfer.size_bytes / self._job.nvlink_bps
+            if relayed_s > self.now_s:
+                self.call_at(relayed_s, partial(self._finish, outcome))
+                return
         outcome.completion_s = self.now_s - outcome.start_s
         self.ended += 1
         self._job.workload.finished(self, outcome.transfer)

@@ -28,6 +28,10 @@ class Router(Protocol):
     def fabric(self) -> Fabric: ...
 
     @property
+    def lanes(self) -> int:
+        """How many ways to one NIC port a lab's addresses must tell apart."""
+
+    @property
     def down(self) -> frozenset[int]:
         """The cables that it routes round."""
 

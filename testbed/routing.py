@@ -1,5 +1,6 @@
 """Routes, and the rules that make switches follow them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +31,14 @@ class Route(NamedTuple):
     def entry_port(self, fabric: Fabric) -> int:
         """The number of the receiving NIC's port."""
         return fabric.ports[peer(self.ports[-1])].number
+
+
+def fixed_cable(fabric: Fabric, cables: Sequence[int], last_hop: int) -> int:
+    """The one of a ZCube's parallel cables that carries a GPU's traffic.
+
+    It goes by the GPU's place on its switch. Its index would not do: an odd switch's GPUs can all have one parity.
+    """
+    return cables[(fabric.ports[last_hop].number - 1) % len(cables)]
 
 
 class Rule(NamedTuple):

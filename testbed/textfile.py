@@ -45,6 +45,18 @@ def read_text(path: Path, most_characters: int, expected: str) -> str:
     return text.getvalue()
 
 
+def fields_by_line(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    """The number and the words of each line that has any before a #."""
+    return ((number, fields) for number, text in enumerate(lines, 1) if (fields := text.partition("#")[0].split()))
+
+
+def whole_numbers(fields: list[str]) -> list[int]:
+    for field in fields:
+        if not (field.isdecimal() and len(field) < 19):
+            raise InputError(f"expected a whole number, not {field!r:.40}")
+    return list(map(int, fields))
+
+
 def _encoding(head: bytes) -> str:
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError("this is a workbook or an archive, not text; save it as CSV")

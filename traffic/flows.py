@@ -25,6 +25,7 @@ COLUMNS = {
 
 class Flows(WorkloadSettings):
     file: Path
+    topology: Path | None = None  # whose node ids an HPCC file uses
     repeat: Count = 1
     period_s: Positive | None = None
 

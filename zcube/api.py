@@ -17,7 +17,7 @@ _Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
 
 def fabric(spec: str) -> dict[str, Any]:
     """The size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
-    from controllers.policies import DEFAULT_POLICIES
+    from controllers.policies import default_policy
     from testbed.distances import distances
     from testbed.fabrics import build_fabric
 
@@ -28,7 +28,7 @@ def fabric(spec: str) -> dict[str, Any]:
     )
     return {
         "type": built.kind,
-        "policy": DEFAULT_POLICIES[built.kind],
+        "policy": default_policy(built),
         "gpus": built.gpus,
         "gpus_per_server": built.gpus_per_server,
         "nic_bps": built.nic_bps,
@@ -67,6 +67,8 @@ def route(
     )
     nvlink = built.same_server(source, destination)
     routes = [] if nvlink else router.candidates(source, destination)
+    sender = built.sender(source, destination) or 0
+    relayed = bool(routes) and sender != source
 
     def link(port: int) -> dict[str, Any]:
         near, far = built.ports[port], built.ports[peer(port)]
@@ -83,7 +85,8 @@ def route(
         "dst": built.names[destination],
         "policy": router.name,
         "nvlink": nvlink,
-        "paths": [path.nodes(built) for path in routes],
+        "relay": built.names[sender] if relayed else None,
+        "paths": [[built.names[source]] * relayed + path.nodes(built) for path in routes],
         "links": [[link(port) for port in path.ports] for path in routes],
     }
 

@@ -16,6 +16,11 @@ class Paths(ABC):
     def __init__(self, fabric: Fabric) -> None:
         self.fabric = fabric
 
+    @property
+    @abstractmethod
+    def lanes(self) -> int:
+        """How many a lab's addresses must tell apart."""
+
     @abstractmethod
     def ways(self, leaf: int, dst: int) -> int:
         """How many ways lead from a leaf to a GPU."""
@@ -24,8 +29,12 @@ class Paths(ABC):
     def way(self, leaf: int, dst: int, index: int) -> Route:
         """One of them, beginning at a port of the leaf."""
 
-    def exits(self, src: int, dst: int) -> list[tuple[int, range]]:
-        """The sender's ports that a transfer may leave by, each with the ways that it may take from there."""
+    def exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
+        """The NIC ports that a transfer may leave by, each with the ways that it may take from there."""
+        sender = self.fabric.sender(src, dst)
+        return [] if sender is None or sender == dst else self._exits(sender, dst)
+
+    def _exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
         return [(port, range(self.ways(self.fabric.far_node(port), dst))) for port in self.fabric.ports_of[src]]
 
     def route(self, port: int, dst: int, index: int) -> Route:

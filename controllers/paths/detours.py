@@ -39,13 +39,13 @@ class Detours:
             ports = (port for switch in switches for port in self._live_ports(switch))
             return {fabric.far_node(port) for port in ports if fabric.tier(port) == "last-hop"}
 
-        largest: set[int] = set()
+        largest: dict[int, set[int]] = defaultdict(set)  # by plane or rail
         unseen = set(fabric.leaves)
         while unseen:
-            part = self._nearer(min(unseen))
-            largest = max(largest, gpus_on(part), key=len)
+            part, island = self._nearer(min(unseen)), fabric.islands[min(unseen)]
+            largest[island] = max(largest[island], gpus_on(part), key=len)
             unseen -= part.keys()
-        return [gpu for gpu in range(fabric.gpus) if gpu not in largest]
+        return sorted(set(range(fabric.gpus)).difference(*largest.values()))
 
     def _exit(self, switch: int, last_hop: int) -> int:
         target, place, _ = self._fabric.ports[last_hop]

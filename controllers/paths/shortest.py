@@ -1,5 +1,7 @@
 """Strict shortest paths on a ZCube: GPUs that share a switch use it alone, though that is half of the NIC."""
 
+from collections.abc import Sequence
+
 from controllers.paths.two_switch import FixedCable
 from testbed.fabric import peer
 from testbed.routing import Route
@@ -15,8 +17,8 @@ class Shortest(FixedCable):
         last_hop = self._last_hop(leaf, dst)
         return super().way(leaf, dst, _ACROSS) if last_hop is None or index == _ACROSS else Route((last_hop,))
 
-    def exits(self, src: int, dst: int) -> list[tuple[int, range]]:
-        every = super().exits(src, dst)
+    def _exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
+        every = super()._exits(src, dst)
         return [(port, ways[_DIRECT:]) for port, ways in every if _DIRECT in ways] or every
 
     def _last_hop(self, leaf: int, dst: int) -> int | None:

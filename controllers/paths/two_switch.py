@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from controllers.paths.base import Paths
 from testbed.fabric import Fabric, peer
-from testbed.routing import Route
+from testbed.routing import Route, fixed_cable
 
 
 class AnyCable(Paths):
@@ -17,6 +17,12 @@ class AnyCable(Paths):
         for leaf in fabric.leaves:
             for port in fabric.ports_of[leaf]:
                 self._cables[leaf, fabric.far_node(port)].append(port)
+        # The NIC port that each leaf serves: 2p and 2p + 1 are plane p's.
+        self._sides = {leaf: fabric.ports[peer(fabric.ports_of[leaf][0])].number for leaf in fabric.leaves}
+
+    @property
+    def lanes(self) -> int:
+        return self.ways(self.fabric.leaves[0], 0)
 
     def ways(self, leaf: int, dst: int) -> int:
         return len(self._crossing(leaf, dst)[0])
@@ -28,7 +34,7 @@ class AnyCable(Paths):
     def _crossing(self, leaf: int, dst: int) -> tuple[list[int], int]:
         """The cables to the GPU's switch in the other group, and that switch's port to the GPU."""
         fabric = self.fabric
-        last_hop = peer(fabric.ports_of[dst][1 if fabric.role(leaf) == "odd" else 0])
+        last_hop = peer(fabric.ports_of[dst][self._sides[leaf] ^ 1])
         return self._cables[leaf, fabric.ports[last_hop].node], last_hop
 
 
@@ -40,9 +46,7 @@ class FixedCable(AnyCable):
 
     def way(self, leaf: int, dst: int, index: int) -> Route:
         cables, last_hop = self._crossing(leaf, dst)
-        # Parallel cables are shared out by the GPU's place on its switch. Its global index would
-        # not do: all GPUs of an odd switch can have the same parity.
-        return Route((cables[(self.fabric.ports[last_hop].number - 1) % len(cables)], last_hop))
+        return Route((fixed_cable(self.fabric, cables, last_hop), last_hop))
 
     def acknowledgements(self, route: Route) -> Sequence[int]:
         if len(route.ports) == 2:

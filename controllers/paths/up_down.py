@@ -1,4 +1,4 @@
-"""The paths of a two-tier fat-tree: any uplink, then any port of the receiver's NIC."""
+"""The paths of two-tier fat-trees: any uplink, then any port of the receiver's NIC that is in the same tree."""
 
 from controllers.paths.base import Paths
 from testbed.fabric import Fabric, peer
@@ -12,15 +12,20 @@ class UpDown(Paths):
             leaf: [port for port in fabric.ports_of[leaf] if fabric.tier(port) == "fabric"] for leaf in fabric.leaves
         }
 
+    @property
+    def lanes(self) -> int:
+        return max(1, *map(len, self._uplinks.values()))
+
     def ways(self, leaf: int, dst: int) -> int:
-        nic = self.fabric.ports_of[dst]
-        return len(nic) * (1 if self.fabric.far_node(nic[0]) == leaf else len(self._uplinks[leaf]))
+        last_hops = self.fabric.last_hops(leaf, dst)
+        attached = last_hops and self.fabric.ports[last_hops[0]].node == leaf
+        return len(last_hops) * (1 if attached else len(self._uplinks[leaf]))
 
     def way(self, leaf: int, dst: int, index: int) -> Route:
-        nic = self.fabric.ports_of[dst]
-        lane, nic_port = divmod(index, len(nic))
-        far_leaf, last_hop = self.fabric.far_node(nic[nic_port]), peer(nic[nic_port])
+        last_hops = self.fabric.last_hops(leaf, dst)
+        lane, entry = divmod(index, len(last_hops))
+        far_leaf = self.fabric.ports[last_hops[entry]].node
         if far_leaf == leaf:
-            return Route((last_hop,))
+            return Route((last_hops[entry],))
         # Every leaf is cabled alike, so the same uplink of two leaves ends at the same spine.
-        return Route((self._uplinks[leaf][lane], peer(self._uplinks[far_leaf][lane]), last_hop), lane)
+        return Route((self._uplinks[leaf][lane], peer(self._uplinks[far_leaf][lane]), last_hops[entry]), lane)

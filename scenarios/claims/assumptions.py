@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from scenarios.loader import with_overrides
-from scenarios.yamlfile import MAX_CHARACTERS, parse_yaml
 from testbed.errors import InputError, located
 from testbed.settings import Count, Positive, Settings, validate
 from testbed.textfile import read_text
+from testbed.yamlfile import MAX_CHARACTERS, parse_yaml
 
 SHIPPED = Path(__file__).parent / "assumptions.yaml"
 GPUS_PER_SERVER = 8

@@ -15,7 +15,7 @@ def structure_claims() -> list[Claim]:
 
 
 def _scale() -> Claim:
-    fabric = build_fabric("zcube,gpus=16384,per_switch=128")
+    fabric = build_fabric("zcube,gpus=16384,switch=51.2T")
     size_bps = max(map(fabric.capacity_bps, fabric.switch_nodes))
     measured = f"{len(fabric.switches)} switches of {size_bps / 1e12:g}T, {distances(fabric).max_switch_hops} on a path"
     return counted_claim("Scale: 16,384 NICs", "256 switches of 51.2T, 2 on a path", measured, "2×200G NICs")

@@ -1,4 +1,4 @@
-"""Lays a fabric out for drawing: two rows of switches, each with its GPUs fanned out away from the other."""
+"""Lays a fabric out for drawing: a row for each tier of switches, with their GPUs fanned out."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from testbed.units import format_rate, format_time
 WIDTH = 1040
 MAX_CABLES = 1200  # beyond this only the busiest are drawn
 
-_UPPER_ROLES = ("odd", "spine")
+_TOP_DOWN = ("core", "spine", "odd")
 _MARGIN, _FAN_HEIGHT, _GAP = 22, 52, 120
 
 Table = list[dict[str, str]]
@@ -57,14 +57,14 @@ def draw(ports: Table, nodes: Table) -> Drawing:
     for row in ports:
         if row["tier"] == "last-hop":
             gpu_ports[row["node"]].append(row["peer"])
-    upper = [name for name, role in roles.items() if role in _UPPER_ROLES]
-    lower = [name for name, role in roles.items() if role not in (*_UPPER_ROLES, "gpu")]
-    upper_y = _MARGIN + (_FAN_HEIGHT if any(name in gpu_ports for name in upper) else 0)
-    lower_y = upper_y + (_GAP if upper else 0)
+    rows = _rows(ports, roles)
+    top_fans_up = len(rows) > 1 and any(name in gpu_ports for name in rows[0])
+    heights = [_MARGIN + _FAN_HEIGHT * top_fans_up + _GAP * row for row in range(len(rows))]
 
     switches: dict[str, Mark] = {}
     gpus: dict[tuple[str, str], Mark] = {}  # a GPU is drawn once under each switch that it plugs into
-    for names, y, fan in ((upper, upper_y, -_FAN_HEIGHT), (lower, lower_y, _FAN_HEIGHT)):
+    for names, y in zip(rows, heights, strict=True):
+        fan = -_FAN_HEIGHT if top_fans_up and y == heights[0] else _FAN_HEIGHT
         for index, name in enumerate(names):
             pitch = WIDTH / len(names)
             switches[name] = Mark(((index + 0.5) * pitch, y), name, min(64.0, 0.85 * pitch), pitch >= 50)
@@ -99,7 +99,22 @@ def draw(ports: Table, nodes: Table) -> Drawing:
             )
         )
     marks = list(gpus.values()) if len(gpus) <= 256 else []
-    return Drawing(lower_y + _FAN_HEIGHT + _MARGIN, lines, list(switches.values()), marks, len(cables) - len(drawn))
+    return Drawing(heights[-1] + _FAN_HEIGHT + _MARGIN, lines, list(switches.values()), marks, len(cables) - len(drawn))
+
+
+def _rows(ports: Table, roles: dict[str, str]) -> list[list[str]]:
+    """From the top. Switches of one role that are cabled to each other go into different rows."""
+    neighbours: dict[str, set[str]] = defaultdict(set)
+    for row in ports:
+        neighbours[row["node"]].add(row["peer"])
+    by_role: dict[str, list[dict[str, None]]] = {role: [] for role in _TOP_DOWN}
+    for name, role in roles.items():
+        if role != "gpu":
+            rows = by_role.setdefault(role, [])
+            if (row_of := next((row for row in rows if row.keys().isdisjoint(neighbours[name])), None)) is None:
+                rows.append(row_of := {})
+            row_of[name] = None
+    return [list(row) for rows in by_role.values() for row in rows]
 
 
 def _describe(end: dict[str, str]) -> str:

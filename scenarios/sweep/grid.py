@@ -13,8 +13,8 @@ from pathlib import Path
 from scenarios.loader import input_files, load_scenario
 from scenarios.provenance import package_version
 from scenarios.schema import Scenario
-from scenarios.yamlfile import parse_yaml
 from testbed.errors import InputError, located
+from testbed.yamlfile import parse_yaml
 
 MAX_POINTS = 10_000
 _NUMBER = r"\s*(\d{1,15}(?:\.\d{1,15})?)\s*"

@@ -11,10 +11,10 @@ from scenarios.jobs import make_jobs
 from scenarios.progress import Progress
 from scenarios.runner import measure
 from scenarios.schema import Scenario
-from scenarios.yamlfile import parse_yaml
 from testbed.emulation import machine
 from testbed.errors import ZCubeError
 from testbed.settings import validate
+from testbed.yamlfile import parse_yaml
 
 _LOCK = "/run/zcube-testbed.lock"
 

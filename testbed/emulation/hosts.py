@@ -5,7 +5,7 @@ import fcntl
 import socket
 import struct
 
-from testbed.addresses import PORT_PREFIX_LENGTH, address, network
+from testbed.addresses import PORT_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
 from testbed.emulation.links import FRAME_BYTES, LinkModel
 from testbed.fabric import Fabric
 from testbed.routing import DETOUR, Forwarding
@@ -71,13 +71,15 @@ def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkM
     for number, name in enumerate(names):
         lines += port_up(name)
         lines += [f"address add {address(gpu, number, lane)}/32 dev {name}" for lane in lanes]
-        lines += [
-            f"rule add from {network(number)}/{PORT_PREFIX_LENGTH} table {100 + number}",
-            f"route add 10.0.0.0/8 {via(name)} table {100 + number} {tcp}",
-        ]
+        sources = [address(gpu, number, lane) for lane in lanes]
+        if number < PORTS_WITH_PREFIX:
+            sources = [f"{network(number)}/{PORT_PREFIX_LENGTH}"]
+        lines += [f"rule add from {source} table {100 + number}" for source in sources]  # later rules come first
+        lines.append(f"route add 10.0.0.0/8 {via(name)} table {100 + number} {tcp}")
     lines += [
         f"route add {network(entry)}/{PORT_PREFIX_LENGTH} {via(names[out])} src {address(gpu, out)} {tcp}"
         for entry, out in forwarding.default_exits.items()
+        if entry < PORTS_WITH_PREFIX
     ]
     return lines
 

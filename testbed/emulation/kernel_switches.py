@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from testbed.addresses import LANE_PREFIX_LENGTH, address, network
+from testbed.addresses import LANE_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
 from testbed.emulation import hosts
 from testbed.emulation.lab import Lab
 from testbed.emulation.namespaces import set_sysctls
@@ -63,7 +63,7 @@ def prefixes(rule: Rule, nic_ports: int, lanes: int) -> Iterator[str]:
     """A rule as prefixes. Routes cannot skip bits, so each NIC port or lane left open is spelled out."""
     for nic_port in range(nic_ports) if rule.nic_port is None else [rule.nic_port]:
         for lane in range(lanes) if rule.lane is None else [rule.lane]:
-            if rule.gpu is None:
+            if rule.gpu is None and nic_port < PORTS_WITH_PREFIX:
                 yield f"{network(nic_port, lane)}/{LANE_PREFIX_LENGTH}"
-            else:
+            elif rule.gpu is not None:
                 yield f"{address(rule.gpu, nic_port, lane)}/32"

@@ -10,6 +10,7 @@ from testbed.addresses import MAX_LANES
 from testbed.emulation.sandbox import search_path
 from testbed.errors import MachineError
 from testbed.fabric import Fabric
+from testbed.router import Router
 
 # Each program, and the Debian package that has it.
 _HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
@@ -46,16 +47,16 @@ def check_iperf() -> None:
         raise MachineError("iperf3's library not found; run scripts/setup, or: sudo apt-get install libiperf0")
 
 
-def check_engine(engine: str, fabric: Fabric) -> None:
+def check_engine(engine: str, router: Router) -> None:
     """All that can be known before the workload is."""
+    fabric = router.fabric
     if fabric.gpus > MAX_GPUS[engine]:
         able = next((name for name, most in MAX_GPUS.items() if fabric.gpus <= most), "fluid")
         raise MachineError(
             f"the {engine} engine takes at most {MAX_GPUS[engine]:,} GPUs, not {fabric.gpus:,}; use --engine {able}"
         )
-    uplinks = (sum(fabric.tier(port) == "fabric" for port in fabric.ports_of[leaf]) for leaf in fabric.leaves)
-    if fabric.kind == "roft" and max(uplinks) > MAX_LANES:
-        raise MachineError(f"a lab's addresses tell at most {MAX_LANES} uplinks apart; use --engine fluid")
+    if router.lanes > MAX_LANES:
+        raise MachineError(f"a lab's addresses tell at most {MAX_LANES} uplinks or paths apart; use --engine fluid")
     check_privileges()
     check_programs(engine)
     check_room(fabric, connections=0)

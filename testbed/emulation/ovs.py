@@ -125,13 +125,16 @@ def _checksum_in_senders(lab: Lab) -> None:
 
 
 def _forward_one_frame(lab: Lab) -> None:
-    with lab.inside(0):
+    fabric = lab.fabric
+    pairs = ((src, dst) for dst in range(fabric.gpus) for src in range(dst))
+    src, dst = next((pair for pair in pairs if fabric.sender(*pair) == pair[0]), (0, 0))
+    with lab.inside(src):
         sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with lab.inside(1):
+    with lab.inside(dst):
         receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     with sender, receiver:
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        receiver.bind((address(1), 0))
+        receiver.bind((address(dst), 0))
         receiver.settimeout(0.05)
 
         def arrives() -> bool:

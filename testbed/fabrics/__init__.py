@@ -2,12 +2,20 @@
 
 from testbed.errors import InputError, located
 from testbed.fabric import Fabric
-from testbed.fabrics.roft import Roft
+from testbed.fabrics.custom import Custom
+from testbed.fabrics.fat_trees import Clos, Hpn, RailOnly, Roft
 from testbed.fabrics.shape import Shape
 from testbed.fabrics.zcube import ZCube
 from testbed.settings import validate_typed
 
-SHAPES: dict[str, type[Shape]] = {"zcube": ZCube, "roft": Roft}
+SHAPES: dict[str, type[Shape]] = {
+    "zcube": ZCube,
+    "roft": Roft,
+    "clos": Clos,
+    "rail-only": RailOnly,
+    "hpn": Hpn,
+    "custom": Custom,
+}
 
 
 def spec_settings(spec: str) -> dict[str, str]:

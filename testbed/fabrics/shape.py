@@ -3,13 +3,15 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
 from testbed.errors import InputError
-from testbed.fabric import Fabric
+from testbed.fabric import Fabric, Wiring
 from testbed.settings import Count, Natural, Rate, Settings
+from testbed.units import format_rate
 
 MAX_GPUS = 131_072
 MAX_CABLES = 1_000_000
@@ -25,16 +27,47 @@ class Shape(Cluster):
     """The settings of one fabric."""
 
     type: str
+    switch: Rate | None = None
+
+    def build(self) -> Fabric:
+        fabric = self._build()
+        for node in fabric.switch_nodes if self.switch else ():
+            if (needed_bps := fabric.capacity_bps(node)) > (self.switch or 0) * (1 + 1e-9):
+                raise InputError(
+                    f"a switch of {format_rate(self.switch or 0)} has too few ports: {fabric.own_name(node)} needs "
+                    f"{len(fabric.ports_of[node]):,}, with {format_rate(needed_bps)} in all; use a larger switch, "
+                    "or fewer GPUs"
+                )
+        return replace(fabric, switch_bps=self.switch)
 
     @abstractmethod
-    def build(self) -> Fabric: ...
+    def _build(self) -> Fabric: ...
 
-    def default_radix(self) -> int:
-        """The switch that every fabric gets by default, as a number of ports at the NIC's rate.
 
-        It is the smallest with which a two-tier fat-tree reaches all GPUs and a ZCube's switches are
+class Generated(Shape):
+    """A fabric that is wired by a formula."""
+
+    @abstractmethod
+    def wire(self, wiring: Wiring) -> None: ...
+
+    def kind(self) -> str:
+        return self.type
+
+    def _build(self) -> Fabric:
+        wiring = Wiring(self.gpus)
+        self.wire(wiring)
+        return wiring.finish(self.kind(), self.gpus_per_server, self.nic)
+
+    def radix(self) -> int:
+        """The switch, as a number of ports at the NIC's rate.
+
+        By default it is the smallest with which a two-tier fat-tree reaches all GPUs and a ZCube's switches are
         joined by whole cables, so that fabrics left at their defaults are made of the same switch.
         """
+        if self.switch:
+            if self.switch < 2 * self.nic:
+                raise InputError(f"a switch of {format_rate(self.switch)} has too few ports; write one like 51.2T")
+            return min(MAX_GPUS, int(self.switch / self.nic * (1 + 1e-9)))
         n, rails = self.gpus, self.gpus_per_server
         for radix in divisors(n):
             leaves = rails * math.ceil(2 * n / (rails * radix))

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from controllers.policies import make_policy
 from testbed.emulation import machine
 from testbed.errors import MachineError
 from testbed.fabrics import build_fabric
@@ -12,13 +13,13 @@ from testbed.fabrics import build_fabric
 )
 def test_a_fabric_too_large_names_the_engine_that_can_do_it(engine, gpus, able):
     with pytest.raises(MachineError, match=f"use --engine {able}"):
-        machine.check_engine(engine, build_fabric(f"zcube,gpus={gpus}"))
+        machine.check_engine(engine, make_policy(build_fabric(f"zcube,gpus={gpus}")))
 
 
 def test_no_root(monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     with pytest.raises(MachineError, match=r"needs root.*sudo"):
-        machine.check_engine("ovs", build_fabric("zcube"))
+        machine.check_engine("ovs", make_policy(build_fabric("zcube")))
 
 
 def test_a_missing_program_is_named_with_its_package(monkeypatch, tmp_path):

@@ -32,7 +32,8 @@ def route(
     elif not facts["paths"]:
         print(f"{facts['src']} and {facts['dst']} are cut off from each other.")
     else:
-        print(f"{facts['policy']} routing from {facts['src']} to {facts['dst']}:")
+        relay = f", over NVLink as far as {facts['relay']}" if facts["relay"] else ""
+        print(f"{facts['policy']} routing from {facts['src']} to {facts['dst']}{relay}:")
         for path, links in zip(facts["paths"], facts["links"], strict=True):
             ports = ", ".join(f"{link['from']}-eth{link['from_port']}" for link in links)
             print(f"  {' → '.join(path)}  (out of {ports})")

@@ -32,7 +32,7 @@ def shell(
     router = make_policy(build_fabric(spec), policy)
     transport = Options(pfc=pfc).transport()
     buffer_bytes = max(DEFAULT_BUFFER_BYTES, transport.lossless_bytes(router.fabric) if pfc else 0)
-    machine.check_engine(engine, router.fabric)
+    machine.check_engine(engine, router)
     check_transport(transport)
     from scenarios.shell import interact  # it loads Mininet, which only Linux can
 

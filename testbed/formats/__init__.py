@@ -1,0 +1,1 @@
+"""Fabrics as other tools, and installers, write them down."""

@@ -1,0 +1,127 @@
+"""Makes a fabric of a list of cables, and refuses a list that no engine could run."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from testbed.errors import InputError
+from testbed.fabric import MAX_NIC_PORTS, Fabric, Port, Switch
+from testbed.formats.listing import GPU_NAME, Cable, End, natural
+from testbed.units import format_rate
+
+_DEVICE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # it names files, and goes into configs
+_PORT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./:-]{0,39}")
+_FITS_A_LAB = re.compile(r"(?!eth)[a-z][a-z0-9]{0,6}\d")  # with "-eth128", in an interface's 15 characters
+_ROLES = ("leaf", "spine", "core")
+
+
+def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> Fabric:
+    """Ports are numbered in the order of their names. A cable with no rate has the NIC's, or its part of it."""
+    cables = _checked(listed)
+    ends: dict[str, list[End]] = defaultdict(list)
+    for cable in cables:
+        for end in cable[:2]:
+            ends[end.device].append(end)
+    gpus = _gpus(ends)
+    switches = _switches(cables, ends, gpus)
+    nodes = {name: node for node, name in enumerate([*gpus, *switches])}
+    numbers = {
+        end: number
+        for device, own in ends.items()
+        for number, end in enumerate(sorted(own, key=lambda end: natural(end.port)), nodes[device] >= len(gpus))
+    }
+    ports = []
+    for cable in cables:
+        to_gpu = nodes[cable.a.device] < len(gpus)
+        rate_bps = cable.rate_bps or nic_bps / (len(ends[cable.a.device]) if to_gpu else 1)
+        ports += [Port(nodes[end.device], numbers[end], rate_bps) for end in cable[:2]]
+    fabric = Fabric(
+        "custom",
+        len(gpus),
+        gpus_per_server,
+        sum(port.rate_bps for port in ports if port.node == 0),
+        tuple(switches.values()),
+        tuple(ports),
+        own_names=tuple(nodes),
+        own_ports=tuple(end.port for cable in cables for end in cable[:2]),
+    )
+    _check_gpus(fabric)
+    return fabric
+
+
+def _checked(listed: Sequence[Cable]) -> list[Cable]:
+    """Each cable once, with its GPU first, and each device spelled one way."""
+    spelled: dict[str, str] = {}
+    plugged: dict[tuple[str, str], tuple[str, str]] = {}
+    cables = []
+    for cable in listed:
+        where = f"line {cable.line}: " if cable.line else ""
+        pair = []
+        for device, port in cable[:2]:
+            if not _DEVICE.fullmatch(device) or not _PORT.fullmatch(port):
+                raise InputError(f"{where}{device!r:.40} port {port!r:.40}: names may hold letters, digits and _ . -")
+            gpu = GPU_NAME.fullmatch(device)
+            pair.append(End(f"g{int(gpu[1])}" if gpu else spelled.setdefault(device.lower(), device), port))
+        a, b = sorted(pair, key=lambda end: not GPU_NAME.fullmatch(end.device))
+        if a.device == b.device or GPU_NAME.fullmatch(b.device):
+            raise InputError(f"{where}{a.device} is cabled to {b.device}; a cable needs a switch at its other end")
+        keys = [(end.device, end.port.lower()) for end in (a, b)]
+        if plugged.get(keys[0]) == keys[1]:
+            continue  # the same cable, listed from its other end
+        for end, key, far in zip((a, b), keys, reversed(keys), strict=True):
+            if plugged.setdefault(key, far) != far:
+                raise InputError(f"{where}{end} already has a cable, to {End(*plugged[key])}")
+        cables.append(cable._replace(a=a, b=b))
+    return cables
+
+
+def _gpus(ends: dict[str, list[End]]) -> list[str]:
+    names = [f"g{gpu}" for gpu in range(sum(bool(GPU_NAME.fullmatch(device)) for device in ends))]
+    if len(names) < 2:
+        raise InputError("it has fewer than two GPUs; name them g0, g1, …")
+    if absent := [name for name in names if name not in ends]:
+        raise InputError(f"{absent[0]} has no cable; GPUs must be numbered from g0, with no gaps")
+    return names
+
+
+def _switches(cables: list[Cable], ends: dict[str, list[End]], gpus: list[str]) -> dict[str, Switch]:
+    """By the user's name, from the GPUs upwards. That name is kept if all of them fit a lab."""
+    neighbours: dict[str, set[str]] = defaultdict(set)
+    for cable in cables:
+        neighbours[cable.a.device].add(cable.b.device)
+        neighbours[cable.b.device].add(cable.a.device)
+    roles: dict[str, str] = dict.fromkeys(gpus, "gpu")
+    ring, height = gpus, 0
+    while ring := sorted({far for near in ring for far in neighbours[near]} - roles.keys(), key=natural):
+        roles |= dict.fromkeys(ring, _ROLES[min(height, len(_ROLES) - 1)])
+        height += 1
+    if lost := sorted(ends.keys() - roles.keys(), key=natural):
+        raise InputError(f"no GPU can reach {lost[0]}; cable it, or remove it")
+    names = list(roles)[len(gpus) :]
+    keep = all(_FITS_A_LAB.fullmatch(name.lower()) for name in names)
+    counts: Counter[str] = Counter()
+    switches = {}
+    for name in names:
+        counts[roles[name]] += 1
+        switches[name] = Switch(name.lower() if keep else f"{roles[name]}{counts[roles[name]]}", roles[name])
+    return switches
+
+
+def _check_gpus(fabric: Fabric) -> None:
+    nic_ports = len(fabric.ports_of[0])
+    if nic_ports > MAX_NIC_PORTS:
+        raise InputError(f"g0 has {nic_ports} cables; a NIC has at most {MAX_NIC_PORTS} ports")
+    for gpu in range(fabric.gpus):
+        count, rate_bps = len(fabric.ports_of[gpu]), fabric.capacity_bps(gpu)
+        if count != nic_ports or abs(rate_bps / fabric.nic_bps - 1) > 1e-3:
+            raise InputError(
+                f"g{gpu} has {count} cables with {format_rate(rate_bps)} in all, and g0 has {nic_ports} with "
+                f"{format_rate(fabric.nic_bps)}; all NICs must be alike"
+            )
+    kinds = {islands: gpu for gpu, islands in enumerate(fabric.gpu_islands)}
+    for first in range(0, fabric.gpus, fabric.gpus_per_server):
+        for gpu in kinds.values():
+            if fabric.sender(first, gpu) is None:
+                raise InputError(
+                    f"no GPU of g{first}'s server has a path to g{gpu}; check the cables and gpus_per_server"
+                )

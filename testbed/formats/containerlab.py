@@ -1,0 +1,59 @@
+"""Containerlab's topology file. Interfaces count from eth1, since eth0 is its management port."""
+
+import json
+import re
+from typing import Any
+
+from testbed.errors import InputError
+from testbed.fabric import Fabric, peer
+from testbed.formats.listing import Cable, End, Listing
+from testbed.units import parse_rate
+from testbed.yamlfile import parse_yaml
+
+_IMAGE = "debian:12"
+
+
+def write_containerlab(fabric: Fabric) -> str:
+    def endpoint(port: int) -> str:
+        node, number, _ = fabric.ports[port]
+        return json.dumps(f"{fabric.own_name(node)}:eth{number + (node < fabric.gpus)}")
+
+    lines = [f"name: {fabric.kind}", "topology:", "  defaults:", "    kind: linux", f"    image: {_IMAGE}"]
+    lines += [f'    labels: {{gpus_per_server: "{fabric.gpus_per_server}"}}', "  nodes:"]
+    for node in range(len(fabric.names)):
+        role = "gpu" if node < fabric.gpus else fabric.role(node)
+        lines.append(f"    {json.dumps(fabric.own_name(node))}: {{labels: {{role: {role}}}}}")
+    lines.append("  links:")
+    for port in range(0, len(fabric.ports), 2):
+        speed = f"{fabric.ports[port].rate_bps / 1e9:.15g}G"
+        lines.append(f"    - {{endpoints: [{endpoint(port)}, {endpoint(peer(port))}], labels: {{speed: {speed}}}}}")
+    return "\n".join([*lines, ""])
+
+
+def read_containerlab(text: str) -> Listing:
+    document = parse_yaml(text)
+    links = _inside(document, "topology", "links")
+    if not isinstance(links, list):
+        raise InputError("there is no list at topology.links")
+    cables = []
+    for number, link in enumerate(links, 1):
+        given, speed = _inside(link, "endpoints"), _inside(link, "labels", "speed")
+        ends = list(map(_end, given)) if isinstance(given, list) else []
+        if len(ends) != 2 or not all(all(end) for end in ends):
+            raise InputError(f'link {number}: expected endpoints: ["a:eth1", "b:eth1"]')
+        cables.append(Cable(ends[0], ends[1], parse_rate(speed) if speed else None))
+    per_server = str(_inside(document, "topology", "defaults", "labels", "gpus_per_server"))
+    return Listing(cables, int(per_server) if re.fullmatch(r"[1-9]\d{0,5}", per_server) else None)
+
+
+def _end(given: object) -> End:
+    if isinstance(given, dict):
+        return End(str(given.get("node") or ""), str(given.get("interface") or ""))
+    device, _, port = str(given).partition(":")
+    return End(device, port)
+
+
+def _inside(block: Any, *keys: str) -> Any:
+    for key in keys:
+        block = block.get(key) if isinstance(block, dict) else None
+    return block

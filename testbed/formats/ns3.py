@@ -1,0 +1,86 @@
+"""The topology files of HPCC's ns-3 model, and of SimAI, which adds servers to them."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+
+from testbed.errors import InputError, located
+from testbed.fabric import Fabric, peer
+from testbed.formats.listing import Cable, End, Listing
+from testbed.textfile import fields_by_line, whole_numbers
+from testbed.units import parse_rate
+
+_DELAY, _NVLINK_DELAY = "0.001ms", "0.000025ms"  # as in those tools' own examples; the testbed has no link delay
+
+
+def write_hpcc(fabric: Fabric) -> str:
+    head = [f"{len(fabric.names)} {len(fabric.switches)} {fabric.links}", " ".join(map(str, fabric.switch_nodes))]
+    return "\n".join([*head, *_links(fabric, 0), ""])
+
+
+def write_simai(fabric: Fabric, nvlink_bps: float, gpu_type: str = "H100") -> str:
+    gpus, size = fabric.gpus, fabric.gpus_per_server
+    servers = -(-gpus // size)
+    nodes = len(fabric.names) + servers
+    head = [
+        f"{nodes} {size} {servers} {len(fabric.switches)} {fabric.links + gpus} {gpu_type}",
+        " ".join(map(str, range(gpus, nodes))),
+    ]
+    nvlinks = (f"{gpu} {gpus + gpu // size} {_rate(nvlink_bps)} {_NVLINK_DELAY} 0" for gpu in range(gpus))
+    return "\n".join([*head, *nvlinks, *_links(fabric, servers), ""])
+
+
+def read_ns3(lines: Iterator[str]) -> Listing:
+    """Ports are numbered in the order of the links. What follows the stated number of links is not read."""
+    rows = fields_by_line(lines)
+    line, head = next(rows)
+    with located(f"line {line}"):
+        if len(head) >= 5:
+            nodes, per_server, nvswitches, switches, links = whole_numbers(head[:5])
+        else:
+            (nodes, switches, links), per_server, nvswitches = whole_numbers(head[:3]), 1, 0
+        if not per_server or not switches + nvswitches < nodes <= 2 * links + switches + nvswitches:
+            raise InputError("these counts do not fit together")
+    ids: list[int] = []
+    while len(ids) < nvswitches + switches and (row := next(rows, None)):
+        with located(f"line {row[0]}"):
+            ids += whole_numbers(row[1])
+    if len(set(ids)) != nvswitches + switches or max(ids, default=0) >= nodes:
+        raise InputError(f"the first line promises {nvswitches + switches:,} switch ids, each below {nodes:,}")
+    listed = [_link(*row, nodes) for row in itertools.islice(rows, links)]
+    if len(listed) < links:
+        raise InputError(f"the first line promises {links:,} links, and there are {len(listed):,}")
+
+    nvlink, others = set(ids[:nvswitches]), set(ids[nvswitches:])
+    gpu_of = {node: gpu for gpu, node in enumerate(sorted(set(range(nodes)) - nvlink - others))}
+    used: Counter[int] = Counter()
+
+    def end(node: int) -> End:
+        used[node] += 1
+        return End(f"g{gpu_of[node]}", str(used[node] - 1)) if node in gpu_of else End(f"sw{node}", str(used[node]))
+
+    cables = [Cable(end(a), end(b), rate_bps, at) for a, b, rate_bps, at in listed if nvlink.isdisjoint((a, b))]
+    return Listing(cables, per_server, gpu_of)
+
+
+def _link(line: int, fields: list[str], nodes: int) -> tuple[int, int, float, int]:
+    with located(f"line {line}"):
+        if len(fields) < 3:
+            raise InputError("expected a link, like 0 16 100Gbps 0.001ms 0")
+        a, b = whole_numbers(fields[:2])
+        if max(a, b) >= nodes:
+            raise InputError(f"there is no node {max(a, b)}; the first line says {nodes:,}")
+        if fields[4:] and fields[4].strip("0."):
+            raise InputError(f"its error rate is {fields[4]:.20}, and the testbed's links lose nothing; make it 0")
+        return a, b, parse_rate(fields[2]), line
+
+
+def _links(fabric: Fabric, ids_skipped: int) -> Iterator[str]:
+    for port in range(0, len(fabric.ports), 2):
+        nodes = (fabric.ports[end].node for end in (port, peer(port)))
+        a, b = (node + ids_skipped * (node >= fabric.gpus) for node in nodes)
+        yield f"{a} {b} {_rate(fabric.ports[port].rate_bps)} {_DELAY} 0"
+
+
+def _rate(rate_bps: float) -> str:
+    return f"{rate_bps / 1e9:.15g}Gbps"

@@ -1,0 +1,36 @@
+"""The dot file of Cumulus's Prescriptive Topology Manager."""
+
+import re
+
+from testbed.errors import InputError, located
+from testbed.fabric import Fabric
+from testbed.formats.listing import Cable, End, Listing, cables_of, interface
+from testbed.units import parse_rate
+
+_COMMENT = re.compile(r'("[^"\n]*")|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*', re.DOTALL)
+_NAME = r'(?:"([^"\n]{1,200})"|\b([\w.]{1,200}))'
+_EDGE = re.compile(rf"{_NAME}\s*:\s*{_NAME}\s*--\s*{_NAME}\s*:\s*{_NAME}(?:\s*\[([^\]]*)\])?")
+
+
+def write_ptm(fabric: Fabric) -> str:
+    edges = (
+        f'  "{a.device}":"{interface(a)}" -- "{b.device}":"{interface(b)}" [speed="{(rate_bps or 0) / 1e9:.15g}G"];'
+        for a, b, rate_bps, _ in cables_of(fabric)
+    )
+    return "\n".join(["graph G {", f'  graph [gpus_per_server="{fabric.gpus_per_server}"];', *edges, "}", ""])
+
+
+def read_ptm(text: str) -> Listing:
+    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    cables, line, position = [], 1, 0
+    for edge in _EDGE.finditer(text):
+        line, position = line + text.count("\n", position, edge.start()), edge.start()
+        a_device, a_port, b_device, b_port = (edge[group] or edge[group + 1] for group in (1, 3, 5, 7))
+        speed = re.search(r'\bspeed\s*=\s*"?([^",\s\]]+)', edge[9] or "")
+        with located(f"line {line}"):
+            cables.append(Cable(End(a_device, a_port), End(b_device, b_port), speed and parse_rate(speed[1]), line))
+    rest = re.sub(r'"[^"\n]*"', "", _EDGE.sub(lambda edge: "\n" * edge[0].count("\n"), text))
+    if odd := re.search("--|->", rest):
+        raise InputError(f'line {1 + rest.count(chr(10), 0, odd.start())}: expected "a":"swp1" -- "b":"swp2"')
+    per_server = re.search(r'gpus_per_server\s*=\s*"?([1-9]\d{0,5})', text)
+    return Listing(cables, per_server and int(per_server[1]))

@@ -1,0 +1,42 @@
+"""Tells topology files apart by their content."""
+
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from testbed.errors import InputError, located
+from testbed.formats.cable_table import read_cable_table
+from testbed.formats.containerlab import read_containerlab
+from testbed.formats.graphml import read_graphml
+from testbed.formats.listing import Listing
+from testbed.formats.ns3 import read_ns3
+from testbed.formats.ptm import read_ptm
+from testbed.textfile import read_text
+
+MAX_CHARACTERS = 100_000_000
+
+_FORMATS: tuple[tuple[str, Callable[[str], Listing]], ...] = (
+    (
+        r"\A(?:[ \t]*(?:#.*)?\n)*[ \t]*\d+[ \t]+\d+[ \t]+\d+(?:[ \t]+\d+[ \t]+\d+.*)?[ \t]*$",
+        lambda text: read_ns3(io.StringIO(text)),
+    ),
+    (r"<graphml\b", read_graphml),
+    (r"^[ \t]*(?:strict\s+)?(?:di)?graph\b[^{\n,;]*\s*\{", read_ptm),
+    (r"^topology[ \t]*:", read_containerlab),
+)
+
+
+def topology_reader(head: str) -> Callable[[str], Listing] | None:
+    """None for a table, or for anything else."""
+    return next((read for pattern, read in _FORMATS if re.search(pattern, head[:20_000], re.MULTILINE)), None)
+
+
+def read_topology(path: Path) -> Listing:
+    text = read_text(path, MAX_CHARACTERS, "a list of cables")
+    with located(str(path)):
+        read = topology_reader(text)
+        listing = read(text) if read else Listing(list(read_cable_table(io.StringIO(text))))
+        if not listing.cables:
+            raise InputError("it lists no cables")
+    return listing
