@@ -35,7 +35,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
         summary: dict[str, Any] = json.loads(file.read_bytes())
         number, _ = summary["format"], summary["fabrics"].keys()
     except OSError as error:
-        raise InputError(f"{file}: {error.strerror}; give a folder that `zcube run` wrote") from error
+        advice = "open sweep.html, or give one of its points/" if (folder / "sweep.json").exists() else ""
+        raise InputError(f"{file}: {error.strerror}; {advice or 'give a folder that `zcube run` wrote'}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{file}: this is not a summary that `zcube run` wrote, or it is damaged") from error
     if number != FORMAT:

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from testbed.errors import InputError
@@ -67,6 +68,7 @@ class Table:
 
     def __init__(self, lines: Iterator[str], required: Columns) -> None:
         self._lines = lines
+        self.commented_rows = 0  # so far: comments that have a cell for every heading
         self.line, self._delimiter, self.headings = _find_header(lines, required)
 
     def rows(self, columns: Columns, may_be_empty: Collection[str] = ()) -> Iterator[Row]:
@@ -109,6 +111,7 @@ class Table:
                 # A full row that starts with # is data unless a space follows: #REF!, or an id such as #12.
                 full_row = text.count(self._delimiter) >= len(self.headings) - 1
                 if re.match(r"\s*#\s" if full_row else r"\s*#", text):
+                    self.commented_rows += full_row
                     continue
             yield text
 
@@ -117,6 +120,7 @@ def read_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
     return Table(lines, columns).rows(columns)
 
 
+@lru_cache(maxsize=4096)
 def normal(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.lower())
 

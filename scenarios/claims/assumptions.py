@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from scenarios.loader import with_overrides
 from testbed.errors import InputError, located
@@ -53,6 +53,14 @@ class Assumptions(Settings):
     loads: list[Count]
     cablings: dict[str, str]
     sensitivity: dict[str, Changes]
+    sensitivity_of: dict[str, list[str]]
+
+    @model_validator(mode="after")
+    def _known_names(self) -> "Assumptions":
+        for mapping, baselines in self.sensitivity_of.items():
+            if mapping not in self.mappings or not self.move.baselines.keys() >= set(baselines):
+                raise InputError(f"sensitivity_of.{mapping}: name one of the mappings, and some of move.baselines")
+        return self
 
     def document(self, gpus: int, nic: str, spec: str, seed: int, changes: Mapping[str, Any]) -> dict[str, Any]:
         """A scenario with one fabric, as a file would hold it."""

@@ -27,7 +27,7 @@ clients_per_decode_instance: 4
 requests_per_client: 3       # half of all requests are then the warm-up
 least_requests: 2000
 
-# Who sends. The first is the usual way to serve an MLA model, and is used for the fit and for sensitivity.
+# Who sends. The first is the usual way to serve an MLA model, and is used for the fit.
 mappings:
   rank0: {workload.decode.tp: 1}
   rank-to-rank: {workload.decode.tp: 8}
@@ -83,3 +83,6 @@ sensitivity:
   2 clients an instance: {clients_per_decode_instance: 2}
   ROFT oversubscribed 2:1: {roft.oversubscription: 2}
   ROFT oversubscribed 4:1: {roft.oversubscription: 4}
+sensitivity_of:              # mappings, and the baselines for each
+  rank0: [ROFT 1×400G, ROFT 2×200G]
+  rank-to-rank: [ROFT 2×200G]

@@ -23,8 +23,8 @@ class Claim(NamedTuple):
 
 
 def reaches(ours: dict[str, Any], published: float, enough: float) -> bool:
-    """A change from one seed has no interval to go by."""
-    return bool(ours["change"] / published >= enough) and all(edge / published > 0 for edge in ours["ci95"] or ())
+    sure = bool(ours["ci95"]) and all(edge / published > 0 for edge in ours["ci95"])
+    return sure and bool(ours["change"] / published >= enough)
 
 
 def judged(main: Mapping[str, bool], others: Mapping[str, bool] | None = None) -> tuple[str, str]:

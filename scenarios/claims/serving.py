@@ -37,7 +37,8 @@ def _nic_cap(study: dict[str, Any], assumed: Assumptions) -> Iterator[Claim]:
             signed(ours["change"]),
             between(*ours["ci95"]),
             "fluid",
-            f"{assumed.nic_cap.gpus} GPUs, {next(iter(assumed.mappings))} sends",
+            f"{assumed.nic_cap.gpus} GPUs, {next(iter(assumed.mappings))} sends"
+            + ("; fitted to this very figure" if name == "throughput" and fit["found"] else ""),
             status,
             remark,
         )
@@ -46,11 +47,13 @@ def _nic_cap(study: dict[str, Any], assumed: Assumptions) -> Iterator[Claim]:
 def _move(study: dict[str, Any], assumed: Assumptions) -> Iterator[Claim]:
     rows = study["move"]
     for name, published in MOVE.items():
-        main = {f"{row['mapping']}, {row['baseline']}": reaches(row[name], published, assumed.enough) for row in rows}
-        others = {
-            f"{_condition(row)}, from {row['baseline']}; one seed": reaches(row[name], published, assumed.enough)
-            for row in study["map"] + study["sensitivity"]
-        }
+        main, others = (
+            {
+                f"{_condition(row)}: {signed(row[name]['change'])}": reaches(row[name], published, assumed.enough)
+                for row in own
+            }
+            for own in (rows, study["map"] + study["sensitivity"])
+        )
         status, conditions = judged(main, others)
         changes, edges = [row[name]["change"] for row in rows], [edge for row in rows for edge in row[name]["ci95"]]
         held = max(row["held_by_network"][0] for row in rows)
@@ -71,7 +74,8 @@ def _move(study: dict[str, Any], assumed: Assumptions) -> Iterator[Claim]:
 
 
 def _condition(row: dict[str, Any]) -> str:
-    return row.get("assumption") or f"{row['mapping']}, {row['cabling']}, load {row['load']}"
+    changed = row.get("assumption") or (f"{row['cabling']}, load {row['load']}" if "load" in row else "")
+    return ", ".join(filter(None, (changed, row["mapping"], f"from {row['baseline']}")))
 
 
 def _hot_leaves(study: dict[str, Any], assumed: Assumptions) -> Claim:

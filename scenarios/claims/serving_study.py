@@ -61,8 +61,16 @@ class ServingStudy:
                 ("prefill_time", "held_by_network"),
             ):
                 row[part] = [fmean(own[key][part] for own in trials.figures(side)) for side in pair]
+        self._confirm(study, self._tables(frozen, self._assumed.seeds), trials)
         study["packets"] = self._with_packets(frozen, trials, progress) if self._packets else None
         return study
+
+    def _confirm(self, study: dict[str, Any], tables: dict[str, list[Row]], trials: Trials) -> None:
+        """Where one seed reached a published change, run the others too."""
+        for name in ("map", "sensitivity"):
+            for row, (_, pair) in zip(study[name], tables[name], strict=True):
+                if any(row[key]["change"] / published >= self._assumed.enough for key, published in MOVE.items()):
+                    row |= trials.change(*pair)
 
     def _fit(self, trials: Trials) -> tuple[float, bool]:
         """By bisection. The move to ZCube plays no part in it."""
@@ -80,7 +88,7 @@ class ServingStudy:
             low, high = (middle, high) if too_high(middle) == falling else (low, middle)
         return float(f"{math.sqrt(low * high):.3g}"), True
 
-    def _tables(self, frozen: Changes) -> dict[str, list[Row]]:
+    def _tables(self, frozen: Changes, few: int = 1) -> dict[str, list[Row]]:
         assumed = self._assumed
         fit, zcube = assumed.fit, assumed.move.zcube
         varied = {"as assumed": {}, "the parameter left unfitted": {fit.key: fit.unfitted}}
@@ -100,12 +108,14 @@ class ServingStudy:
                 ({"mapping": mapping, "cabling": cabling, "load": load} | names, pair)
                 for mapping, changes in assumed.mappings.items()
                 for (cabling, spec), load in itertools.product(assumed.cablings.items(), assumed.loads)
-                for names, pair in self._moves(spec, frozen | changes | {"clients_per_decode_instance": load}, 1)
+                for names, pair in self._moves(spec, frozen | changes | {"clients_per_decode_instance": load}, few)
             ],
             "sensitivity": [
-                ({"assumption": name} | names, pair)
+                ({"assumption": name, "mapping": mapping} | names, pair)
                 for name, changes in varied.items()
-                for names, pair in self._moves(zcube, usual | changes, 1)
+                for mapping, baselines in assumed.sensitivity_of.items()
+                for names, pair in self._moves(zcube, frozen | assumed.mappings[mapping] | changes, few)
+                if names["baseline"] in baselines
             ],
             "nic_cap_sensitivity": [
                 ({"assumption": name}, self._nic_cap(usual | changes, 1)) for name, changes in varied.items()

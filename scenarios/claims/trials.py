@@ -1,6 +1,7 @@
 """Single serving runs, each made at most once, and the changes between them."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
@@ -55,15 +56,15 @@ class Trials:
 
 
 def change(before: Sequence[Figures], after: Sequence[Figures]) -> dict[str, Any]:
-    """Of each measure: relative, and paired by seed."""
+    """Of each measure: relative, paired by seed, and averaged as ratios are."""
     changes = {}
     for name in MEASURES:
-        by_seed = [new[name] / old[name] - 1 for old, new in zip(before, after, strict=True)]
+        by_seed = [math.log(new[name] / old[name]) for old, new in zip(before, after, strict=True)]
         changes[name] = {
             "before": fmean(figures[name] for figures in before),
             "after": fmean(figures[name] for figures in after),
-            "change": fmean(by_seed),
-            "ci95": sample_interval(by_seed),
+            "change": math.expm1(fmean(by_seed)),
+            "ci95": (interval := sample_interval(by_seed)) and list(map(math.expm1, interval)),
         }
     return changes
 

@@ -64,7 +64,7 @@ def _map(rows: Rows) -> Grid:
 
 
 def _sensitivity(study: dict[str, Any]) -> Grid:
-    baselines = dict.fromkeys(f"From {row['baseline']} (P99)" for row in study["sensitivity"])
+    baselines = dict.fromkeys(f"{row['mapping']}, from {row['baseline']} (P99)" for row in study["sensitivity"])
     rows = [
         (
             cap["assumption"],

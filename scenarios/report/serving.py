@@ -3,7 +3,7 @@
 from typing import Any
 
 from scenarios.report.cells import Grid, against_fastest, margin, time, verdict
-from scenarios.words import listed, percent, significant
+from scenarios.words import counted, listed, percent, significant
 
 PARTS = {
     "queue": "Queueing",
@@ -70,8 +70,8 @@ def notes(fabrics: dict[str, dict[str, Any]], engine: str) -> list[str]:
     network = "so is the network, on this engine" if engine == "fluid" else "the network is measured, with real packets"
     lines = [
         f"Compute is modelled; {network}.",
-        f"{first['requests']:,} requests count, after a warm-up of {first['warm_up_requests']:,}. Goodput is the "
-        f"output of those with a first token within {time(first['slo']['ttft_s'])}, and "
+        f"Counted: {counted(first['requests'], 'request')}, after a warm-up of {first['warm_up_requests']:,}. "
+        f"Goodput is the output of those with a first token within {time(first['slo']['ttft_s'])}, and "
         f"{time(first['slo']['tpot_s'])} for each later one.",
     ]
     begin_s, end_s = first["measured_s"] or (0, 0)

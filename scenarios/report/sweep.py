@@ -78,5 +78,5 @@ def _curve(axes: Axes, points: list[tuple[float, dict[str, Any]]], metric: str, 
     axes.plot(xs, means, marker="o", markersize=4, color=shade)
     axes.fill_between(xs, lows, highs, color=shade, alpha=0.15, linewidth=0)
     axes.vlines(xs, lows, highs, color=shade, alpha=0.4)
-    degraded = np.array([point["degraded"] > 0 for _, point in points], dtype=bool)
+    degraded = np.array([point["degraded"] + point["overloaded"] > 0 for _, point in points], dtype=bool)
     axes.plot(xs[degraded], means[degraded], "x", markersize=11, color="#b3261e")

@@ -15,7 +15,7 @@ def sweep_grid(summary: dict[str, Any]) -> Grid:
             *[point["case"]] * several_cases,
             point["fabric"],
             *(_cell(point[metric]) for metric in summary["metrics"]),
-            "degraded" if point["degraded"] else "",
+            "degraded" if point["degraded"] else "overloaded" if point["overloaded"] else "",
         )
         for point in curves
     ]

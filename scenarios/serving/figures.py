@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from scenarios.measurement import Measurement
-from scenarios.serving.requests import Parts, latency_s, log_of, met_slo, tpot_s, ttft_parts, ttft_s
+from scenarios.serving.requests import Parts, decode_wait_s, latency_s, log_of, met_slo, tpot_s, ttft_parts, ttft_s
 from scenarios.serving.throughput import RATES, throughput
 from scenarios.statistics import describe, describe_with_interval
 from traffic.serving.log import ServingLog
@@ -16,7 +16,7 @@ def serving_figures(measurement: Measurement) -> dict[str, Any]:
     by_request = ttft_parts(measurement, log)
     parts = [by_request[request.id] for request in log.requests[log.warm_up :] if request.id in by_request]
     means_s = dict(zip(Parts._fields, map(fmean, zip(*parts, strict=True)), strict=True)) if parts else None
-    return token_figures(log) | {"ttft_parts_s": means_s, "queue_growing": _growing(parts) and not log.clients}
+    return token_figures(log) | {"ttft_parts_s": means_s, "queue_growing": _growing(parts, log)}
 
 
 def token_figures(log: ServingLog) -> dict[str, Any]:
@@ -31,17 +31,25 @@ def token_figures(log: ServingLog) -> dict[str, Any]:
         "ttft_s": describe_with_interval([ttft_s(request) for request in measured]),
         "tpot_s": describe([time_s for request in measured if (time_s := tpot_s(request)) is not None]),
         "latency_s": describe([latency_s(request) for request in measured])["mean"],
+        "decode_wait_s": describe([decode_wait_s(request) for request in measured])["mean"],
+        "offered_tokens_per_s_per_gpu": _offered(log),
         "slo": log.slo.model_dump(),
         "slo_attainment": fmean(met_slo(request, log) for request in measured) if ended else None,
         **(throughput(log) if ended else dict.fromkeys(RATES)),
     }
 
 
-def _growing(parts: list[Parts]) -> bool:
-    """Whether each quarter of the run waited longer than the one before, until waiting was most of TTFT."""
-    size = len(parts) // 4
-    if size < 5:
+def _offered(log: ServingLog) -> float | None:
+    """Output tokens a second for each GPU, as the arrivals ask for them."""
+    span_s = log.requests[-1].prompt.arrival_s
+    return sum(request.prompt.output_tokens for request in log.requests[1:]) / span_s / log.gpus if span_s else None
+
+
+def _growing(parts: list[Parts], log: ServingLog) -> bool:
+    """Whether the last requests waited far longer than the first, for a good part of the time that arrivals took."""
+    size = len(parts) // 8 or 1
+    if log.clients or len(parts) < 8:
         return False
-    waits_s = [fmean(sum(own) - own.compute for own in parts[i * size : (i + 1) * size]) for i in range(4)]
+    first_s, last_s = (fmean(sum(own) - own.compute for own in some) for some in (parts[: 2 * size], parts[-size:]))
     compute_s = fmean(own.compute for own in parts)
-    return waits_s == sorted(waits_s) and waits_s[-1] > max(2.5 * waits_s[0], 3 * compute_s)
+    return last_s > max(2 * first_s, 2 * compute_s, 0.05 * log.requests[-1].prompt.arrival_s)

@@ -58,8 +58,10 @@ def _throughput(figures: dict[str, dict[str, Any]]) -> str:
         losses = [f"{percent(loss)} less on {label}" for label, loss in behind.items()]
         return f"{sentence} on {listed([label for label in rates if label not in behind])}, and {listed(losses)}."
     sentence += f", within {RESOLUTION:.0%} on all." if len(rates) > 1 else "."
-    if not any(own["clients"] or own["queue_growing"] for own in figures.values()):
-        sentence += " That is what the arrivals asked for; set workload.clients to find what a fabric can give."
+    if offered := next(iter(figures.values()))["offered_tokens_per_s_per_gpu"]:
+        sentence += (
+            f" The arrivals ask for {significant(offered)}; set workload.clients to find what a fabric can give."
+        )
     return sentence
 
 
@@ -70,6 +72,8 @@ def explain_serving(figures: dict[str, Any]) -> str:
     if parts := figures["ttft_parts_s"]:
         share = (parts["unavoidable_network"] + parts["avoidable_network"]) / sum(parts.values())
         sentences.append(f"Sending caches is {percent(share)} of TTFT.")
+        if (waited := (figures["decode_wait_s"] or 0) / sum(parts.values())) >= _WORTH_NAMING:
+            sentences.append(f"Waiting for room in decode is {percent(waited)} of it.")
     if states := figures["prefill_time"]:
         reasons = {
             "held_by_network": "with its memory full of caches still on their way",

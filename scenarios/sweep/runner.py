@@ -114,6 +114,7 @@ class _Sweep:
             "failures": [
                 {"point": str(p), "why": self._failures[p.name]} for p in self._points if p.name in self._failures
             ],
+            "remarks": list(tidy.remarks(rows, keys, self._metrics)),
             "metrics": list(self._metrics),
             "curves": tidy.curves(rows, keys, self._metrics),
         }

@@ -23,7 +23,9 @@ METRICS = {  # each column, and where a case's figures have it
     },
     "tpot_mean_s": "tpot_s.mean",
     **{name: name for name in ("tokens_per_s_per_gpu", "goodput_tokens_per_s_per_gpu", "requests_per_s")},
-    "slo_attainment": "slo_attainment",
+    **{name: name for name in ("input_tokens_per_s_per_gpu", "slo_attainment", "decode_memory_waiting")},
+    **{f"prefill_{name}": f"prefill_time.{name}" for name in ("computing", "held_by_network", "held_by_decode")},
+    "queue_growing": "queue_growing",
 }
 DEFAULT_METRICS = {
     "serving": ("ttft_mean_s", "ttft_p99_s", "tokens_per_s_per_gpu", "goodput_tokens_per_s_per_gpu"),
@@ -55,11 +57,24 @@ def curves(rows: Sequence[Row], keys: Sequence[str], metrics: Sequence[str]) -> 
     for (*values, case, label), same in groups.items():
         point = {"settings": dict(zip(keys, values, strict=True)), "case": case, "fabric": label, "seeds": len(same)}
         point["degraded"] = sum(row["verdict"] == "degraded" for row in same)
+        point["overloaded"] = sum(bool(row["queue_growing"]) for row in same)
         for metric in metrics:
             seen = [row[metric] for row in same]
             point[metric] = None if None in seen else {"mean": fmean(seen), "ci95": sample_interval(seen)}
         points.append(point)
     return points
+
+
+def remarks(rows: Sequence[Row], keys: Sequence[str], metrics: Sequence[str]) -> Iterator[str]:
+    """On a sweep that cannot be showing what was meant."""
+    for metric in metrics if rows else ():
+        if all(row[metric] is None for row in rows):
+            yield f"No run has a figure for {metric}."
+    for key in keys:
+        others = [name for name in (*keys, "seed", "case", "fabric") if name != key]
+        settings = {tuple(row[name] for name in others) for row in rows}
+        if len(rows) > len(settings) == len({tuple(row[name] for name in (*others, *METRICS)) for row in rows}):
+            yield f"{key} changed nothing; another setting may override it."
 
 
 def _find(figures: dict[str, Any], path: str) -> Any:

@@ -13,6 +13,7 @@ from testbed.errors import InputError
 def small_assumptions(folder, **changes):
     assumed = yaml.safe_load(SHIPPED.read_text()) | {"seeds": 2, "least_requests": 200, "loads": [1]}
     assumed["mappings"] = {"rank0": {}}
+    assumed["sensitivity_of"] = {"rank0": ["plain", "thin"]}
     assumed["move"] |= {"gpus": 32, "zcube": "zcube", "baselines": {"plain": "roft", "thin": "roft,uplink_rate=10G"}}
     assumed |= {"cablings": {"usual": "zcube"}, "sensitivity": {"<one>": {"workload.queue_pairs": 1}}} | changes
     (folder / "assumed.yaml").write_text(yaml.safe_dump(assumed, sort_keys=False))
@@ -46,8 +47,8 @@ def test_the_claim_that_is_predicted_has_no_say_in_the_fit(found, tmp_path, monk
 
 def test_a_claim_that_holds_against_one_baseline_names_it(found):
     out, summary = found
-    claim = next(claim for claim in summary["claims"] if claim["claim"] == "ROFT to ZCube: throughput")
-    assert (claim["status"], "(rank0, thin)" in claim["remark"], "(rank0, plain)" in claim["remark"]) == (
+    claim = next(claim for claim in summary["claims"] if claim["claim"] == "ROFT to ZCube: TTFT P99")
+    assert (claim["status"], "(rank0, from thin: −" in claim["remark"], "from plain" in claim["remark"]) == (
         CONDITIONAL,
         True,
         False,
@@ -64,13 +65,13 @@ def test_the_rule_for_a_match():
     assert reaches({"change": -0.3, "ci95": (-0.4, -0.2)}, -0.406, 2 / 3)
     assert not reaches({"change": -0.2, "ci95": (-0.3, -0.1)}, -0.406, 2 / 3)
     assert not reaches({"change": -0.4, "ci95": (-0.9, 0.1)}, -0.406, 2 / 3)
-    assert not reaches({"change": 0.4, "ci95": None}, -0.406, 2 / 3)
+    assert not reaches({"change": -0.4, "ci95": None}, -0.406, 2 / 3)
     statuses = [judged({"a": True, "b": b}, {})[0] for b in (True, False)] + [judged({"a": False}, {"c": False})[0]]
     assert statuses == [REPRODUCED, CONDITIONAL, NOT_REPRODUCED]
 
 
 def test_a_wrong_assumption_is_named_before_anything_runs(tmp_path):
-    with pytest.raises(InputError, match="typo, plain: workload: unknown key 'qeue_pairs'"):
+    with pytest.raises(InputError, match="typo, rank0, plain: workload: unknown key 'qeue_pairs'"):
         zcube.claims(
             assumptions=small_assumptions(tmp_path, sensitivity={"typo": {"workload.qeue_pairs": 1}}),
             out=tmp_path / "out",

@@ -8,7 +8,7 @@ from tests.helpers import read_csv, zcube_command
 PARTS = ("queue", "compute", "unavoidable_network", "avoidable_network")
 
 
-@pytest.mark.parametrize("changes", [{}, {"workload.prefill.split": "layers", "workload.clients": 90}])
+@pytest.mark.parametrize("changes", [{}, {"workload.prefill.split": "layers", "workload.clients": 60}])
 def test_the_summary_is_what_the_requests_add_up_to(tmp_path, changes):
     summary = zcube.run("serving", engine="fluid", out=tmp_path, settings={"cluster.nic": "100G", **changes})
     for label, figures in summary["fabrics"].items():
@@ -22,7 +22,7 @@ def test_the_summary_is_what_the_requests_add_up_to(tmp_path, changes):
         sent = sum(int(row["bytes"]) for row in read_csv(tmp_path / label / "transfers.csv"))
         assert sent == pytest.approx(100_152 * sum(int(row["input_tokens"]) for row in rows))
     assert summary["fabrics"]["roft-bonded"]["ttft_parts_s"]["avoidable_network"] > 0.1
-    assert summary["cases"]["main"]["fastest"] != "roft-bonded"
+    assert "zcube" in summary["cases"]["main"]["winners"]
 
 
 def test_goodput_counts_only_requests_within_the_slo(tmp_path):
@@ -48,3 +48,19 @@ def test_the_reader_is_told_what_is_modelled_and_when_the_cluster_is_overloaded(
     for text in (done.stdout, (tmp_path / "report.html").read_text(), zcube_command("report", tmp_path).stdout):
         assert "Compute is modelled" in text
         assert "waits were still growing" in text
+
+
+def test_a_decode_pool_that_falls_behind_late_is_named(tmp_path):
+    settings = {"workload.lengths": 1000, "workload.output_lengths": 1000, "workload.requests": 4000}
+    summary = zcube.run("serving", engine="fluid", fabrics="zcube", out=tmp_path, settings=settings)
+    figures = summary["fabrics"]["zcube"]["cases"]["main"]
+    assert (figures["queue_growing"], figures["offered_tokens_per_s_per_gpu"]) == (True, pytest.approx(450, rel=0.01))
+    assert "Waiting for room in decode is 99%" in figures["explanation"]
+
+
+def test_a_window_hits_the_prefixes_of_the_requests_before_it(tmp_path):
+    line = '{{"timestamp": {}, "input_length": 1024, "output_length": 1, "hash_ids": {}}}\n'
+    (tmp_path / "t").write_text("".join(map(line.format, (2000, 0, 1000), ([1, 4], [1, 2], [3, 2]))))
+    settings = {"workload.trace": tmp_path / "t", "workload.trace_skip": 1, "workload.requests": 2}
+    zcube.run("serving", engine="fluid", out=tmp_path / "out", settings=settings)
+    assert [row["cached_tokens"] for row in read_csv(tmp_path / "out/zcube/requests.csv")] == ["0", "512"]

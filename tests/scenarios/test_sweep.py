@@ -136,3 +136,10 @@ def test_a_wrong_grid_is_refused_before_anything_runs(tmp_path, arguments, statu
     done = zcube_command("sweep", "serving", "--engine", "fluid", *arguments.split(), cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n"), list(tmp_path.iterdir())) == (status, 1, [])
     assert message in done.stderr
+
+
+def test_overload_and_settings_that_do_nothing_are_pointed_out(tmp_path):
+    vary = {"workload.load": [0.3, 1.5], "workload.burst": [2, 4]}
+    summary = zcube.sweep("serving", vary, engine="fluid", fabrics="zcube", seeds=1, out=tmp_path)
+    assert [dot["overloaded"] for dot in summary["curves"]] == [0, 0, 1, 1]
+    assert summary["remarks"] == ["workload.burst changed nothing; another setting may override it."]

@@ -24,6 +24,11 @@ TRACES = {
     "zones": AZURE + "2024-05-12 02:00:00+02:00,10,1\n2024/5/12 0:00:01.5 UTC,20,2\n",
     "other dates": AZURE + "16.11.2023 18:17:03.5,10,1\n11/16/2023 6:17:05 PM,20,2\n",
     "spreadsheet days": AZURE + f"45246.5,10,1\n{45246.5 + 1.5 / 86400!r},20,2\n",
+    "offsets": AZURE + "2024-05-12 10:00:00 UTC+02:00,10,1\nSun May 12 2024 09:00:01.5 GMT+0100 (British Time),20,2",
+    "compact dates": AZURE + "20240512235959,10,1\n20240513000000.5,20,2",
+    "a latency called time": "time,arrival_s,input_tokens,output_tokens\nn/a,0,10,1\n0.2,1.5,20,2",
+    "mooncake's names in a table": "timestamp,input_length,output_length\n0,10,1\n1.5,20,2",
+    "like a scenario or flows": "Workload: chat\nsrc,dst,time (milliseconds),isl,osl\na,b,0,10,1\na,b,1500,20,2",
     "vidur": VIDUR + "0.0,10,1\n1.5,20,2\n",
     "burstgpt": "Timestamp,Session ID,Model,Request tokens,Response tokens,Total tokens,Log Type\n"
     "5,,GPT-4,10,1,11,API log\n6,,GPT-4,0,0,0,API log\n6.5,a,ChatGPT,20,2,22,Conversation log\n",
@@ -58,6 +63,10 @@ def test_failed_requests_are_counted_and_named(tmp_path):
     path = saved(tmp_path, TRACES["burstgpt"])
     assert zcube.inspect(path)["failed_requests"] == 1
     assert "Left out: 1 more that the trace says failed." in window(path).notes
+
+
+def test_rows_that_are_commented_out_are_counted(tmp_path):
+    assert zcube.inspect(saved(tmp_path, "id,time,isl\n# 1,0,5\n# a remark\n2,1,5"))["commented_rows"] == 1
 
 
 def test_columns_and_their_unit_can_be_named(tmp_path):
@@ -95,7 +104,7 @@ def test_only_a_shared_prefix_counts_as_repeated(tmp_path):
 def test_a_workload_that_needs_only_prompts_ignores_the_outputs(tmp_path):
     settings = validate(TraceSettings, {"trace": saved(tmp_path, VIDUR + "0,10,\n1,20,n/a\n")})
     assert len(settings.window(2, prompts_only=True).requests) == 2
-    with pytest.raises(InputError, match="line 2: output_tokens is ''"):
+    with pytest.raises(InputError, match="line 2: output_tokens is empty"):
         settings.window(2)
 
 
@@ -112,6 +121,8 @@ def test_a_workload_that_needs_only_prompts_ignores_the_outputs(tmp_path):
         (AZURE + "01/02/2024 10:00:00,5,5\n", "line 2: .* day first or month first"),
         (AZURE + "2024-01-02 10:00:00 CST,5,5\n", "line 2: .* is not a date and time"),
         (AZURE + "17:03.9799,5,5\n", "line 2: .* is not a date and time"),
+        (VIDUR + "1700000000,1,1\n1700000000000,1,1", "all in one unit"),
+        ('{"time": 0, "isl": 1}\n{"time": 0, "isl": 1, "osl": 1}', "line 1: output_tokens is empty"),
         (AZURE, "no requests under the header"),
         ("a,b\n1,2\n", "no header found"),
     ],

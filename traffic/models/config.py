@@ -9,13 +9,13 @@ from typing import Any
 
 from testbed.errors import InputError, located
 from testbed.textfile import read_text
-from traffic.models.vocabulary import KNOWN_TYPES, PLAIN_FIELDS, SYNONYMS
+from traffic.models.vocabulary import KNOWN_TYPES, NO_PLAIN_DEFAULT, PLAIN_FIELDS, SYNONYMS
 
 MAX_CHARACTERS = 1_000_000
 Config = Mapping[str, Any]
 
 _GROWING, _FIXED = ("full_attention",), ("sliding_attention", "chunked_attention", "linear_attention")
-_INSTEAD = "set workload.bytes_per_token instead"
+_INSTEAD = "set workload.bytes_per_token instead, and for serving kv_heads too"
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,9 @@ def understand(given: Config) -> Model:
             )
         remarks.append(f"The type '{kind}' is not a known one, but it has only the fields of plain attention.")
     layers = _count(config, "num_hidden_layers")
+    for key, types in NO_PLAIN_DEFAULT.items():
+        if kind in KNOWN_TYPES and re.match(types, kind):
+            _count(config, key)
     growing = _growing_layers(config, kind, layers)
     if growing < layers:
         remarks.append(f"{layers - growing} layers keep a window or a state of fixed size, which is left out.")
@@ -119,10 +122,12 @@ def _scaled_bytes(numbers: int) -> int:
 
 
 def _grouped(config: Config) -> tuple[int, str, dict[int, int]]:
-    heads = _count(config, "num_attention_heads")
-    kv_heads = _count(config, "num_key_value_heads", heads)
-    if "head_dim" not in config and _count(config, "hidden_size") % heads:
-        raise InputError("there is no head_dim, and num_attention_heads does not divide hidden_size; add head_dim")
-    size = _count(config, "head_dim") if "head_dim" in config else _count(config, "hidden_size") // heads
+    kv_heads = _count(config, "num_key_value_heads" if "num_key_value_heads" in config else "num_attention_heads")
+    if "head_dim" in config:
+        size = _count(config, "head_dim")
+    else:
+        size, rest = divmod(_count(config, "hidden_size"), _count(config, "num_attention_heads"))
+        if rest:
+            raise InputError("there is no head_dim, and num_attention_heads does not divide hidden_size; add head_dim")
     numbers = 2 * kv_heads * size  # a key and a value
     return kv_heads, f"{kv_heads} KV heads of {size}", {16: 2 * numbers, 8: numbers}

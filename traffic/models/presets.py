@@ -15,7 +15,7 @@ def _latent(kind: str, layers: int, **more: int) -> Model:
 
 
 def _grouped(kind: str, layers: int, kv_heads: int, head_dim: int) -> Model:
-    return understand({"model_type": kind, "n_layer": layers, "n_head": kv_heads, "head_dim": head_dim})
+    return understand({"model_type": kind, "n_layer": layers, "num_key_value_heads": kv_heads, "head_dim": head_dim})
 
 
 PRESETS = {

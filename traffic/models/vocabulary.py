@@ -18,6 +18,15 @@ KNOWN_TYPES = dict.fromkeys(_EVERY_LAYER.split(), 1) | {
     "qwen3_5_moe_text": 4,
 }
 
+_LATENT = "deepseek|kimi|glm_moe_dsa|glm4_moe_lite"
+# A config leaves out what equals its type's default. For these types that is not what plain attention would imply.
+NO_PLAIN_DEFAULT = {
+    "kv_lora_rank": _LATENT,
+    "index_head_dim": "deepseek_v32|glm_moe_dsa",
+    "head_dim": r"gemma|gpt_oss|minimax|qwen3(?!_moe$)|glm4?$",
+    "num_key_value_heads": rf"(?!{_LATENT}|llama|phi|olmo|gpt2|gptj|gpt_neox|opt|cohere|granite|internlm)",
+}
+
 SYNONYMS = {"n_layer": "num_hidden_layers", "n_head": "num_attention_heads", "n_embd": "hidden_size"}
 
 PLAIN_FIELDS = re.compile(

@@ -47,6 +47,9 @@ class Demand(TraceSettings):
         requests = window.requests if window else self._drawn(seed)
         outputs = self._outputs(requests, window, seed, notes)
         cached = self._cached(requests, window)
+        notes.append(
+            f"{sum(cached) / sum(request.input_tokens for request in requests):.1%} of input tokens are prefix hits."
+        )
         times_s = [0.0] * len(requests)
         if not self.clients:
             busy_s = pool_s(sum(request.input_tokens for request in requests) - sum(cached))
@@ -68,7 +71,7 @@ class Demand(TraceSettings):
 
     def _cached(self, requests: list[Request], window: Window | None) -> list[int]:
         if window and self.prefix_hits is None:
-            cached = list(map(PrefixCache(window.whole.layout.format.block_tokens).admit, requests))
+            cached = list(map(PrefixCache(window.whole.layout.format.block_tokens, window.seen_before).admit, requests))
         else:
             share = _PREFIX_HITS.get(self.lengths, 0.0) if self.prefix_hits is None else self.prefix_hits
             cached = [round(share * request.input_tokens) for request in requests]

@@ -38,14 +38,16 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
         prompts, notes = self.prompts(seed, lambda tokens: deployment.compute_s(tokens) / len(deployment.prefill_units))
         _check_room(deployment, prompts)
         check_transfer_count(sum(map(deployment.piece_count, prompts)) * len(deployment.shards))
-        if self.clients and self.clients >= len(prompts):
+        notes = [_described(deployment), *notes]
+        warm_up = self._warm_up(len(prompts))
+        if self.clients and len(prompts) < 2 * self.clients:
             raise InputError(
-                f"{self.clients:,} clients would make all {len(prompts):,} requests at once; "
+                f"{self.clients:,} clients would make most of the {len(prompts):,} requests in their opening burst; "
                 f"raise requests to {4 * self.clients:,} or more"
             )
-        notes = [_described(deployment), *notes]
+        if self.clients and warm_up < 2 * self.clients:
+            notes.append("The warm-up is under two requests a client, so their opening burst may still show in TTFT.")
         streams = self.streams(cluster, seed)
-        warm_up = self._warm_up(len(prompts))
         service = Service(deployment, prompts, self.clients, warm_up, self.slo, self.queue_pairs, streams, tuple(notes))
         return {ONLY_CASE: service}
 

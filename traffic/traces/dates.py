@@ -8,7 +8,7 @@ from dateutil import parser
 
 from testbed.errors import InputError
 
-looks_like_date = re.compile(r":|\d[-/]\d|^\d{8}T\d|\.\d\d?\.\d{4}$").search
+looks_like_date = re.compile(r":|\d[-/]\d|^\d{8}T\d|^20\d{12}(\.\d+)?$|\.\d\d?\.\d{4}$").search
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -18,7 +18,7 @@ def date_s(text: str) -> float:
     if not looks_like_date(text):
         raise InputError(f"the time {text!r:.50} is not a date and time, as the first row's is")
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(f"{text[:8]}T{text[8:]}" if text[:14].isdigit() else text)
     except ValueError:
         moment = _other_spelling(text)
     return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
@@ -26,11 +26,13 @@ def date_s(text: str) -> float:
 
 def _other_spelling(text: str) -> datetime:
     """A date that does not begin with its year is read day first and month first, and the two must agree."""
+    # dateutil would read UTC+2 as POSIX does, as two hours behind. JavaScript adds the zone's name in brackets.
+    plain = re.sub(r"(?:UTC|GMT)(?=[-+]\d)|\s*\([A-Za-z ]*\)$", "", text)
     orders = (False,) if text[:4].isdigit() else (False, True)
     readings: set[datetime] = set()
     if re.search(r"(?<![.,\d])\d{4}\b|\d\.\d\d?\.\d{4}\b", text):  # without a year, today's would be assumed
         with suppress(ValueError, OverflowError):
-            readings = {parser.parse(text, dayfirst=order, tzinfos=_zone) for order in orders}
+            readings = {parser.parse(plain, dayfirst=order, tzinfos=_zone) for order in orders}
     if len(readings) != 1:
         fault = "could be day first or month first" if readings else "is not a date and time"
         raise InputError(f"the time {text!r:.50} {fault}; write it year first, like 2023-11-16 18:17:03.98")

@@ -11,16 +11,31 @@ from testbed.errors import InputError
 from testbed.settings import Settings
 from testbed.tables import Columns, find_heading, normal
 
-TimeUnit = Literal["s", "ms", "us", "ns", "days"]
-UNIT_S: dict[str, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86_400}
+TimeUnit = Literal["s", "ms", "us", "ns", "min", "days"]
+UNIT_S: dict[str, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "days": 86_400}
 DATES = "dates"
 
-_TIMES = ("timestamp", "arrived_at", "arrival_timestamp", "arrival_time", "arrival", "time", "start_time", "created_at")
-_SUFFIXES = {"s": "s", "sec": "s", "seconds": "s", "ms": "ms", "millis": "ms", "us": "us", "µs": "us", "ns": "ns"}
+_SUFFIXES = {
+    spelling: unit
+    for unit, others in {
+        "s": "sec secs seconds",
+        "ms": "msec millis milliseconds",
+        "us": "µs usec micros microseconds",
+        "ns": "nsec nanos nanoseconds",
+        "min": "mins minutes",
+    }.items()
+    for spelling in (unit, *others.split())
+}
+# The surest first: a column called `time` may well be a latency.
+_TIMES = ("arrived_at", "arrival_timestamp", "arrival_time", "arrival", "timestamp", "created_at", "start_time", "time")
 _KNOWN = {
-    "time": (*_TIMES, *(f"{name}_{suffix}" for name in _TIMES for suffix in _SUFFIXES), "datetime"),
+    "time": (
+        *("timestamp", "arrived_at", "arrival_timestamp", "arrival_s"),
+        *(f"{name}_{suffix}" for name in _TIMES for suffix in ("", *_SUFFIXES)),
+        "datetime",
+    ),
     "input_tokens": (
-        *("input_tokens", "ContextTokens", "num_prefill_tokens", "input_length", "Request tokens", "prompt_size"),
+        *("ContextTokens", "num_prefill_tokens", "input_length", "input_tokens", "Request tokens", "prompt_size"),
         *("prompt_tokens", "prompt_length", "prompt_len", "input_len", "isl"),
     ),
     "output_tokens": (
@@ -47,7 +62,9 @@ class TraceColumns(Settings):
         return {name: (given,) if (given := getattr(self, name)) else known for name, known in _KNOWN.items()}
 
     def required(self) -> Columns:
-        return {name: known for name, known in self.wanted().items() if name != "output_tokens" or self.output_tokens}
+        """Each begins with the name to suggest."""
+        wanted = {name: known if len(known) == 1 else (name, *known) for name, known in self.wanted().items()}
+        return {name: known for name, known in wanted.items() if name != "output_tokens" or self.output_tokens}
 
 
 class Format(NamedTuple):
@@ -82,9 +99,11 @@ def find_fields(headings: Sequence[str], given: TraceColumns) -> dict[str, str]:
     return {name: heading for name, known in wanted.items() if (heading := find_heading(headings, known)) is not None}
 
 
-def recognise(headings: Sequence[str], given: TraceColumns, first_time: float | None) -> Layout:
+def recognise(headings: Sequence[str], given: TraceColumns, first_time: float | None, is_json: bool) -> Layout:
     """`first_time` is the first row's, or None if that is a date."""
     present = set(map(normal, headings))
+    if not is_json and present.isdisjoint(("hashids", "chatid")):
+        present.discard("inputlength")  # in a plain table that name is too common to say what the unit is
     known = next(known for known in FORMATS if present.issuperset(map(normal, known.telltales)))
     fields = find_fields(headings, given)
     if len(set(fields.values())) < len(fields):

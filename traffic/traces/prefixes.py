@@ -1,6 +1,7 @@
 """How much of each prompt an earlier one has already shown."""
 
 import math
+from collections.abc import Iterable
 
 from traffic.traces.reader import Request
 
@@ -8,8 +9,8 @@ from traffic.traces.reader import Request
 class PrefixCache:
     """One cache for the whole cluster, which never forgets: the most that prefix caching could save."""
 
-    def __init__(self, block_tokens: int | None) -> None:
-        self.blocks: set[int] = set()
+    def __init__(self, block_tokens: int | None, blocks: Iterable[int] = ()) -> None:
+        self.blocks = set(blocks)
         self._block_tokens = block_tokens
 
     def admit(self, request: Request) -> int:

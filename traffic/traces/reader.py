@@ -17,6 +17,7 @@ from traffic.traces.layout import DATES, UNIT_S, Layout, TraceColumns, find_fiel
 
 MAX_TOKENS = 100_000_000
 
+_HEAD_LINES = 50
 _BLANK = re.compile(r"\s*(#|//|$)")  # or a comment
 _OTHER_NAMES = "name others with workload.trace_columns, or with inspect's --column"
 
@@ -35,55 +36,64 @@ class Trace:
     prompts_only: bool = False  # outputs and blocks are not read, so they cannot be at fault
 
 
+class Opened(NamedTuple):
+    layout: Layout
+    requests: Iterator[Request | None]  # None for one that the trace says failed
+    table: Table | None
+
+
 @contextmanager
-def open_trace(trace: Trace) -> Iterator[tuple[Layout, Iterator[Request | None]]]:
-    """None stands for a request that the trace says failed."""
+def open_trace(trace: Trace) -> Iterator[Opened]:
     with open_lines(trace.path) as lines:
-        head = list(itertools.islice(lines, 50))
+        head = list(itertools.islice(lines, _HEAD_LINES))
         first = next((text.lstrip() for text in head if not _BLANK.match(text)), "")
         if re.match(r"\[\s*($|[\[{\]])", first):
             raise InputError("this is a JSON array; a JSON trace has one object on each line")
-        read = _json_rows if first.startswith("{") else _table_rows
-        headings, rows = read(itertools.chain(head, lines), trace)
+        lines = itertools.chain(head, lines)
+        table = None if first.startswith("{") else _table(lines, trace)
+        headings, rows = _table_rows(table, trace) if table else _json_rows(lines, trace)
         if (row := next(rows, None)) is None:
             raise InputError("there are no requests under the header")
         with located(f"line {row.line}"):
-            layout = recognise(
-                headings, trace.columns, None if looks_like_date(row.cells["time"]) else row.number("time")
-            )
-        yield layout, _requests(itertools.chain([row], rows), layout, trace.prompts_only)
+            first_time = None if looks_like_date(row.cells["time"]) else row.number("time")
+            layout = recognise(headings, trace.columns, first_time, is_json=not table)
+        yield Opened(layout, _requests(itertools.chain([row], rows), layout, trace.prompts_only), table)
 
 
-def _table_rows(lines: Iterator[str], trace: Trace) -> tuple[list[str], Iterator[Row]]:
+def _table(lines: Iterator[str], trace: Trace) -> Table:
     try:
-        table = Table(lines, trace.columns.required())
+        return Table(lines, trace.columns.required())
     except NoHeader as error:
         raise InputError(f"{error}; {_OTHER_NAMES}") from error
+
+
+def _table_rows(table: Table, trace: Trace) -> tuple[list[str], Iterator[Row]]:
     columns = {name: (heading,) for name, heading in find_fields(table.headings, trace.columns).items()}
     return table.headings, table.rows(columns, may_be_empty=("output_tokens", "blocks"))
 
 
 def _json_rows(lines: Iterator[str], trace: Trace) -> tuple[list[str], Iterator[Row]]:
     records = ((number, _record(number, text)) for number, text in enumerate(lines, 1) if not _BLANK.match(text))
-    first_line, first = next(records)
+    head = list(itertools.islice(records, _HEAD_LINES))
+    headings = list(dict.fromkeys(key for _, record in head for key in record))
     for known in trace.columns.required().values():
-        if find_heading(first, known) is None:
-            raise InputError(f"line {first_line}: no field {known[0]}; {_OTHER_NAMES}")
-    fields = find_fields(list(first), trace.columns)
+        if find_heading(headings, known) is None:
+            raise InputError(f"line {head[0][0]}: no field {known[0]}; {_OTHER_NAMES}")
+    fields = find_fields(headings, trace.columns)
 
     def cell(record: dict[str, Any], heading: str) -> str:
         value = record.get(heading if heading in record else find_heading(record, [heading]) or "")
         return "" if value is None else str(value).strip()
 
     def rows() -> Iterator[Row]:
-        for number, record in itertools.chain([(first_line, first)], records):
+        for number, record in itertools.chain(head, records):
             cells = {name: cell(record, heading) for name, heading in fields.items()}
             for name in ("time", "input_tokens"):
                 if not cells[name]:
                     raise InputError(f"line {number}: no '{fields[name]}'; each request needs one")
             yield Row(number, cells, ",")
 
-    return list(first), rows()
+    return headings, rows()
 
 
 def _record(number: int, text: str) -> dict[str, Any]:
@@ -114,6 +124,8 @@ def _requests(rows: Iterator[Row], layout: Layout, prompts_only: bool) -> Iterat
 
 
 def _tokens(row: Row, column: str, least: int) -> int:
+    if not row.cells[column]:
+        raise InputError(f"{column} is empty; fill it in or remove the row")
     tokens = int(row.number(column, whole=True))
     if not least <= tokens <= MAX_TOKENS:
         raise InputError(f"{column} is {tokens}; it must be between {least} and {MAX_TOKENS:,}")

@@ -17,6 +17,8 @@ from traffic.traces.reader import Trace, open_trace
 MAX_ROWS = 40_000_000
 MAX_BLOCKS = 2_000_000  # that are remembered in order to count repeated prefixes
 _TICK_SAMPLE = 1_000_000
+_YEAR_S = 365 * 86_400
+_LONGEST_S = 50 * _YEAR_S
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Survey:
     inputs: Counter[int]  # how many requests have each length
     outputs: Counter[int]
     failed: int
+    commented: int  # rows
     in_order: bool
     repeated_share: float | None  # of input tokens
     repeats_counted: int  # in so many requests
@@ -53,7 +56,7 @@ def _survey(trace: Trace, stamp: object) -> Survey:
     inputs: Counter[int] = Counter()
     outputs: Counter[int] = Counter()
     failed = repeated = counted = counted_tokens = 0
-    with open_trace(trace) as (layout, requests):
+    with open_trace(trace) as (layout, requests, table):
         cache = PrefixCache(layout.format.block_tokens)
         for request in requests:
             if request is None:
@@ -69,8 +72,14 @@ def _survey(trace: Trace, stamp: object) -> Survey:
                 raise InputError(f"it is over the limit of {MAX_ROWS:,} requests; cut it into parts")
         if not times_s:
             raise InputError(f"all its {failed:,} requests failed, with no output tokens")
-    ordered = np.frombuffer(times_s)
+        ordered = np.frombuffer(times_s)
+        if np.ptp(ordered) > _LONGEST_S:
+            raise InputError(
+                f"its times span {np.ptp(ordered) / _YEAR_S:,.0f} years; are they all in one unit, and which?"
+            )
     in_order = bool((ordered[:-1] <= ordered[1:]).all())
     ordered.sort()
     share = repeated / counted_tokens if counted else None
-    return Survey(layout, ordered, inputs, outputs, failed, in_order, share, counted)
+    return Survey(
+        layout, ordered, inputs, outputs, failed, table.commented_rows if table else 0, in_order, share, counted
+    )

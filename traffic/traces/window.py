@@ -22,6 +22,7 @@ _HALF_MICROSECOND_S = 5e-7  # times are kept to the microsecond, which is all th
 @dataclass(frozen=True)
 class Window:
     requests: list[Request]  # in order of arrival, timed from the trace's first
+    seen_before: set[int]  # those of their blocks that requests before the window had
     whole: Survey
     notes: tuple[str, ...]  # what the user should know of how it was read
 
@@ -43,16 +44,21 @@ class TraceSettings(Settings):
         whole = survey(trace)
         with located(str(self.trace)):
             first, last = self._bounds(whole, count)
-        requests = _collect(trace, whole, first, last)
+        requests, seen_before = _collect(trace, whole, first, last)
         notes = [
             f"Played {len(requests):,} of the {len(whole.times_s):,} requests in {self.trace.name} "
-            f"({whole.layout.format.name}), from {requests[0].time_s:,.6g} s to {requests[-1].time_s:,.6g} s."
+            f"({whole.layout.format.name}, timed by {whole.layout.fields['time']!r}), "
+            f"from {requests[0].time_s:,.6g} s to {requests[-1].time_s:,.6g} s."
         ]
+        if self.trace_end_s and len(requests) == count:
+            notes.append("That is all that workload.requests allows; set it to null to play the whole window.")
+        if whole.commented:
+            notes.append(f"Left out: {whole.commented:,} more on lines that begin with #.")
         if whole.failed:
             notes.append(f"Left out: {whole.failed:,} more that the trace says failed.")
         if self.spread:
             requests = _spread(requests, whole.tick_s)
-        return Window(requests, whole, tuple(notes))
+        return Window(requests, seen_before, whole, tuple(notes))
 
     def _bounds(self, whole: Survey, count: int | None) -> tuple[int, int]:
         times_s = whole.times_s
@@ -79,12 +85,12 @@ class TraceSettings(Settings):
         return first, last
 
 
-def _collect(trace: Trace, whole: Survey, first: int, last: int) -> list[Request]:
+def _collect(trace: Trace, whole: Survey, first: int, last: int) -> tuple[list[Request], set[int]]:
     """The requests with those places in the order of arrival. It stops reading once it has them."""
     times_s = whole.times_s
     earliest_s, latest_s = float(times_s[first]), float(times_s[last - 1])
     before, through = int(times_s.searchsorted(earliest_s)), int(times_s.searchsorted(latest_s, side="right"))
-    with open_trace(trace) as (_, requests):
+    with open_trace(trace) as (_, requests, _):
         if through - before > 2 * MAX_REQUESTS:
             raise InputError(f"over {MAX_REQUESTS:,} requests have the same time; is its time column the right one?")
         inside = (request for request in requests if request and earliest_s <= request.time_s <= latest_s)
@@ -92,7 +98,15 @@ def _collect(trace: Trace, whole: Survey, first: int, last: int) -> list[Request
         if len(found) < through - before:
             raise InputError("it changed while it was being read; try again")
     kept = found[first - before : last - before]
-    return [request._replace(time_s=round(request.time_s - float(times_s[0]), 6)) for request in kept]
+    wanted = {block for request in kept for block in request.blocks}
+    seen = wanted.intersection(block for request in found[: first - before] for block in request.blocks)
+    if wanted and before:
+        with open_trace(trace) as (_, requests, _):
+            earlier = itertools.islice(
+                (request for request in requests if request and request.time_s < earliest_s), before
+            )
+            seen |= wanted.intersection(block for request in earlier for block in request.blocks)
+    return [request._replace(time_s=round(request.time_s - float(times_s[0]), 6)) for request in kept], seen
 
 
 def _in_order(requests: Iterable[Request]) -> list[Request]:

@@ -60,6 +60,8 @@ def sweep(
     else:
         print(f"\n{summary['scenario']}: engine {' and '.join(summary['engines'])}, means over the seeds ± 95%\n")
         print_table(*sweep_grid(summary))
+    for remark in summary["remarks"]:
+        progress.note(remark)
     progress.note(f"\nTable: {Path(summary['folder'], 'sweep.csv')}\nCurves: {Path(summary['folder'], 'sweep.html')}")
     if failures := summary["failures"]:
         raise MachineError(
