@@ -1,4 +1,4 @@
-"""What the testbed understands of a user's file: a trace, a model's config, a flow list or a scenario."""
+"""What the testbed understands of a user's file: a trace, a model's config, a flow list, a fabric or a scenario."""
 
 import itertools
 import json
@@ -10,12 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from scenarios.loader import load_scenario
+from scenarios.fabric_facts import fabric_facts
+from scenarios.loader import builtin_names, load_scenario
 from testbed.errors import InputError
+from testbed.fabrics.custom import Custom
 from testbed.fabrics.shape import MAX_GPUS
-from testbed.tables import Table, find_heading
+from testbed.formats import cable_table
+from testbed.formats.topologies import topology_reader
+from testbed.tables import Columns, Table, find_heading
 from testbed.textfile import open_lines
 from traffic import flows
+from traffic.flow_formats import flow_reader
 from traffic.models.presets import PRESETS, load_model
 from traffic.traces.layout import TraceColumns
 from traffic.traces.reader import Trace
@@ -28,22 +33,33 @@ def inspect_file(source: str, columns: TraceColumns) -> dict[str, Any]:
     path = Path(source).expanduser()
     if source.lower() in PRESETS and not path.exists():
         return _model(source.lower())
+    if source in builtin_names() and not path.is_file():
+        return _scenario(source)
     if (path / "config.json").is_file():
         return _model(str(path.absolute()))
     if path.exists() and not path.is_file():
         raise InputError(f"{source}: this is a folder or a pipe; give a file")
     with open_lines(path) as lines:
-        head = [text for text in itertools.islice(lines, _HEAD_LINES) if text.strip()]
+        head = list(itertools.islice((text for text in lines if not re.match(r"\s*(#\s|//|$)", text)), _HEAD_LINES))
         if not head:
             raise InputError("it is empty")
+    if _has_header(head, columns.required()) and not head[0].lstrip().startswith("{"):
+        return _trace(Trace(path, columns))
+    if re.search(r"""(^|[{,])\s*["']?fabrics["']?\s*:""", "".join(head)[:100_000], re.IGNORECASE | re.MULTILINE):
+        return _scenario(source)
     if _is_config(head, columns):
         return _model(str(path.absolute()))
-    if any(re.match(r"""\s*["']?(fabrics|workload)["']?\s*:""", text, re.IGNORECASE) for text in head):
-        return _scenario(path)
+    if _has_header(head, {name: flows.COLUMNS[name] for name in ("src", "dst")}) or flow_reader(head):
+        return _flows(path)
+    if _has_header(head, cable_table.ENDS) or topology_reader("".join(head)):
+        return _topology(path)
+    return _trace(Trace(path, columns))
+
+
+def _has_header(head: list[str], columns: Columns) -> bool:
     with suppress(InputError):
-        Table(iter(head), {name: flows.COLUMNS[name] for name in ("src", "dst")})
-        head = []
-    return _trace(Trace(path, columns)) if head else _flows(path)
+        return bool(Table(iter(head), columns))
+    return False
 
 
 def _is_config(head: list[str], columns: TraceColumns) -> bool:
@@ -55,6 +71,10 @@ def _is_config(head: list[str], columns: TraceColumns) -> bool:
     except (ValueError, RecursionError):
         return len(head) == 1 or not head[1].startswith("{")
     return len(head) == 1 and find_heading(first, columns.wanted()["input_tokens"]) is None
+
+
+def _topology(path: Path) -> dict[str, Any]:
+    return {"kind": "fabric", **fabric_facts(Custom(type="custom", file=path).build())}
 
 
 def _model(name: str) -> dict[str, Any]:
@@ -83,6 +103,7 @@ def _trace(trace: Trace) -> dict[str, Any]:
         "time_unit_source": layout.time_unit_source,
         "requests": len(whole.times_s),
         "failed_requests": whole.failed,
+        "commented_rows": whole.commented,
         "span_s": span_s,
         "requests_per_s": len(whole.times_s) / span_s if span_s else None,
         "in_order": whole.in_order,
@@ -107,8 +128,8 @@ def _flows(path: Path) -> dict[str, Any]:
     }
 
 
-def _scenario(path: Path) -> dict[str, Any]:
-    return {"kind": "scenario", "resolved": load_scenario(path).as_yaml()}
+def _scenario(source: str) -> dict[str, Any]:
+    return {"kind": "scenario", "resolved": load_scenario(source).as_yaml()}
 
 
 def _spread(counts: Counter[int]) -> dict[str, float]:

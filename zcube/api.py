@@ -4,7 +4,6 @@ They import what they need when called, so that `import zcube` and `zcube --help
 """
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,33 +16,10 @@ _Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
 
 def fabric(spec: str) -> dict[str, Any]:
     """The size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
-    from controllers.policies import default_policy
-    from testbed.distances import distances
+    from scenarios.fabric_facts import fabric_facts
     from testbed.fabrics import build_fabric
 
-    built = build_fabric(spec)
-    cables = Counter((built.tier(port) == "nic", built.ports[port].rate_bps) for port in range(0, len(built.ports), 2))
-    groups = Counter(
-        (built.role(node), len(built.ports_of[node]), built.capacity_bps(node)) for node in built.switch_nodes
-    )
-    return {
-        "type": built.kind,
-        "policy": default_policy(built),
-        "gpus": built.gpus,
-        "gpus_per_server": built.gpus_per_server,
-        "nic_bps": built.nic_bps,
-        "switches": len(built.switches),
-        "links": built.links,
-        **distances(built)._asdict(),
-        "switch_groups": [
-            {"role": role, "count": count, "ports": ports, "capacity_bps": capacity_bps}
-            for (role, ports, capacity_bps), count in groups.items()
-        ],
-        "link_groups": [
-            {"between": "gpu-switch" if to_gpu else "switch-switch", "count": count, "rate_bps": rate_bps}
-            for (to_gpu, rate_bps), count in cables.items()
-        ],
-    }
+    return fabric_facts(build_fabric(spec))
 
 
 def route(

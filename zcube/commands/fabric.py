@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from typing import Any
+
 from testbed.units import format_rate
 from zcube import api
 from zcube.options import JsonOption, SpecArgument
@@ -12,17 +15,25 @@ def fabric(spec: SpecArgument, as_json: JsonOption = False) -> None:
     facts = api.fabric(spec)
     if as_json:
         print_json(facts)
-        return
-    print(
+    else:
+        print(*fabric_lines(facts), sep="\n")
+
+
+def fabric_lines(facts: dict[str, Any]) -> Iterator[str]:
+    yield (
         f"{facts['type']}: {facts['gpus']:,} GPUs with {format_rate(facts['nic_bps'])} NICs, "
         f"{facts['gpus_per_server']} to a server; {facts['policy']} routing"
     )
-    print(f"{facts['switches']:,} switches")
+    yield f"{facts['switches']:,} switches"
     for group in facts["switch_groups"]:
-        print(
-            f"  {group['count']:,} {group['role']}: {group['ports']} ports in use, {format_rate(group['capacity_bps'])}"
+        spare = (
+            f"; {group['spare_ports']} spare at {format_rate(group['spare_port_bps'])}" if group["spare_ports"] else ""
         )
-    print(f"{facts['links']:,} links")
+        yield (
+            f"  {group['count']:,} {group['role']}: {group['ports']} ports in use, "
+            f"{format_rate(group['capacity_bps'])} of {format_rate(group['switch_bps'])}{spare}"
+        )
+    yield f"{facts['links']:,} links"
     for group in facts["link_groups"]:
-        print(f"  {group['count']:,} {group['between']} at {format_rate(group['rate_bps'])}")
-    print(f"Shortest paths: {facts['mean_path_links']:.5f} links on average; most switches: {facts['max_switch_hops']}")
+        yield f"  {group['count']:,} {group['between']} at {format_rate(group['rate_bps'])}"
+    yield f"Shortest paths: {facts['mean_path_links']:.5f} links on average; most switches: {facts['max_switch_hops']}"

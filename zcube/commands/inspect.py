@@ -3,8 +3,10 @@ from typing import Annotated, Any
 
 import typer
 
+from scenarios.words import counted
 from testbed.units import format_size
 from zcube import api
+from zcube.commands.fabric import fabric_lines
 from zcube.options import JsonOption, pairs
 from zcube.terminal import print_json
 
@@ -12,7 +14,9 @@ _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nan
 
 
 def inspect(
-    file: Annotated[str, typer.Argument(help="A trace, a model's config.json or name, a flow list or a scenario.")],
+    file: Annotated[
+        str, typer.Argument(help="A trace, a model's config.json or name, a flow list, a topology or a scenario.")
+    ],
     column: Annotated[
         list[str] | None,
         typer.Option(
@@ -30,15 +34,15 @@ def inspect(
     if as_json:
         print_json(facts)
     else:
-        print(
-            *{"trace": _trace, "model": _model, "flows": _flows, "scenario": _scenario}[facts["kind"]](facts), sep="\n"
-        )
+        lines = {"trace": _trace, "model": _model, "flows": _flows, "fabric": fabric_lines, "scenario": _scenario}
+        print(*lines[facts["kind"]](facts), sep="\n")
 
 
 def _trace(facts: dict[str, Any]) -> Iterator[str]:
     fields, unit = facts["fields"], _UNITS.get(facts["time_unit"], facts["time_unit"])
     rate = f", {facts['requests_per_s']:.3g} a second" if facts["requests_per_s"] else ""
-    yield f"A trace ({facts['trace_format']}): {facts['requests']:,} requests over {facts['span_s']:,.1f} s{rate}"
+    requests = counted(facts["requests"], "request")
+    yield f"A trace ({facts['trace_format']}): {requests} over {facts['span_s']:,.1f} s{rate}"
     yield f"Time    {fields['time']!r}, in {unit} ({facts['time_unit_source']})"
     yield f"Input   {fields['input_tokens']!r}, in tokens: {_spread(facts['input_tokens'])}"
     if facts["output_tokens"]:
@@ -51,6 +55,8 @@ def _trace(facts: dict[str, Any]) -> Iterator[str]:
         yield f"Prefix  {fields['blocks']!r}{blocks}: {facts['repeated_prefix_share']:.1%} of input repeats one{some}"
     if facts["failed_requests"]:
         yield f"{facts['failed_requests']:,} more requests failed, with no output; workloads leave them out."
+    if facts["commented_rows"]:
+        yield f"{counted(facts['commented_rows'], 'row')} left out, for beginning with #."
     if facts["tick_s"]:
         yield f"Arrivals were logged on ticks about {facts['tick_s']:.3g} s apart; workload.spread evens them out."
     if not facts["in_order"]:
@@ -68,7 +74,7 @@ def _model(facts: dict[str, Any]) -> Iterator[str]:
 
 
 def _flows(facts: dict[str, Any]) -> Iterator[str]:
-    yield f"A flow list: {facts['transfers']:,} transfers, which start within {facts['span_s']:,.6g} s"
+    yield f"A flow list: {counted(facts['transfers'], 'transfer')}, starting within {facts['span_s']:,.6g} s"
     yield f"Bytes: {format_size(facts['total_bytes'])} in all; {_spread(facts['bytes'])}"
     yield f"It needs a cluster of at least {facts['gpus_needed']:,} GPUs."
 

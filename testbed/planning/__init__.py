@@ -1,0 +1,1 @@
+"""From a fabric to what must be bought, racked, cabled and configured."""
