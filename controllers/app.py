@@ -5,38 +5,20 @@ again, so it may be restarted at any time. Whenever barriers have confirmed ever
 `ready` and the cables that are down. A line that starts with `error` means that it cannot go on.
 """
 
-import functools
-import logging
 import pickle
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from os_ken import cfg
-from os_ken.base.app_manager import AppManager, OSKenApp
+from os_ken.base.app_manager import OSKenApp
 from os_ken.controller import ofp_event
 from os_ken.controller.handler import CONFIG_DISPATCHER, MAIN_DISPATCHER, set_ev_cls
 
 from controllers.compiler import compile_rules, rules_without
 from controllers.flow_table import FlowTable, ofp, parser
 from controllers.paths.base import Paths
+from controllers.serve import loud, serve
 from testbed.fabric import cable_of
-
-Handler = Callable[[Any, Any], None]
-
-
-def _loud(handler: Handler) -> Handler:
-    """os-ken would swallow a handler's exception, and the lab would wait in vain."""
-
-    @functools.wraps(handler)
-    def wrapped(app: Any, event: Any) -> None:
-        try:
-            handler(app, event)
-        except Exception as error:
-            print(f"error in {handler.__name__}: {error!r}", flush=True)
-
-    return wrapped
 
 
 class FabricApp(OSKenApp):
@@ -53,7 +35,7 @@ class FabricApp(OSKenApp):
         self._sent_for: frozenset[int] | None = None  # the dead cables that the latest rules go round
 
     @set_ev_cls(ofp_event.EventOFPStateChange, MAIN_DISPATCHER)
-    @_loud
+    @loud
     def connected(self, event: Any) -> None:
         datapath = event.datapath
         self._tables[datapath.id] = FlowTable(datapath)
@@ -64,19 +46,19 @@ class FabricApp(OSKenApp):
         datapath.send_msg(parser.OFPFlowStatsRequest(datapath))
 
     @set_ev_cls(ofp_event.EventOFPFlowStatsReply, MAIN_DISPATCHER)
-    @_loud
+    @loud
     def listed(self, event: Any) -> None:
         self._tables[event.msg.datapath.id].learn(event.msg)
         self._converge()
 
     @set_ev_cls(ofp_event.EventOFPPortStatus, MAIN_DISPATCHER)
-    @_loud
+    @loud
     def port_changed(self, event: Any) -> None:
         self._note_port(event.msg.datapath.id, event.msg.desc, gone=event.msg.reason == ofp.OFPPR_DELETE)
         self._converge()
 
     @set_ev_cls(ofp_event.EventOFPBarrierReply, MAIN_DISPATCHER)
-    @_loud
+    @loud
     def confirmed(self, event: Any) -> None:
         self._unconfirmed.discard(event.msg.datapath.id)
         self._converge()
@@ -110,6 +92,4 @@ class FabricApp(OSKenApp):
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.WARNING)
-    cfg.CONF(args=["--ofp-listen-host", "127.0.0.1", "--ofp-tcp-listen-port", sys.argv[2]], default_config_files=[])
-    AppManager.run_apps(["controllers.app", "os_ken.controller.ofp_handler"])
+    serve("controllers.app", sys.argv[2])

@@ -1,9 +1,8 @@
-"""Runs the OpenFlow app in a process of its own, and reads what it has confirmed."""
+"""Runs an OpenFlow app in a process of its own, and reads what it has confirmed."""
 
 import pickle
 from pathlib import Path
 
-from controllers.paths.base import Paths
 from testbed.emulation import ovs
 from testbed.emulation.processes import RUN_DIR, Daemons
 from testbed.emulation.sandbox import python_module
@@ -16,11 +15,12 @@ NAME = "the controller"
 class Controller:
     """The `ControlPlane` of the `ovs` engine."""
 
-    def __init__(self, daemons: Daemons, paths: Paths) -> None:
+    def __init__(self, daemons: Daemons, briefing: object, app: str = "controllers.app") -> None:
+        """`briefing` is all that the app is told: for ours, the policy's paths."""
         self._daemons = daemons
-        file = RUN_DIR / "paths.pickle"
-        file.write_bytes(pickle.dumps(paths))
-        self._command = python_module("controllers.app", str(file), str(PORT))
+        file = RUN_DIR / "briefing.pickle"
+        file.write_bytes(pickle.dumps(briefing))
+        self._command = python_module(app, str(file), str(PORT))
         daemons.start(NAME, self._command)
 
     def wait_until_listening(self) -> None:
@@ -39,9 +39,12 @@ class Controller:
         self._daemons.wait_until(lambda: self._routes_round(down), "every switch to confirm its rules")
         ovs.forget_cached_flows()
 
-    def _routes_round(self, down: frozenset[int]) -> bool:
+    def said(self) -> list[str]:
         lines = self._daemons.output(NAME)
         if errors := [line for line in lines if line.startswith("error")]:
             raise MachineError(f"the controller reports an {errors[0]}")
-        latest = next((line for line in reversed(lines) if line.startswith(("ready", "busy"))), "")
+        return lines
+
+    def _routes_round(self, down: frozenset[int]) -> bool:
+        latest = next((line for line in reversed(self.said()) if line.startswith(("ready", "busy"))), "")
         return latest.split() == ["ready", *map(str, sorted(down))]

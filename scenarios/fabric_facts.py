@@ -9,13 +9,16 @@ from testbed.fabric import Fabric
 from testbed.planning.boxes import box_sizes_bps, spare_ports
 
 
-def fabric_facts(fabric: Fabric) -> dict[str, Any]:
-    firsts = range(0, len(fabric.ports), 2)
-    cables = Counter((fabric.tier(port) == "nic", fabric.ports[port].rate_bps) for port in firsts)
+def fabric_facts(fabric: Fabric, with_distances: bool = True) -> dict[str, Any]:
+    inner = "gpu-gpu" if fabric.switchless else "switch-switch"
+    cables = Counter(
+        ("gpu-switch" if fabric.tier(port) == "nic" else inner, fabric.ports[port].rate_bps)
+        for port in fabric.cabled_ports
+    )
     boxes_bps = box_sizes_bps(fabric)
     groups = Counter(
         (role, len(fabric.ports_of[node]), fabric.capacity_bps(node), *spare_ports(fabric, node, boxes_bps[role]))
-        for node in fabric.switch_nodes
+        for node in fabric.boxed_switches
         for role in [fabric.role(node)]
     )
     return {
@@ -24,9 +27,9 @@ def fabric_facts(fabric: Fabric) -> dict[str, Any]:
         "gpus": fabric.gpus,
         "gpus_per_server": fabric.gpus_per_server,
         "nic_bps": fabric.nic_bps,
-        "switches": len(fabric.switches),
-        "links": fabric.links,
-        **distances(fabric)._asdict(),
+        "switches": len(fabric.boxed_switches),
+        "links": len(fabric.cabled_ports),
+        **(distances(fabric)._asdict() if with_distances else {}),
         "spare_ports": sum(group[3] * count for group, count in groups.items()),
         "switch_groups": [
             {
@@ -41,7 +44,6 @@ def fabric_facts(fabric: Fabric) -> dict[str, Any]:
             for (role, ports, capacity_bps, spare, spare_bps), count in groups.items()
         ],
         "link_groups": [
-            {"between": "gpu-switch" if to_gpu else "switch-switch", "count": count, "rate_bps": rate_bps}
-            for (to_gpu, rate_bps), count in cables.items()
+            {"between": between, "count": count, "rate_bps": rate_bps} for (between, rate_bps), count in cables.items()
         ],
     }

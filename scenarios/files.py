@@ -5,8 +5,10 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ def check_destination(out: Path, marker: str, overwrite: bool) -> bool:
     try:
         if out.exists() and not out.is_dir():
             raise InputError(f"{out} is a file; give --out a folder")
-        if not out.exists() or not any(out.iterdir()):
+        if not out.exists() or all(entry.match(".*.part") for entry in out.iterdir()):
             return False
         if not (out / marker).is_file():
             raise InputError(f"{out} holds other files; give --out a new or empty folder")
@@ -33,6 +35,28 @@ def check_destination(out: Path, marker: str, overwrite: bool) -> bool:
     if not overwrite:
         raise InputError(f"{out} holds earlier results; give another --out, or --overwrite to replace them")
     return True
+
+
+@contextmanager
+def staged(out: Path, replaces: Sequence[str] = ()) -> Iterator[Path]:
+    """A hidden folder, whose entries move into `out` only if the block ends well. Those named are removed first."""
+    made = not out.exists()
+    try:
+        make_directory(out)
+        scratch = Path(tempfile.mkdtemp(".part", ".", out))
+        try:
+            (new := scratch / "new").mkdir()
+            yield new
+            for name in filter(lambda name: os.path.lexists(out / name), replaces):
+                (out / name).rename(scratch / name)
+            for entry in list(new.iterdir()):
+                entry.replace(out / entry.name)
+        finally:
+            shutil.rmtree(scratch)
+            if made and not any(out.iterdir()):
+                out.rmdir()
+    except OSError as error:
+        raise InputError(f"{out}: {error.strerror}; give a folder that can be written") from error
 
 
 def make_directory(path: Path, exist_ok: bool = True) -> None:

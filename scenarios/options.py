@@ -4,6 +4,7 @@ from pydantic import field_validator
 
 from controllers.policies import known_policy
 from testbed.events import Event
+from testbed.miswiring import Mistake
 from testbed.settings import Settings
 from testbed.transport import CongestionControl, Thresholds, Transport
 from traffic.schedulers import SchedulerName
@@ -18,6 +19,7 @@ class Options(Settings):
     congestion_control: CongestionControl | None = None
     thresholds: Thresholds | None = None
     events: tuple[Event, ...] | None = None
+    miswire: tuple[Mistake, ...] | None = None
 
     def over(self, shared: "Options") -> "Options":
         """These options, with the scenario's where they set none."""

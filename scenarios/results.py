@@ -48,9 +48,15 @@ class ResultsFolder:
     """Earlier results at `out`, if they may be overwritten, last until there is a run to replace them."""
 
     def __init__(
-        self, scenario: Scenario, out: Path | None, cycles: dict[str, Cycles], functions: dict[str, str]
+        self,
+        scenario: Scenario,
+        out: Path | None,
+        cycles: dict[str, Cycles],
+        functions: dict[str, str],
+        cabling: dict[str, dict[str, Any]],
     ) -> None:
-        """By label: what the check for buffer cycles found, and the names of users' own policies."""
+        """By label: the buffer cycles, the names of users' own policies, and what the cabling check found."""
+        self._cabling = cabling
         self._cycles = cycles
         self._remarks = "".join(
             f"# {label!a} was routed by the function {name!a}. To repeat that, give --policy again.\n"
@@ -145,10 +151,11 @@ class ResultsFolder:
             "lossless": job.transport.pfc,
             "congestion_control": job.transport.congestion_control,
             "buffer_cycles": self._cycles[label],
+            "cabling": self._cabling.get(label),
             "gpus": fabric.gpus,
             "nic_bps": fabric.nic_bps,
-            "switches": len(fabric.switches),
-            "links": fabric.links,
+            "switches": len(fabric.boxed_switches),
+            "links": len(fabric.cabled_ports),
             **pooled_figures(measurements),
             **self._served[label],
             "cases": {m.case: self._figures[label, m.case] for m in measurements},

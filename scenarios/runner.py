@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from controllers.choices.user import UserChoice
+from scenarios.cabling.check import check_live
 from scenarios.deadlocks import buffer_cycles
 from scenarios.engines.fluid import simulate
 from scenarios.engines.run import Run
@@ -18,7 +19,7 @@ from scenarios.results import ResultsFolder, check_results_destination
 from scenarios.schema import Scenario
 from testbed.emulation import machine
 from testbed.emulation.features import check_transport
-from testbed.errors import MachineError
+from testbed.errors import MachineError, located
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def measure(
         if found:
             progress.note(cycle_warning(label, found[0]))
     run = _prepare(scenario, jobs, progress)
-    results = ResultsFolder(scenario, out, cycles, dict(functions or {}))
+    cabling = _check_cabling(scenario, jobs)
+    results = ResultsFolder(scenario, out, cycles, dict(functions or {}), cabling)
     try:
         try:
             run(results)
@@ -77,6 +79,16 @@ def check_machine(engine: str, jobs: Jobs) -> None:
             machine.check_engine(engine, job.router)
         for transport in {job.transport for job in next(iter(jobs.values())).values()}:
             check_transport(transport)
+
+
+def _check_cabling(scenario: Scenario, jobs: Jobs) -> dict[str, dict[str, Any]]:
+    """Of the fabrics that are miswired on purpose. Their traffic runs as if the fixes had been carried out."""
+    found = {}
+    for label, job in next(iter(jobs.values())).items():
+        if mistakes := scenario.fabrics[label].over(scenario).miswire:
+            with located(f"fabrics.{label}"):
+                found[label] = check_live(job.router.fabric, mistakes, scenario.seed, scenario.engine)
+    return found
 
 
 def _report(folder: Path) -> None:

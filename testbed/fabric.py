@@ -2,6 +2,9 @@
 
 Nodes are numbered, GPUs first. Ports are numbered too, across the whole fabric: ports `2i` and `2i + 1`
 are the two ends of cable `i`. A port stands for the direction that leaves it, so it has one queue.
+
+Only switches forward. In a switchless fabric each GPU has one on its own package, its router: switch `i` is part of
+GPU `i`, and link `i` joins the two. Users are shown neither.
 """
 
 import re
@@ -56,6 +59,8 @@ class Fabric:
     switch_bps: float | None = None  # the capacity of its switches, if the user chose them
     own_names: tuple[str, ...] = ()  # by node and by port, what a user's file calls them
     own_ports: tuple[str, ...] = ()
+    switchless: bool = False
+    dims: tuple[int, ...] = ()  # of a torus or mesh; the first changes fastest with a GPU's index
 
     @property
     def links(self) -> int:
@@ -64,6 +69,29 @@ class Fabric:
     @property
     def switch_nodes(self) -> range:
         return range(self.gpus, self.gpus + len(self.switches))
+
+    @property
+    def boxed_switches(self) -> range:
+        """Those that are bought and racked."""
+        return range(0) if self.switchless else self.switch_nodes
+
+    @property
+    def cabled_ports(self) -> range:
+        """The first end of each link that is a real cable."""
+        return range(2 * self.gpus * self.switchless, len(self.ports), 2)
+
+    def gpu_of(self, node: int) -> int | None:
+        """The GPU that a node is, or is part of."""
+        return node % self.gpus if node < self.gpus or self.switchless else None
+
+    @cached_property
+    def tiers(self) -> tuple[tuple[int, ...], ...]:
+        """The switches, by their distance from the nearest GPU."""
+        tiers, seen = [self.leaves], {*range(self.gpus), *self.leaves}
+        while above := {self.far_node(port) for switch in tiers[-1] for port in self.ports_of[switch]} - seen:
+            tiers.append(tuple(sorted(above)))
+            seen |= above
+        return tuple(tiers)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -116,8 +116,8 @@ class Table:
             yield text
 
 
-def read_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
-    return Table(lines, columns).rows(columns)
+def read_rows(lines: Iterator[str], columns: Columns, may_be_empty: Collection[str] = ()) -> Iterator[Row]:
+    return Table(lines, columns).rows(columns, may_be_empty)
 
 
 @lru_cache(maxsize=4096)

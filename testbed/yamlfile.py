@@ -3,15 +3,38 @@
 YAML's own guesses would turn `name: no` into false and `seed: 010` into 8, and let a repeated key win silently.
 """
 
+from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import field_validator
 
-from testbed.errors import InputError
+from testbed.errors import InputError, located
+from testbed.settings import Natural, S, Settings, validate
+from testbed.textfile import read_text
 
 MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000  # after aliases are expanded
 MAX_DEPTH = 20
+
+
+class SettingsFile(Settings):
+    """Settings that users keep in a file of their own."""
+
+    format: Natural = 1
+
+    @field_validator("format")
+    @classmethod
+    def _readable_format(cls, number: int) -> int:
+        if number != 1:
+            raise InputError(f"this release reads format 1, not {number}; upgrade zcube-testbed")
+        return number
+
+
+def read_settings(kind: type[S], path: Path, expected: str) -> S:
+    text = read_text(path, MAX_CHARACTERS, expected)
+    with located(str(path)):
+        return validate(kind, parse_yaml(text) or {})
 
 
 def parse_yaml(text: str) -> Any:

@@ -5,7 +5,7 @@ These names are the whole public interface. The other packages of this distribut
 
 from controllers.choices.views import PathOption, RoutingRequest
 from testbed.errors import InputError, MachineError, ZCubeError
-from zcube.api import claims, fabric, inspect, route, run, sweep
+from zcube.api import claims, export, fabric, inspect, plan, prove, route, run, sweep, verify
 
 __all__ = [
     "InputError",
@@ -14,9 +14,13 @@ __all__ = [
     "RoutingRequest",
     "ZCubeError",
     "claims",
+    "export",
     "fabric",
     "inspect",
+    "plan",
+    "prove",
     "route",
     "run",
     "sweep",
+    "verify",
 ]

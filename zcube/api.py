@@ -11,6 +11,7 @@ from typing import Any
 from controllers.choices.views import PathOption, RoutingRequest
 from testbed.errors import InputError
 
+_File = str | os.PathLike[str]
 _Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
 
 
@@ -68,9 +69,9 @@ def route(
 
 
 def run(
-    scenario: str | os.PathLike[str],
+    scenario: _File,
     *,
-    out: str | os.PathLike[str],
+    out: _File,
     engine: str | None = None,
     fabrics: Sequence[str] = (),
     seed: int | None = None,
@@ -94,7 +95,7 @@ def run(
     return run_scenario(loaded, Path(out), overwrite, Progress(), functions).summary
 
 
-def inspect(file: str | os.PathLike[str], *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
+def inspect(file: _File, *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
     """What is understood of a trace, a model's config or name, a flow list or a scenario.
 
     `columns` may name a trace's `time`, `input_tokens` and `output_tokens`, and give its `time_unit`.
@@ -107,10 +108,10 @@ def inspect(file: str | os.PathLike[str], *, columns: Mapping[str, str] | None =
 
 
 def sweep(
-    scenario: str | os.PathLike[str],
+    scenario: _File,
     vary: Mapping[str, Sequence[object]],
     *,
-    out: str | os.PathLike[str],
+    out: _File,
     seeds: int | Sequence[int] = 3,
     engine: str | None = None,
     fabrics: Sequence[str] = (),
@@ -133,9 +134,9 @@ def sweep(
 
 def claims(
     *,
-    out: str | os.PathLike[str],
+    out: _File,
     packets: str | None = None,
-    assumptions: str | os.PathLike[str] | None = None,
+    assumptions: _File | None = None,
     overwrite: bool = False,
     jobs: int = 1,
 ) -> dict[str, Any]:
@@ -146,7 +147,77 @@ def claims(
     from scenarios.claims.runner import run_claims
     from scenarios.progress import Progress
 
-    return run_claims(Path(assumptions) if assumptions else None, Path(out), overwrite, packets, jobs, Progress())
+    return run_claims(_path(assumptions), Path(out), overwrite, packets, jobs, Progress())
+
+
+def plan(
+    spec: str,
+    *,
+    out: _File | None,
+    prices: _File | None = None,
+    site: _File | None = None,
+    settings: Mapping[str, object] | None = None,
+    prefix: str = "10.0.0.0/8",
+    against: str | None = None,
+    migrate_from: _File | None = None,
+    stages: int = 4,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write a plan folder, and return its plan.json. `settings` change the site's: `{"rack_kw": 60}`."""
+    from scenarios.planning.planner import Wishes, make_plan
+
+    old = os.fspath(migrate_from) if migrate_from else None
+    wishes = Wishes(_path(prices), _path(site), settings or {}, prefix, against, old, stages)
+    return make_plan(spec, _path(out), overwrite, wishes)
+
+
+def prove(plan: _File) -> dict[str, Any]:
+    """Boot a plan folder's configs with FRR, and trace every pair's paths. It runs the plan's scripts, as root."""
+    from scenarios.planning import proof
+
+    return proof.prove(Path(plan))
+
+
+def verify(
+    plan: _File,
+    observed: _File | None = None,
+    *,
+    aliases: _File | None = None,
+    live: bool = False,
+    miswire: int = 0,
+    seed: int = 1,
+) -> dict[str, Any]:
+    """A plan's cabling faults: from LLDP dumps, or `live` on an emulation that has `miswire` random mistakes."""
+    from scenarios.cabling.check import check_dumps, check_live
+    from scenarios.planning.folder import read_fabric
+    from testbed.miswiring import Mistake
+    from testbed.settings import validate
+
+    if bool(observed) == live or (miswire and not live) or (aliases and live):
+        raise InputError("give either a folder of dumps, with any --aliases, or --live, with any --miswire")
+    if observed:
+        return check_dumps(Path(plan), Path(observed), _path(aliases))
+    return check_live(read_fabric(Path(plan)), [validate(Mistake, {"random": miswire})] if miswire else [], seed)
+
+
+def export(
+    source: _File,
+    format: str,
+    *,
+    out: _File | None = None,
+    fabric: str | None = None,
+    case: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """A spec's or scenario's fabric, or a scenario's workload, for another tool: in `out`, or else as `text`."""
+    from scenarios import export
+
+    return export.export(os.fspath(source), format, _path(out), overwrite, fabric, case, settings or {})
+
+
+def _path(given: _File | None) -> Path | None:
+    return Path(given) if given else None
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

@@ -11,7 +11,21 @@ from typing import Annotated, NoReturn
 import typer
 
 from testbed.errors import ZCubeError
-from zcube.commands import claims, doctor, fabric, inspect, report, route, run, shell, sweep
+from zcube.commands import (
+    claims,
+    doctor,
+    export,
+    fabric,
+    inspect,
+    plan,
+    prove,
+    report,
+    route,
+    run,
+    shell,
+    sweep,
+    verify,
+)
 
 app = typer.Typer(
     help="ZCube against rail-optimised fat-trees, on real Linux networking. Start with: sudo zcube run kv-burst",
@@ -20,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, sweep, claims, report, inspect, fabric, route, shell, doctor):
+for module in (run, sweep, claims, report, inspect, fabric, route, plan, prove, verify, export, shell, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 

@@ -1,6 +1,7 @@
 """Arguments and options that several commands have."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ PolicyOption = Annotated[
 SpecArgument = Annotated[
     str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
 ]
+PlanArgument = Annotated[Path, typer.Argument(help="A folder that `zcube plan` wrote.")]
 EngineOption = Annotated[str | None, typer.Option(help="ovs (the default), linux, or fluid (no root).")]
 FabricOption = Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Run only this fabric. Repeatable.")]
 SetOption = Annotated[

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from scenarios.progress import Progress
 from scenarios.report import comparison
+from scenarios.report.cells import Grid
 
 _COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red", "deadlock": "bold red"}
 
@@ -36,6 +37,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     console().print(table)
+
+
+def print_sections(sections: Iterable[tuple[str, str, Sequence[Grid]]]) -> None:
+    out = console()
+    for title, finding, grids in sections:
+        out.print(f"\n{title}", style="bold")
+        for grid in grids:
+            print_table(*grid)
+            out.print()
+        out.print(finding)
 
 
 def print_comparison(summary: dict[str, Any]) -> None:

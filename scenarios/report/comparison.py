@@ -80,6 +80,11 @@ def warnings(summary: dict[str, Any], case: str) -> list[str]:
         )
     for label, figures in case_fabrics(summary, case).items():
         lines += [cycle_warning(label, cycle) for cycle in (summary["fabrics"][label].get("buffer_cycles") or [])[:1]]
+        if (cabling := summary["fabrics"][label].get("cabling")) and (faults := cabling["faults"]):
+            fixes = "; ".join(f"{fault['fix']} ({fault['kind']})" for fault in faults)
+            lines.append(
+                f"{label} was miswired. From {cabling['source']}: {fixes}. These figures are for the mended fabric."
+            )
         fidelity = figures["fidelity"]
         if fidelity["reasons"]:
             lines.append(

@@ -65,13 +65,13 @@ class Daemons:
                 raise MachineError(f"{name} died: it was killed by signal {-status}")
             raise MachineError(f"{name} died with status {status}: {''.join(self.output(name)[-1:])}")
 
-    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+    def wait_until(self, condition: Callable[[], object], what: str, every_s: float = 0.005) -> None:
         deadline = time.monotonic() + PATIENCE_S
         while not condition():
             self.check()
             if time.monotonic() > deadline:
                 raise MachineError(f"gave up waiting for {what} after {PATIENCE_S:.0f} s")
-            time.sleep(0.005)
+            time.sleep(every_s)
 
     def finish(self, name: str, command: list[str]) -> None:
         """Run a command that would wait for ever if a daemon died."""

@@ -26,14 +26,14 @@ def read_cable_table(lines: Iterator[str]) -> Iterator[Cable]:
 
 
 def ends_in(row: Row) -> tuple[End, End]:
-    a, b = (End(row.cells[f"{side}_device"], port_text(row.cells[f"{side}_port"])) for side in "ab")
+    a, b = (End(row.cells[f"{side}_device"].lstrip("'"), port_text(row.cells[f"{side}_port"])) for side in "ab")
     return a, b
 
 
 def port_text(cell: str) -> str:
-    """A spreadsheet may have made 7 into 7.0 or 07."""
-    number = re.fullmatch(r"'?(\d{1,9})(?:[.,]0+)?", cell)
-    return str(int(number[1])) if number else cell
+    """A spreadsheet may have made 7 into 7.0 or 07. An apostrophe marks text that it must leave alone."""
+    number = re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", cell)
+    return str(int(number[1])) if number else cell.lstrip("'")
 
 
 def _rate_bps(row: Row) -> float | None:

@@ -31,13 +31,15 @@ class Listing(NamedTuple):
 
 def end_of(fabric: Fabric, port: int) -> End:
     node, number, _ = fabric.ports[port]
+    if fabric.switchless and node >= fabric.gpus:  # a router's first port leads to its own GPU
+        node, number = node - fabric.gpus, number - 2
     return End(fabric.own_name(node), fabric.own_ports[port] if fabric.own_ports else str(number))
 
 
 def cables_of(fabric: Fabric) -> list[Cable]:
     """In the fabric's own order."""
-    firsts = range(0, len(fabric.ports), 2)
-    return [Cable(end_of(fabric, port), end_of(fabric, peer(port)), fabric.ports[port].rate_bps) for port in firsts]
+    ports = fabric.cabled_ports
+    return [Cable(end_of(fabric, port), end_of(fabric, peer(port)), fabric.ports[port].rate_bps) for port in ports]
 
 
 def interface(end: End) -> str:

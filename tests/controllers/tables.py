@@ -25,6 +25,18 @@ rofts = st.builds(
     st.sampled_from([1, 2]),
     st.sampled_from([1, 2]),
 )
+OTHERS = [
+    "zcube,gpus=8,per_switch=4,planes=2",
+    "zcube,gpus=4,per_switch=2,planes=3",
+    "zcube,gpus=8,levels=3",
+    "zcube,gpus=14,switch=1.6T",
+    "roft,gpus=16,switch=1.6T,tiers=3",
+    "clos,gpus=12,per_leaf=4",
+    "rail-only,gpus=8,per_leaf=2",
+    "hpn,gpus=8,per_leaf=2",
+]
+others = st.sampled_from(OTHERS).map("{},gpus_per_server=2".format)
+specs = zcubes.map("{},gpus_per_server=2".format) | rofts | others
 
 
 def policy_for(spec, name=None):
@@ -32,7 +44,7 @@ def policy_for(spec, name=None):
 
 
 zcube_policies = st.builds(policy_for, zcubes, st.sampled_from(["two-path", "shortest", "ecmp"]))
-policies = zcube_policies | st.builds(policy_for, rofts)
+policies = zcube_policies | st.builds(policy_for, rofts | others)
 
 
 def openflow_table(rules, *_):
@@ -60,6 +72,7 @@ def walk(fabric, tables, first_port, destination):
 def assert_carried(policy, tables, src, dst, route):
     """The payload follows the route, the acknowledgements get back, and neither meets a dead cable."""
     fabric = policy.fabric
+    src = fabric.sender(src, dst)
     entry, out = route.entry_port(fabric), route.exit_port(fabric)
     assert walk(fabric, tables, route.ports[0], address(dst, entry, route.lane)) == route.ports
     acknowledgement = walk(fabric, tables, fabric.ports_of[dst][entry], address(src, out, route.lane))

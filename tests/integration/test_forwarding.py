@@ -104,9 +104,14 @@ def test_port_counters_hold_exactly_the_bytes_that_were_routed_over_them(tmp_pat
         assert figures["cases"]["main"]["fidelity"]["evidence"]["frames_lost"] == 0
         transfers, modelled = (read_csv(tmp_path / folder / label / "transfers.csv") for folder in ("out", "model"))
         assert [row["ports"] for row in transfers] == [row["ports"] for row in modelled]
-        expected = Counter()
-        for row in transfers:
-            for port in row["ports"].replace(">", " ").split():
-                expected[port] += int(row["bytes"]) // 100_000 // 2
-        counted = {row["port"]: int(row["emulated_bytes"]) for row in read_csv(tmp_path / "out" / label / "ports.csv")}
-        assert {port: size for port, size in counted.items() if size} == expected
+        assert_counters_match_routes(tmp_path / "out" / label)
+
+
+def assert_counters_match_routes(folder):
+    """At 1/100,000 of the real bytes."""
+    expected = Counter()
+    for row in read_csv(folder / "transfers.csv"):
+        for port in row["ports"].replace(">", " ").split():
+            expected[port] += int(row["bytes"]) // 100_000 // len(row["ports"].split())
+    counted = {row["port"]: int(row["emulated_bytes"]) for row in read_csv(folder / "ports.csv")}
+    assert {port: size for port, size in counted.items() if size} == expected

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import zcube
 from testbed.distances import distances
 from testbed.errors import InputError
 from testbed.fabrics import build_fabric
@@ -124,3 +125,29 @@ def test_roft_rails_segments_and_bonds():
 def test_a_wrong_spec_says_what_would_be_right(spec, message):
     with pytest.raises(InputError, match=re.escape(message)):
         build_fabric(spec)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "switch", "counts"),
+    [(1024, "12.8T", [64, 160, 96, 96]), (4096, "25.6T", [128, 320, 192, 192]), (16384, "51.2T", [256, 640, 384, 384])],
+)
+def test_the_papers_table_of_switches(gpus, switch, counts):
+    fabrics = [
+        build_fabric(f"{kind},gpus={gpus},switch={switch}") for kind in ("zcube", "roft,tiers=3", "rail-only", "hpn")
+    ]
+    assert [len(fabric.switches) for fabric in fabrics] == counts
+    assert [fabric.links for fabric in fabrics[:2]] == [3 * gpus] * 2
+
+
+@pytest.mark.parametrize(("n", "k"), [(2, 3), (3, 3), (2, 4)])
+def test_a_recursive_zcube_has_a_diameter_of_k_switches(n, k):
+    fabric = build_fabric(f"zcube,gpus={n**k},levels={k}")
+    assert (len(fabric.switches), distances(fabric).max_switch_hops) == (k * n ** (k - 1), k)
+
+
+def test_two_planes_hold_four_times_the_gpus_and_spare_ports_are_shown():
+    assert len(build_fabric("zcube,gpus=256,switch=3.2T,planes=2").switches) == 64
+    with pytest.raises(InputError, match="at most 64 GPUs"):
+        build_fabric("zcube,gpus=256,switch=3.2T")
+    facts = zcube.fabric("zcube,gpus=1000,switch=12.8T")
+    assert facts["spare_ports"] == facts["switches"] * 64 - 2 * facts["links"] + 2000 > 0

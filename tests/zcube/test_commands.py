@@ -11,7 +11,8 @@ from tests.helpers import flows_scenario, zcube_command
 
 def test_the_public_names():
     classes = ["InputError", "MachineError", "PathOption", "RoutingRequest", "ZCubeError"]
-    assert zcube.__all__ == [*classes, "claims", "fabric", "inspect", "route", "run", "sweep"]
+    functions = ["claims", "export", "fabric", "inspect", "plan", "prove", "route", "run", "sweep", "verify"]
+    assert zcube.__all__ == [*classes, *functions]
 
 
 def test_fabric():

@@ -14,7 +14,7 @@ def run(
         typer.Argument(
             help="A YAML file, or a built-in name: "
             "kv-burst, serving, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
-            "kv-burst-256, kv-burst-1024."
+            "miswired, kv-burst-256, kv-burst-1024."
         ),
     ],
     engine: EngineOption = None,
@@ -62,5 +62,6 @@ def run(
     if degraded:
         progress.note(f"Degraded, and not to be trusted: {', '.join(degraded)}.")
     runs = (figures for fabric in results.summary["fabrics"].values() for figures in fabric["cases"].values())
-    if (strict and degraded) or any(map(deadlocked, runs)):
+    miswired = any((fabric["cabling"] or {}).get("faults") for fabric in results.summary["fabrics"].values())
+    if (strict and degraded) or miswired or any(map(deadlocked, runs)):
         raise typer.Exit(1)

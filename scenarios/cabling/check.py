@@ -1,0 +1,86 @@
+"""Runs the check, and gives its result as plain data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from controllers.policies import make_policy
+from scenarios.planning.folder import read_plan
+from testbed.emulation import machine
+from testbed.emulation.sandbox import Sandbox
+from testbed.errors import InputError
+from testbed.fabric import Fabric, peer
+from testbed.formats.listing import Cable, cables_of, end_of
+from testbed.formats.topologies import read_topology
+from testbed.lldp.dumps import Neighbour
+from testbed.lldp.faults import find_faults
+from testbed.lldp.names import Names
+from testbed.lldp.survey import ALIASES, Survey, Wires, read_survey, survey
+from testbed.miswiring import Mistake, miswired
+
+
+def check_dumps(plan_folder: Path, observed: Path, aliases: Path | None) -> dict[str, Any]:
+    """The plan's cables.csv is the truth, so it may have been edited."""
+    read_plan(plan_folder)
+    plan = wires(read_topology(plan_folder / "cables.csv").cables)
+    names = Names(plan)
+    if aliases or (observed / ALIASES).is_file():
+        names.read_aliases(aliases or observed / ALIASES)
+    return _result(plan, read_survey(observed, names, plan, aliases), "dumps")
+
+
+def check_live(fabric: Fabric, mistakes: Sequence[Mistake], seed: int, engine: str = "ovs") -> dict[str, Any]:
+    """In the lab's names. The fluid engine has no frames, so there the neighbours are read off the graph."""
+    built = miswired(fabric, mistakes, seed)
+    if engine == "linux":
+        raise InputError("miswire needs the controller's LLDP, and the linux engine has no controller; use ovs")
+    if engine == "fluid":
+        dumps = neighbours_in(built)
+    else:
+        machine.check_engine(engine, make_policy(fabric))
+        from scenarios.cabling.discovery import discover  # it loads Mininet, which only Linux can
+
+        dumps = Sandbox().run(discover, built)
+    plan = wires(cables_of(replace(fabric, own_names=(), own_ports=())))
+    return _result(
+        plan, survey(dumps, Names(plan), plan), "the model" if engine == "fluid" else "the controller's LLDP"
+    )
+
+
+def neighbours_in(fabric: Fabric) -> dict[str, list[Neighbour]]:
+    """What each switch would hear."""
+    return {
+        fabric.own_name(switch): [
+            Neighbour(end_of(fabric, port).port, far.device, (far.port,))
+            for port in fabric.ports_of[switch]
+            for far in [end_of(fabric, peer(port))]
+        ]
+        for switch in fabric.switch_nodes
+    }
+
+
+def wires(cables: Iterable[Cable]) -> Wires:
+    found: Wires = {}
+    for cable in cables:
+        for near, far in (cable[:2], (cable.b, cable.a)):
+            if found.setdefault(near, far) != far:
+                raise InputError(f"cables.csv: line {cable.line}: {near} already has a cable, to {found[near]}")
+    return found
+
+
+def _result(plan: Wires, found: Survey, source: str) -> dict[str, Any]:
+    faults = find_faults(plan, found)
+    return {
+        "source": source,
+        "cables": len(plan) // 2,
+        "confirmed": sum(far in found.heard.get(near, ()) for near, far in plan.items()) // 2,
+        "ignored_neighbours": found.ignored,
+        "unknown_dumps": found.strangers,
+        "moves": sum(len(fault.moves) for fault in faults),
+        "faults": [
+            fault._asdict()
+            | {"moves": [{"action": move.action, "a": move.a._asdict(), "b": move.b._asdict()} for move in fault.moves]}
+            for fault in faults
+        ],
+    }

@@ -1,0 +1,1 @@
+"""Plan folders: making them, comparing and migrating between them, and proving their configs."""

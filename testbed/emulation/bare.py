@@ -1,0 +1,41 @@
+"""Devices as empty network namespaces, joined as a cable list says. Nothing is configured. Runs inside a sandbox."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from testbed.emulation import syscalls
+from testbed.emulation.namespaces import inside, set_sysctls
+from testbed.emulation.processes import Daemons, batch
+from testbed.errors import InputError, MachineError
+from testbed.formats.listing import Cable, interface
+
+
+class BareNetwork:
+    def __init__(self, cables: Sequence[Cable]) -> None:
+        if os.getpid() != 1:
+            raise MachineError("a lab can only be built inside a Sandbox")
+        self.daemons = Daemons()
+        self.devices = list(dict.fromkeys(end.device for cable in cables for end in cable[:2]))
+        for end in (end for cable in cables for end in cable[:2]):
+            if not re.fullmatch(r"[\w.-]{1,15}", interface(end)):
+                raise InputError(f"Linux cannot name an interface {interface(end)!r}, so {end.device} cannot be booted")
+        syscalls.mount("tmpfs", "/var/tmp")  # where daemons leave their crash logs
+        self._pids = {}
+        home = os.readlink("/proc/1/ns/net")
+        for device in self.devices:
+            self.daemons.start(f"namespace {device}", ["unshare", "--net", "sleep", "infinity"])
+            self._pids[device] = self.daemons.processes[f"namespace {device}"].pid
+        self.daemons.wait_until(
+            lambda: all(os.readlink(f"/proc/{pid}/ns/net") != home for pid in self._pids.values()), "namespaces"
+        )
+        for device in self.devices:
+            with self.inside(device):
+                set_sysctls({f"ipv4/conf/{which}/rp_filter": 0 for which in ("all", "default")})
+                batch("ip", ["link set lo up"])
+        ends = ([f"name {interface(end)} netns {self._pids[end.device]}" for end in cable[:2]] for cable in cables)
+        batch("ip", (f"link add {a} type veth peer {b}" for a, b in ends))
+
+    def inside(self, device: str) -> AbstractContextManager[None]:
+        return inside(self._pids[device])

@@ -1,0 +1,1 @@
+"""Checks real cabling against a plan, from what each device hears by LLDP."""

@@ -1,0 +1,29 @@
+"""A fabric as it would be built: racked, cabled and priced."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from testbed.fabric import Fabric
+from testbed.planning import cabling
+from testbed.planning.bill import Bill, bill
+from testbed.planning.layout import Layout
+from testbed.planning.prices import Prices
+
+
+@dataclass(frozen=True)
+class Plan:
+    fabric: Fabric
+    layout: Layout
+    prices: Prices
+
+    @cached_property
+    def runs(self) -> list[cabling.Run]:
+        return cabling.runs(self.fabric, self.layout)
+
+    @cached_property
+    def sockets(self) -> dict[int, cabling.Socket]:
+        return cabling.sockets(self.fabric, self.runs)
+
+    @cached_property
+    def bill(self) -> Bill:
+        return bill(self.fabric, self.runs, self.sockets, self.prices)

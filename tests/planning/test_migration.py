@@ -1,0 +1,55 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+import zcube
+from scenarios.planning.migration import Migration, way_back
+from testbed.fabrics import build_fabric
+from testbed.formats.listing import End, cables_of, end_of
+from testbed.planning.reuse import places
+from tests.controllers.tables import specs
+from tests.planning.test_plan import ROFT, ZCUBE, planned
+
+
+@given(specs, specs, st.integers(1, 4))
+def test_the_steps_make_the_new_fabric_and_the_way_back_makes_the_old(old_spec, new_spec, stages):
+    migration = Migration(planned(old_spec), build_fabric(new_spec), stages)
+    fabrics = {"old": migration.old.fabric, "new": migration.new.fabric}
+    reused = migration.summary()["switches"]["reused"]
+    lanes = {
+        names: {end_of(fabric, port): place for port, place in places(fabric).items()}
+        for names, fabric in fabrics.items()
+    }
+
+    def real(names, end):
+        box = end.device if names == "old" or end.device[0] == "g" else reused.get(end.device, f"new {end.device}")
+        return lanes[names][end]._replace(node=box)
+
+    def whole(names):
+        return {frozenset((real(names, a), real(names, b))) for a, b, *_ in cables_of(fabrics[names])}
+
+    cables = whole("old")
+    for steps, goal in ((migration.steps(), "new"), (way_back(migration.steps()), "old")):
+        for step in filter(lambda step: step.label, steps):
+            ends = frozenset((real(step.names, End(*step[4:6])), real(step.names, End(*step[7:9]))))
+            if step.action in ("remove", "unplug b"):
+                cables.remove(ends)
+            else:
+                assert not any(a.node == b.node and a.overlaps(b) for cable in cables for a in cable for b in ends)
+                cables.add(ends)
+        assert cables == whole(goal)
+
+
+def test_from_roft_to_zcube_a_quarter_is_offline_at_a_time(tmp_path):
+    zcube.plan(ROFT, out=tmp_path / "old")
+    found = zcube.plan(ZCUBE, out=tmp_path / "new", migrate_from=tmp_path / "old")["migration"]
+    assert [len(names) for names in found["switches"].values()] == [32, 16, 0]
+    assert [stage["offline"] for stage in found["stages"]] == [[f"g{n}–g{n + 255}"] for n in range(0, 1024, 256)]
+    kept, moved, added, removed = found["cables"].values()
+    assert (kept + moved + added, kept + moved + removed) == (2560, 2048)
+
+
+def test_nothing_to_do_and_growing_without_an_outage():
+    same = Migration(planned("zcube"), build_fabric("zcube"), 4)
+    assert (same.steps(), same.summary()["cables"]["kept"]) == ([], 80)
+    grown = Migration(planned("roft,gpus=512,switch=25.6T"), build_fabric(ROFT), 4).summary()
+    assert ([stage["gpus_offline"] for stage in grown["stages"]], grown["cables"]["kept"] >= 512) == ([0] * 4, True)

@@ -1,0 +1,179 @@
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import zcube
+from scenarios.cabling.check import neighbours_in, wires
+from testbed.fabrics import build_fabric
+from testbed.formats.listing import End, cables_of, interface
+from testbed.lldp.dumps import Neighbour, parse_dump
+from testbed.lldp.faults import find_faults
+from testbed.lldp.names import Names
+from testbed.lldp.survey import survey
+from tests.helpers import zcube_command
+
+SPEC = "zcube,gpus=16,per_switch=4"
+PLAN = wires(cables_of(build_fabric(SPEC)))
+
+
+def as_json(heard):
+    entries = [
+        {near: {"chassis": {host: {"id": {"type": "mac", "value": "2:0"}}}, "port": {"id": {"value": port}}}}
+        for near, host, port in heard
+    ]
+    return json.dumps({"lldp": {"interface": entries if len(entries) > 1 else entries[0]} if entries else {}})
+
+
+def as_json0(heard):
+    entries = [
+        {
+            "name": near,
+            "chassis": [{"name": [{"value": host}]}],
+            "port": [{"id": [{"value": "02:00:00:00:00:07"}], "descr": [{"value": port}]}],
+        }
+        for near, host, port in heard
+    ]
+    return json.dumps({"lldp": [{"interface": entries}]})
+
+
+def as_keyvalue(heard):
+    return "".join(
+        f"lldp.{a}.via=LLDP\nlldp.{a}.chassis.name={host}\nlldp.{a}.port.ifname={b}\n" for a, host, b in heard
+    )
+
+
+def as_sonic(heard):
+    rows = [("LocalPort", "RemoteDevice", "RemotePortID", "RemotePortDescr"), ("-" * 24,) * 4]
+    rows += [(*row, "") for row in heard]
+    table = "\n".join("".join(cell.ljust(26) for cell in row).rstrip() for row in rows)
+    return f"admin@sonic:~$ show lldp table\n{table}\n{'-' * 50}\nTotal entries displayed:  {len(heard)}\n"
+
+
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    return zcube.plan(SPEC, out=tmp_path_factory.mktemp("plan"))["folder"]
+
+
+def dumped(folder, cabling, write=as_json, devices=None, port=interface):
+    for device in devices or {end.device for end in PLAN}:
+        heard = [
+            (port(a), f"{b.device.upper()}.hall.example", port(b)) for a, b in cabling.items() if a.device == device
+        ]
+        (folder / f"{device.title()}.txt").write_text(write([*heard, ("eth0", "oob", "Gi 0/2")]))
+    return folder
+
+
+def recabled(cabling, *moves):
+    """Each plug goes to another port, or with None its cable goes away."""
+    goes = dict(moves)
+    pairs = ((goes.get(a, a), goes.get(b, b)) for a, b in cabling.items())
+    return {a: b for a, b in pairs if a and b}
+
+
+def leaf(number, port):
+    return End(f"leaf{number}", str(port))
+
+
+def brief(found):
+    return [(fault["kind"], fault["device"], fault["port"], fault["fix"]) for fault in found["faults"]]
+
+
+@pytest.mark.parametrize("write", [as_json, as_json0, as_keyvalue, as_sonic])
+def test_each_kind_of_fault_in_each_kind_of_dump(plan, tmp_path, write):
+    clean = zcube.verify(plan, dumped(tmp_path, PLAN, write))
+    assert (clean["faults"], clean["confirmed"], clean["ignored_neighbours"]) == ([], 48, 24)
+    swap = (leaf(1, 1), leaf(1, 2)), (leaf(1, 2), leaf(1, 1))
+    cabling = recabled(PLAN, *swap, (leaf(3, 7), leaf(3, 9)), (leaf(8, 2), None))
+    cabling |= {leaf(5, 11): leaf(7, 11), leaf(7, 11): leaf(5, 11)}
+    assert sorted(brief(zcube.verify(plan, dumped(tmp_path, cabling, write)))) == [
+        ("missing", "leaf8", "2", "connect leaf8 port 2 to g13 port 1"),
+        ("miswired", "leaf3", "9", "move the cable on leaf3 port 9 to port 7"),
+        ("swapped", "leaf1", "1", "swap the cables on leaf1 port 1 and port 2"),
+        ("unexpected", "leaf5", "11", "remove the cable on leaf5 port 11"),
+    ]
+
+
+@given(st.data())
+def test_any_few_mistakes_are_found_and_the_fixes_mend_them(data):
+    def faults_of(cabling):
+        dumps = {end.device: [] for end in PLAN}
+        for near, far in cabling.items():
+            dumps[near.device].append(Neighbour(near.port, far.device, (far.port,)))
+        return find_faults(PLAN, survey(dumps, Names(PLAN), PLAN))
+
+    ports = st.sampled_from([*PLAN, *(leaf(n, 9) for n in range(1, 9))])
+    cabling = PLAN
+    for a, b in data.draw(st.lists(st.tuples(ports, ports), max_size=6)):
+        cabling = recabled(cabling, (a, b), (b, a))
+    cabling = recabled(cabling, *((port, None) for port in data.draw(st.lists(ports, max_size=1))))
+    faults = faults_of(cabling)
+    wrong = sum(PLAN.get(a) != b for a, b in cabling.items()) // 2
+    assert sum(move.action != "add" for fault in faults for move in fault.moves) == wrong
+    for fault in faults:
+        moved = [(move.a, move.b if move.action == "move" else None) for move in fault.moves if move.action != "add"]
+        assert all(b not in cabling or b in dict(moved) for _, b in moved), "a plug is sent to a port that is in use"
+        cabling = recabled(cabling, *moved)
+        cabling |= {a: b for move in fault.moves if move.action == "add" for a, b in (move[1:], move[:0:-1])}
+    assert cabling == PLAN or {fault.kind for fault in faults_of(cabling)} == {"silent"}
+
+
+def test_a_silent_device_is_one_fault_and_not_many_cables(plan, tmp_path):
+    switches = [f"leaf{n}" for n in range(1, 9)]
+    assert zcube.verify(plan, dumped(tmp_path, PLAN, devices=switches))["faults"] == []
+    (tmp_path / "Leaf3.txt").unlink()
+    assert brief(zcube.verify(plan, tmp_path)) == [("silent", "leaf3", None, "add a dump of leaf3")]
+    dark = recabled(PLAN, *((end, None) for end in PLAN if end.device in ("leaf3", "g0")))
+    assert [fault[:2] for fault in brief(zcube.verify(plan, dumped(tmp_path, dark)))] == [
+        ("silent", "g0"),
+        ("silent", "leaf3"),
+    ]
+
+
+def test_ends_that_disagree_are_not_believed(plan, tmp_path):
+    dumped(dumped(tmp_path, PLAN), recabled(PLAN, (leaf(1, 1), leaf(1, 9))), devices=["leaf1"])
+    assert [fault[:3] for fault in brief(zcube.verify(plan, tmp_path))] == [("conflict", "g0", "0")]
+
+
+def test_aliases_and_the_exit_status(plan, tmp_path):
+    dumped(tmp_path, PLAN, port=lambda end: f"Ethernet{4 * int(end.port)}")
+    done = zcube_command("verify", plan, tmp_path)
+    assert (done.returncode, "give --aliases" in done.stdout) == (1, True)
+    (tmp_path / "Leaf1.txt").rename(tmp_path / "rack9-tor.txt")
+    rows = "".join(f";ethernet{4 * n};{n};\n" for n in range(9))
+    (tmp_path / "aliases.csv").write_text(f"Device;Alias;Port;Plan device\n{rows}rack9-tor;;;leaf1\n")
+    assert zcube_command("verify", plan, tmp_path).returncode == 0
+
+
+def test_a_neighbour_without_a_name_and_an_interface_with_dots():
+    unnamed = {"chassis": {"id": {"type": "mac", "value": "aa"}}, "port": {"id": {"value": "535"}, "descr": "ge-0/0/1"}}
+    assert parse_dump(json.dumps({"lldp": {"interface": {"e1": unnamed}}})) == [("e1", "aa", ("535", "ge-0/0/1"))]
+    assert parse_dump(as_keyvalue([("b0.12", "x", "1"), ("b0.12", "y", "2")])) == [
+        ("b0.12", "x", ("1",)),
+        ("b0.12", "y", ("2",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"lldp": {"interface": [', "line 1: not valid JSON"),
+        ('{"lldp": {"interface": [7]}}', "not lldpd's list"),
+        ("command not found", "not an LLDP dump"),
+        ("lldp.swp1.via=LLDP", "no chassis or no port"),
+        (as_sonic([("a", "b", "c")]).replace(":  1", ":  2"), "promises 2 entries"),
+    ],
+)
+def test_a_dump_that_cannot_be_read_is_named(plan, tmp_path, text, message):
+    (tmp_path / "leaf1.json").write_text(text)
+    with pytest.raises(zcube.InputError, match=f"leaf1.json: .*{message}"):
+        zcube.verify(plan, tmp_path)
+
+
+def test_one_cable_of_a_gpu_that_was_not_asked_is_missing_and_not_silent():
+    fabric = build_fabric("roft")
+    plan = wires(cables_of(fabric))
+    dumps = neighbours_in(replace(fabric, ports=fabric.ports[2:]))
+    assert [fault[:3] for fault in find_faults(plan, survey(dumps, Names(plan), plan))] == [("missing", "leaf1", "1")]

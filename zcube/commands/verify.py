@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scenarios.words import counted, some
+from zcube import api
+from zcube.options import JsonOption, PlanArgument
+from zcube.terminal import print_json
+
+
+def verify(
+    plan_dir: PlanArgument,
+    observed: Annotated[
+        Path | None, typer.Argument(help="A folder with an LLDP dump for each device, or a CSV of cables.")
+    ] = None,
+    aliases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV of alias,port; else the folder's aliases.csv.")
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Emulate the plan, and let the controller check it. Needs root.")
+    ] = False,
+    miswire: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="With --live: make N mistakes.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Of those mistakes.")] = 1,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare the cabling that LLDP has heard with a plan, and say how to mend it. Exits 1 on faults.
+
+    Example: zcube verify plans/hall-a dumps/
+    """
+    found = api.verify(plan_dir, observed, aliases=aliases, live=live, miswire=miswire, seed=seed)
+    faults = found["faults"]
+    if as_json:
+        print_json(found)
+    else:
+        for number, fault in enumerate(faults, 1):
+            print(
+                _printable(f"{number}. {fault['kind']}: {fault['problem']}"),
+                _printable(f"   Fix: {fault['fix']}"),
+                sep="\n",
+            )
+        mend = f"; {counted(found['moves'], 'move')}, in this order" if found["moves"] else ""
+        print(
+            f"{found['confirmed']:,} of {found['cables']:,} cables are as planned.",
+            f"{counted(len(faults), 'fault')}{mend}.",
+        )
+        if found["ignored_neighbours"]:
+            print(f"Ignored: {counted(found['ignored_neighbours'], 'neighbour')} on management or other networks.")
+        if found["unknown_dumps"]:
+            print(_printable(f"Not in the plan: {some(found['unknown_dumps'])}."))
+        if faults and not found["confirmed"]:
+            print("Nothing matches. If the devices name their ports in their own way, give --aliases.")
+    if faults:
+        raise typer.Exit(1)
+
+
+def _printable(text: str) -> str:
+    """Any neighbour can put anything into its name."""
+    return "".join(character if character.isprintable() else "?" for character in text)
