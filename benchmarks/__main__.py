@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import accuracy, build, fluid, large, rate, rivals, serving, verdict
+from benchmarks import accuracy, build, collectives, fluid, large, planning, rate, rivals, serving, verdict
 from scenarios import provenance
 
 BENCHMARKS = {
@@ -17,6 +17,9 @@ BENCHMARKS = {
     "recovery": rivals.recovery,
     "serving": serving.against_fluid,
     "long-trace": serving.long_trace,
+    "training": collectives.training,
+    "all-to-all": collectives.all_to_all,
+    "planning": planning.run,
     "large": large.run,
     "fluid": fluid.scaling,
     "who-wins": fluid.who_wins,

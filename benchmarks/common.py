@@ -1,5 +1,9 @@
 import csv
+import os
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import zcube
+from testbed.units import format_size
 
 Rows = Iterator[Sequence[str]]  # the first is the header
 
@@ -48,3 +53,12 @@ def measure(
         summary = zcube.run(scenario, engine=engine, out=out, settings=settings, fabrics=fabrics)
         tables = {label: (out / label / "transfers.csv").read_text().splitlines() for label in summary["fabrics"]}
     return Result(summary, {label: list(csv.DictReader(lines)) for label, lines in tables.items()})
+
+
+def cost_of(*arguments: str, status: int = 0) -> tuple[str, str]:
+    """The time and the peak memory of one zcube command."""
+    began = time.monotonic()
+    child = subprocess.Popen([sys.executable, "-m", "zcube", *arguments], stdout=subprocess.DEVNULL)
+    _, ended, usage = os.wait4(child.pid, 0)
+    took = f"{time.monotonic() - began:.1f} s" if os.waitstatus_to_exitcode(ended) == status else "failed"
+    return took, format_size(1024 * usage.ru_maxrss)

@@ -1,15 +1,13 @@
 """First-token times with real packets against the fluid model's, and the cost of reading a very long trace."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import Rows, measure
+from benchmarks.common import Rows, cost_of, measure
 from testbed.units import format_size, format_time
 
 _HEAVY = {"cluster.nic": "100Gbps", "workload.prefix_hits": 0.9, "workload.send": "after-prefill", "workload.load": 0.3}
@@ -49,11 +47,7 @@ def long_trace() -> Rows:
         for row in range(_LONG_TRACE_ROWS):
             file.write(f"{first + timedelta(microseconds=35_575 * row)},{1 + row * 7919 % 8000},{1 + row % 997}\n")
         file.flush()
-        began = time.monotonic()
-        child = subprocess.Popen([sys.executable, "-m", "zcube", "inspect", file.name], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        took = f"{time.monotonic() - began:.0f} s" if not status else "failed"
-        yield f"{_LONG_TRACE_ROWS:,}", format_size(file.tell()), took, format_size(1024 * usage.ru_maxrss)
+        yield f"{_LONG_TRACE_ROWS:,}", format_size(file.tell()), *cost_of("inspect", file.name)
 
 
 def _network_s(figures: dict[str, Any]) -> float:

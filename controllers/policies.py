@@ -5,8 +5,10 @@ from typing import NamedTuple
 from controllers.choices.adaptive import adaptive
 from controllers.choices.hashing import hashing
 from controllers.choices.spray import spray
+from controllers.choices.static import static
 from controllers.choices.user import UserChoice
 from controllers.paths.base import Paths
+from controllers.paths.dimension_order import DimensionOrder
 from controllers.paths.equal_cost import EqualCost
 from controllers.paths.shortest import Shortest
 from controllers.paths.two_switch import AnyCable, FixedCable
@@ -17,24 +19,27 @@ from testbed.fabric import Fabric
 
 
 class _Kind(NamedTuple):
-    only_zcube: type[Paths] | None  # or else it uses every shortest path, of any fabric
+    paths: type[Paths] | None  # or else it uses every path that the fabric has
     choice: Choice
     collisions: str
+    only_for: tuple[str, ...] = ()  # kinds of fabric
 
 
 _FIXED = "the fixed paths of several transfers share a link, and cannot go round"
 
 POLICIES = {
-    "two-path": _Kind(FixedCable, hashing, _FIXED),
-    "shortest": _Kind(Shortest, hashing, _FIXED),
+    "two-path": _Kind(FixedCable, hashing, _FIXED, ("zcube",)),
+    "shortest": _Kind(Shortest, hashing, _FIXED, ("zcube",)),
+    "dimension-order": _Kind(DimensionOrder, spray, _FIXED, ("torus", "full-mesh")),
     "ecmp": _Kind(None, hashing, "ECMP drew the same link for several queue pairs"),
     "spray": _Kind(None, spray, "even slices over every path added up to more than a link carries"),
     "adaptive": _Kind(None, adaptive, "even the least loaded path was in use when a transfer started"),
+    "static": _Kind(None, static, _FIXED),
 }
 
 
 def default_policy(fabric: Fabric) -> str:
-    return "two-path" if fabric.kind == "zcube" else "ecmp"
+    return "two-path" if fabric.kind == "zcube" else "dimension-order" if fabric.dims else "ecmp"
 
 
 def known_policy(name: str) -> str:
@@ -50,9 +55,11 @@ def make_policy(fabric: Fabric, which: str | UserChoice | None = None) -> Policy
         collisions = f"{which.name} chose the same link for several queue pairs"
         return Policy(f"user:{which.name}", collisions, _every_path(fabric), which)
     name = known_policy(default_policy(fabric) if which is None else which)
-    paths, choice, collisions = POLICIES[name]
-    if paths and fabric.kind != "zcube":
-        fitting = ", ".join(other for other, kind in POLICIES.items() if not kind.only_zcube)
+    paths, choice, collisions, only_for = POLICIES[name]
+    if only_for and fabric.kind not in only_for:
+        fitting = ", ".join(
+            other for other, kind in POLICIES.items() if fabric.kind in (kind.only_for or [fabric.kind])
+        )
         raise InputError(f"the policy {name} does not route a {fabric.kind}; choose from {fitting}")
     return Policy(name, collisions, (paths or _every_path)(fabric), choice)
 
@@ -60,5 +67,7 @@ def make_policy(fabric: Fabric, which: str | UserChoice | None = None) -> Policy
 def _every_path(fabric: Fabric) -> Paths:
     if fabric.kind == "zcube":
         return AnyCable(fabric)
-    two_tiers = fabric.kind in ("roft", "clos", "rail-only", "hpn") and fabric.switches[-1].role != "core"
+    if fabric.dims:
+        return DimensionOrder(fabric)
+    two_tiers = fabric.kind not in ("custom", "recursive-zcube") and fabric.switches[-1].role != "core"
     return UpDown(fabric) if two_tiers else EqualCost(fabric)

@@ -11,13 +11,16 @@ from scenarios.measurement import Measurement
 from scenarios.words import counted, listed, percent
 from testbed.fabric import Fabric
 from testbed.units import format_time
+from traffic.collectives.program import StepLog
 
 _WORTH_NAMING = 0.1  # of the avoidable delay
 _TIERS = {"nic": "in the senders' NICs", "fabric": "between switches", "last-hop": "on the last hop"}
 
 
 def explain(measurement: Measurement, figures: dict[str, Any]) -> str:
-    sentences = _delay(measurement, figures) + event_sentences(measurement, figures) + pfc_sentences(figures)
+    stepped = isinstance(measurement.run.log, StepLog) and figures["slowdown"]
+    sentences = _busiest_link(measurement) if stepped else _delay(measurement, figures)
+    sentences += event_sentences(measurement, figures) + pfc_sentences(figures)
     if figures["relayed"]:
         sentences.append(
             f"{counted(figures['relayed'], 'transfer')} crossed NVLink first, to leave by another rail's NIC."
@@ -63,6 +66,31 @@ def _delay(measurement: Measurement, figures: dict[str, Any]) -> list[str]:
     return sentences
 
 
+def _busiest_link(measurement: Measurement) -> list[str]:
+    """A collective ends with its slowest transfer, so the mean transfer says little about it."""
+    fabric, loads = measurement.fabric, measurement.port_load
+    inner = [port for port in range(len(loads)) if fabric.tier(port) == "fabric"]
+    if fabric.switchless:
+        cables = measurement.port_bytes[inner].sum() / measurement.node_bytes[0][: fabric.gpus].sum()
+        return [
+            f"GPUs forward for each other: a transfer crossed {cables:.3g} cables on average, and the links were "
+            f"{loads[inner].mean():.0%} busy."
+        ]
+    hottest = max(inner, key=lambda port: loads[port], default=None)
+    at_nics = max(load for port, load in enumerate(loads) if fabric.tier(port) != "fabric")
+    if hottest is None or loads[hottest] <= (1 + RESOLUTION) * at_nics:
+        return ["No link between switches had more to carry, for its rate, than the busiest NIC port."]
+    return [
+        f"{fabric.link_name(hottest)} had {percent(loads[hottest] / at_nics - 1)} more to carry, for its rate, than "
+        f"any NIC port: {_why(measurement)}."
+    ]
+
+
+def _why(measurement: Measurement) -> str:
+    ratio = _oversubscription(measurement.fabric)
+    return f"the leaves are oversubscribed {ratio:.3g}:1" if ratio > 1.001 else measurement.job.router.collisions
+
+
 def _part(share: float) -> str:
     return "It comes" if share > 1 - _WORTH_NAMING else f"About {round(share, 1):.0%} of it comes"
 
@@ -81,13 +109,11 @@ def _causes(measurement: Measurement, figures: dict[str, Any], share: float) -> 
         causes.append(f"{_part(at_ports)} from traffic falling unevenly on a NIC's two ports{detail}.")
     link = next((link for link in figures["hot_links"] if link["tier"] == "fabric"), None)
     if link and at_ports <= share - _WORTH_NAMING:
-        ratio = _oversubscription(measurement.fabric)
-        why = f"the leaves are oversubscribed {ratio:.3g}:1" if ratio > 1.001 else measurement.job.router.collisions
         others = " and the background" if measurement.job.workload.background else ""
         causes.append(
-            f"Between switches, {why}. At its peak the hottest link, {link['from']} → {link['to']}, was offered "
-            f"{link['peak_offered_bps'] / link['rate_bps']:.3g} times its rate "
-            f"by {counted(link['transfers_at_peak'], 'transfer')}{others}."
+            f"Between switches, {_why(measurement)}. At its peak the hottest link, "
+            f"{link['from']} → {link['to']}, was offered {link['peak_offered_bps'] / link['rate_bps']:.3g} times "
+            f"its rate by {counted(link['transfers_at_peak'], 'transfer')}{others}."
         )
     return causes
 

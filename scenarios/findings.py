@@ -26,7 +26,10 @@ def rank(times_s: dict[str, dict[int, float]]) -> dict[str, Any]:
 
 def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> dict[str, Any]:
     whole = [m for m in measurements if figures[m.label]["completion_s"]["mean"] is not None]
-    ranking = rank({m.label: {o.transfer.id: o.waited_s + (o.completion_s or 0) for o in m.over_fabric} for m in whole})
+    times_s = {m.label: {o.transfer.id: o.waited_s + (o.completion_s or 0) for o in m.over_fabric} for m in whole}
+    # What stays inside a server on one fabric may cross another, whose servers hold one GPU.
+    shared = [key for key in next(iter(times_s.values()), ()) if all(key in own for own in times_s.values())]
+    ranking = rank({label: {key: own[key] for key in shared} for label, own in times_s.items() if shared})
     finding = _soonest(ranking, whole, figures) if ranking["fastest"] else _no_comparison(measurements, figures)
     return ranking | {
         "finding": caveats(finding, measurements, figures),

@@ -23,9 +23,15 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
     for label, settings in scenario.fabrics.items():
         with located(f"fabrics.{label}"):
             fabrics[label] = settings.build()
-    with located("workload"):
-        cases = _workload(scenario).cases(scenario.cluster, scenario.seed)
-    jobs: Jobs = {case: {} for case in cases}
+    sizes = sorted({settings.gpus for settings in scenario.fabrics.values()})
+    cases = {}
+    for gpus in sizes:  # only fabrics of one size are compared
+        with located("workload"):
+            own = _workload(scenario).cases(scenario.cluster.model_copy(update={"gpus": gpus}), scenario.seed)
+        cases[gpus] = {
+            f"{case} on {gpus} GPUs".removeprefix("main on ") if sizes[1:] else case: own[case] for case in own
+        }
+    jobs: Jobs = {case: {} for own in cases.values() for case in own}
     for label, settings in scenario.fabrics.items():
         fabric, options = fabrics[label], settings.over(scenario)
         with located(f"fabrics.{label}"):
@@ -35,13 +41,18 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
             transport.check_buffer(fabric, scenario.buffer)
             scheduler = options.scheduler or "random"
             queue_pairs = settings.queue_pairs or _enough_queue_pairs(fabric, scenario.workload.queue_pairs)
-            for case, traffic in cases.items():
+            for case, traffic in cases[settings.gpus].items():
                 workload = traffic.workload(queue_pairs, scheduler, scenario.seed)
                 job = Job(policy, workload, scenario.seed, scenario.cluster.nvlink, changes, transport, scheduler)
                 for change in (None, *changes) if workload.background else ():
                     spare_capacities(job, change)
                 jobs[case][label] = job
     return jobs
+
+
+def by_label(jobs: Jobs) -> dict[str, Job]:
+    """One of each fabric's."""
+    return {label: job for own in jobs.values() for label, job in own.items()}
 
 
 def _workload(scenario: Scenario) -> WorkloadSettings:

@@ -18,7 +18,7 @@ from traffic.models.presets import names_file
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 
-_FILE_KEYS = ("file", "trace", "topology")  # of the workload, or of a fabric
+_FILE_KEYS = ("file", "trace", "topology", "hardware")  # of the workload, or of a fabric
 
 
 def builtin_names() -> list[str]:
@@ -50,7 +50,7 @@ def load_scenario(
 
 
 def input_files(scenario: Scenario) -> list[Path]:
-    blocks = (scenario.workload, *scenario.fabrics.values())
+    blocks = (scenario.workload, getattr(scenario.workload, "beside", None) or (), *scenario.fabrics.values())
     paths = [Path(value) for block in blocks for key, value in block if _names_file(key, value)]
     return [path / "config.json" if path.is_dir() else path for path in paths]
 
@@ -95,7 +95,8 @@ def _spelled(block: dict[str, Any], key: str) -> str:
 
 def _anchor_files(document: dict[str, Any], directory: Path) -> None:
     workload = document.get(_spelled(document, "workload"))
-    for block in (workload if isinstance(workload, dict) else {}, *_custom_fabrics(document)):
+    beside = workload.get(_spelled(workload, "beside")) if isinstance(workload, dict) else None
+    for block in (*(block for block in (workload, beside) if isinstance(block, dict)), *_custom_fabrics(document)):
         for key, value in block.items():
             if _names_file(key, value):
                 block[key] = (directory / os.path.expanduser(value)).absolute()

@@ -18,7 +18,12 @@ from scenarios.measurement import Measurement
 from scenarios.schema import Scenario
 from scenarios.serving.figures import serving_figures
 from scenarios.serving.findings import compare_serving, explain_serving
+from scenarios.steps.figures import compare_steps, step_figures
+from scenarios.steps.study import run_study
+from scenarios.steps.system import System
 from testbed.errors import InputError
+from traffic.collectives.program import StepLog
+from traffic.moe.settings import Moe
 
 FORMAT = 1
 _OWN_FILES = ("summary.json", "scenario.yaml", "report.html")
@@ -96,6 +101,7 @@ class ResultsFolder:
     def add(self, measurement: Measurement) -> None:
         figures, served = case_figures(measurement), serving_figures(measurement)
         explanation = explain(measurement, figures)
+        figures |= step_figures(measurement)
         if served:
             explanation = f"{explain_serving(served)} Its transfers: {explanation}".lstrip()
         if self.empty:
@@ -128,8 +134,17 @@ class ResultsFolder:
                 "nvlink_bps": scenario.cluster.nvlink,
                 "cases": {case: self._case(case) for case in cases},
                 "fabrics": {label: self._fabric(label) for label in labels},
+                "study": self._study() if status == "complete" else None,
             },
         )
+
+    def _study(self) -> dict[str, Any] | None:
+        workload = self._scenario.workload
+        if not isinstance(workload, Moe) or not workload.study:
+            return None
+        logs = [(m, m.run.log) for m in self._measurements.values() if isinstance(m.run.log, StepLog)]
+        systems = {m.label: system for m, log in logs if (system := System.measured(m.fabric, log))}
+        return run_study(systems, workload.study) if systems else None
 
     def _of(self, label: str | None = None, case: str | None = None) -> list[Measurement]:
         return [m for m in self._measurements.values() if m.label == label or m.case == case]
@@ -137,12 +152,14 @@ class ResultsFolder:
     def _case(self, case: str) -> dict[str, Any]:
         measurements = self._of(case=case)
         figures = {m.label: self._figures[m.label, case] for m in measurements}
-        comparison = (compare_serving if any(self._served.values()) else compare)(measurements, figures)
+        stepped = any("collective" in own or "moe" in own for own in figures.values())
+        served = any(self._served.values())
+        comparison = (compare_steps if stepped else compare_serving if served else compare)(measurements, figures)
         return comparison | {"retry": self.retries.get(case), "notes": measurements[0].job.workload.notes}
 
     def _fabric(self, label: str) -> dict[str, Any]:
         measurements = self._of(label=label)
-        fabric, job = measurements[0].fabric, measurements[0].job
+        fabric, job, first = measurements[0].fabric, measurements[0].job, self._figures[label, measurements[0].case]
         return {
             "type": fabric.kind,
             "policy": job.router.name,
@@ -158,6 +175,7 @@ class ResultsFolder:
             "links": len(fabric.cabled_ports),
             **pooled_figures(measurements),
             **self._served[label],
+            **{key: own for key in ("collective", "moe") if not measurements[1:] and (own := first.get(key))},
             "cases": {m.case: self._figures[label, m.case] for m in measurements},
         }
 

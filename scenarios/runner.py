@@ -11,7 +11,7 @@ from scenarios.cabling.check import check_live
 from scenarios.deadlocks import buffer_cycles
 from scenarios.engines.fluid import simulate
 from scenarios.engines.run import Run
-from scenarios.jobs import Jobs, make_jobs
+from scenarios.jobs import Jobs, by_label, make_jobs
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
 from scenarios.report.comparison import cycle_warning
@@ -48,7 +48,7 @@ def measure(
     finish: Callable[[Path], None] = lambda folder: None,
 ) -> Results:
     """If the run fails or is interrupted, the folder keeps what had finished and the exception is passed on."""
-    cycles = {label: buffer_cycles(job) for label, job in next(iter(jobs.values())).items()}
+    cycles = {label: buffer_cycles(job) for label, job in by_label(jobs).items()}
     for label, found in cycles.items():
         if found:
             progress.note(cycle_warning(label, found[0]))
@@ -75,16 +75,16 @@ def measure(
 
 def check_machine(engine: str, jobs: Jobs) -> None:
     if engine != "fluid":
-        for job in next(iter(jobs.values())).values():
+        for job in by_label(jobs).values():
             machine.check_engine(engine, job.router)
-        for transport in {job.transport for job in next(iter(jobs.values())).values()}:
+        for transport in {job.transport for job in by_label(jobs).values()}:
             check_transport(transport)
 
 
 def _check_cabling(scenario: Scenario, jobs: Jobs) -> dict[str, dict[str, Any]]:
     """Of the fabrics that are miswired on purpose. Their traffic runs as if the fixes had been carried out."""
     found = {}
-    for label, job in next(iter(jobs.values())).items():
+    for label, job in by_label(jobs).items():
         if mistakes := scenario.fabrics[label].over(scenario).miswire:
             with located(f"fabrics.{label}"):
                 found[label] = check_live(job.router.fabric, mistakes, scenario.seed, scenario.engine)
@@ -107,8 +107,8 @@ def _prepare(scenario: Scenario, jobs: Jobs, progress: Progress) -> Callable[[Re
 
 
 def _run_fluid(jobs: Jobs, progress: Progress, results: ResultsFolder) -> None:
-    for case, by_label in jobs.items():
-        for label, job in by_label.items():
+    for case, own in jobs.items():
+        for label, job in own.items():
             prediction = simulate(job)
             outcomes = prediction.outcomes
             results.add(Measurement(label, case, job, Run(outcomes, hit=prediction.hit, log=prediction.log)))

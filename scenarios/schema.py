@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, SerializeAsAny, ValidationInfo, create_model, field_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, create_model, field_validator, model_validator
 
 from scenarios.options import Options
 from testbed.emulation.links import DEFAULT_BUFFER_BYTES
@@ -93,6 +93,16 @@ class Scenario(Options):
     def _workload(cls, given: Any) -> WorkloadSettings:
         return validate_typed(WORKLOADS, given)
 
+    @model_validator(mode="after")
+    def _one_cluster(self) -> "Scenario":
+        for label, shape in self.fabrics.items():
+            for key in ("gpus", "gpus_per_server")[self.workload.any_size :]:
+                if getattr(shape, key) != (shared := getattr(self.cluster, key)):
+                    raise InputError(
+                        f"fabrics: {label}: {key} differs from the cluster's {shared}; set cluster.{key} instead"
+                    )
+        return self
+
 
 def known_engine(name: str) -> str:
     if name.lower() not in ENGINES:
@@ -120,8 +130,4 @@ def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
                 "nic": format_rate(cluster.nic, 15),
             }
             settings = {key: value for key, value in shared.items() if key not in own} | settings
-        shape = validate_typed(_FABRICS, settings)
-        for key in ("gpus", "gpus_per_server"):
-            if getattr(shape, key) != getattr(cluster, key):
-                raise InputError(f"{key} differs from the cluster's {getattr(cluster, key)}; set cluster.{key} instead")
-        return shape
+        return validate_typed(_FABRICS, settings)

@@ -12,7 +12,7 @@ def significant(value: float | None, digits: int = 3) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{('es' if noun.endswith('ch') else 's') * (number != 1)}"
 
 
 def listed(items: Sequence[str]) -> str:
@@ -21,3 +21,11 @@ def listed(items: Sequence[str]) -> str:
 
 def some(items: Sequence[str], most: int = 8) -> str:
     return listed(items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"])
+
+
+def signed(change: float) -> str:
+    return f"{change:+.1%}".replace("-0.0%", "+0.0%").replace("-", "−")
+
+
+def between(low: float, high: float) -> str:
+    return signed(low) if signed(low) == signed(high) else f"{signed(low)} to {signed(high)}"

@@ -1,4 +1,4 @@
-"""Shortest paths between GPUs, whatever a routing policy does with them. GPUs never forward."""
+"""Shortest paths between GPUs, whatever a routing policy does with them. Only switches and routers forward."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -20,6 +20,9 @@ class Distances(NamedTuple):
 
 def distances(fabric: Fabric) -> Distances:
     """Over all ordered pairs of GPUs that have a path. Those on the same switches are measured once, as a group."""
+    if fabric.dims:
+        means = (size * size // 4 / size if fabric.kind == "torus" else 1 - 1 / size for size in fabric.dims)
+        return Distances(0, sum(means) * fabric.gpus / (fabric.gpus - 1))
     groups = Counter(
         tuple(fabric.far_node(port) - fabric.gpus for port in ports) for ports in fabric.ports_of[: fabric.gpus]
     )
@@ -34,7 +37,8 @@ def distances(fabric: Fabric) -> Distances:
         total += size * float(inner_links[joined] @ sizes[joined])
         pairs += size * (float(sizes[joined].sum()) - 1)
         longest = max(longest, int(inner_links[joined].max()))
-    return Distances(longest + 1, 2 + total / max(1.0, pairs))
+    mean = total / max(1.0, pairs)
+    return Distances(0, mean) if fabric.switchless else Distances(longest + 1, 2 + mean)
 
 
 def switch_distances(fabric: Fabric) -> NDArray[np.int8]:

@@ -4,7 +4,7 @@ Nodes are numbered, GPUs first. Ports are numbered too, across the whole fabric:
 are the two ends of cable `i`. A port stands for the direction that leaves it, so it has one queue.
 
 Only switches forward. In a switchless fabric each GPU has one on its own package, its router: switch `i` is part of
-GPU `i`, and link `i` joins the two. Users are shown neither.
+GPU `i`, and link `i` joins the two. Neither is bought or cabled.
 """
 
 import re
@@ -83,6 +83,11 @@ class Fabric:
     def gpu_of(self, node: int) -> int | None:
         """The GPU that a node is, or is part of."""
         return node % self.gpus if node < self.gpus or self.switchless else None
+
+    def shown_end(self, port: int) -> tuple[int, int]:
+        """A cabled port's node and number, with a router's ports as its GPU's."""
+        node, number, _ = self.ports[port]
+        return (node - self.gpus, number - 2) if self.switchless and node >= self.gpus else (node, number)
 
     @cached_property
     def tiers(self) -> tuple[tuple[int, ...], ...]:

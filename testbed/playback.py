@@ -56,6 +56,7 @@ class Playback:
     def __init__(self, job: Job, carrier: Carrier) -> None:
         self.now_s = 0.0
         self.fabric = job.router.fabric
+        self.nvlink_bps = job.nvlink_bps
         self.outcomes: list[Outcome] = []
         self.hit: list[list[int]] = []  # for each change so far, the transfers that it interrupted or slowed
         self.ended = 0
@@ -69,6 +70,7 @@ class Playback:
         self._stranded: dict[Outcome, float] = {}  # bytes that have no route at present
         self._timers: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
+        self._latest_legs: list[Leg] = []
 
     def call_at(self, time_s: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._timers, (max(time_s, self.now_s), next(self._order), action))
@@ -80,6 +82,9 @@ class Playback:
             self._dispatch(outcome, transfer.size_bytes)
         else:
             self.call_at(self.now_s + 8 * transfer.size_bytes / self._job.nvlink_bps, partial(self._finish, outcome))
+
+    def cables_crossed(self) -> int:
+        return max((len(leg.route.ports) - 2 * self.fabric.switchless for leg in self._latest_legs), default=0)
 
     def crowding(self, src: int, dst: int) -> float:
         routes = self._router.candidates(src, dst)
@@ -183,6 +188,7 @@ class Playback:
                 return
         outcome.completion_s = self.now_s - outcome.start_s
         self.ended += 1
+        self._latest_legs = outcome.legs
         self._job.workload.finished(self, outcome.transfer)
 
 

@@ -22,6 +22,8 @@ class Route(NamedTuple):
 
     def nodes(self, fabric: Fabric) -> list[str]:
         crossed = [fabric.ports[self.ports[0]].node, *map(fabric.far_node, self.ports)]
+        if fabric.switchless:
+            crossed = list(dict.fromkeys(node % fabric.gpus for node in crossed))
         return [fabric.names[node] for node in crossed]
 
     def exit_port(self, fabric: Fabric) -> int:

@@ -27,12 +27,16 @@ class Network(Protocol):
 
     now_s: float
     fabric: Fabric
+    nvlink_bps: float
 
     def send(self, transfer: Transfer, waited_s: float = 0.0) -> None: ...
 
     def call_at(self, time_s: float, action: Callable[[], None]) -> None: ...
 
     def reaches(self, src: int, dst: int) -> bool: ...
+
+    def cables_crossed(self) -> int:
+        """By the longest route of the transfer that has just finished."""
 
     def crowding(self, src: int, dst: int) -> float:
         """With a new transfer spread over the pair's paths, how many times its rate a path's busiest link

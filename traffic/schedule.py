@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from testbed.errors import InputError
 from testbed.workload import Network, Stream, Transfer, Workload
 from traffic.placement import DecodePool, Placed
-from traffic.schedulers import SchedulerName
+from traffic.schedulers import SchedulerName, refuse_scheduler
 
 
 @dataclass(frozen=True)
@@ -21,13 +20,11 @@ class Schedule:
 
     def workload(self, queue_pairs: int | None, scheduler: SchedulerName, seed: int) -> Workload:
         own = replace(self, queue_pairs=queue_pairs or self.queue_pairs)
-        if scheduler == "random" and not (self.pool and self.pool.slots):
-            return own
         if not self.pool:
-            raise InputError(
-                f"the scheduler {scheduler} chooses receivers, but this workload names them; use kv-burst or serving"
-            )
-        return Placed(own, self.starts, self.pool, scheduler, seed)
+            refuse_scheduler(scheduler)
+        elif scheduler != "random" or self.pool.slots:
+            return Placed(own, self.starts, self.pool, scheduler, seed)
+        return own
 
     def begin(self, network: Network) -> None:
         for start_s, transfer in self.starts:

@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from testbed.errors import InputError
 from testbed.workload import Network
 from traffic.dealing import deal
 
@@ -76,3 +77,10 @@ class Receivers:
                 break
         worth_waiting = (self.caches[unit] and cost_of(unit) < math.inf for unit in units)
         return None if lowest == math.inf and any(worth_waiting) else best
+
+
+def refuse_scheduler(scheduler: SchedulerName) -> None:
+    if scheduler != "random":
+        raise InputError(
+            f"the scheduler {scheduler} chooses receivers, but this workload names them; use kv-burst or serving"
+        )

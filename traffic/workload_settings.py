@@ -3,7 +3,7 @@
 import random
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Protocol
+from typing import Annotated, ClassVar, Protocol
 
 from pydantic import Field
 
@@ -32,6 +32,8 @@ class BackgroundSettings(Settings):
 
 
 class WorkloadSettings(Settings):
+    any_size: ClassVar[bool] = False  # whether a scenario's fabrics may differ in their number of GPUs
+
     type: str
     queue_pairs: QueuePairs = 2
     background: BackgroundSettings | None = None

@@ -48,13 +48,13 @@ def route(
     relayed = bool(routes) and sender != source
 
     def link(port: int) -> dict[str, Any]:
-        near, far = built.ports[port], built.ports[peer(port)]
+        (near, near_port), (far, far_port) = built.shown_end(port), built.shown_end(peer(port))
         return {
-            "from": built.names[near.node],
-            "from_port": near.number,
-            "to": built.names[far.node],
-            "to_port": far.number,
-            "rate_bps": near.rate_bps,
+            "from": built.names[near],
+            "from_port": near_port,
+            "to": built.names[far],
+            "to_port": far_port,
+            "rate_bps": built.ports[port].rate_bps,
         }
 
     return {
@@ -64,7 +64,7 @@ def route(
         "nvlink": nvlink,
         "relay": built.names[sender] if relayed else None,
         "paths": [[built.names[source]] * relayed + path.nodes(built) for path in routes],
-        "links": [[link(port) for port in path.ports] for path in routes],
+        "links": [[link(port) for port in path.ports if port >= built.cabled_ports.start] for path in routes],
     }
 
 

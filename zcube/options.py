@@ -10,7 +10,7 @@ from testbed.errors import InputError
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 PolicyOption = Annotated[
-    str | None, typer.Option(help="two-path or shortest (ZCube only), ecmp, spray or adaptive; else the fabric's own.")
+    str | None, typer.Option(help="two-path, shortest, dimension-order, ecmp, static, spray or adaptive.")
 ]
 SpecArgument = Annotated[
     str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")

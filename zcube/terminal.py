@@ -14,6 +14,7 @@ from rich.text import Text
 from scenarios.progress import Progress
 from scenarios.report import comparison
 from scenarios.report.cells import Grid
+from scenarios.report.steps import study_sections
 
 _COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red", "deadlock": "bold red"}
 
@@ -66,6 +67,8 @@ def print_comparison(summary: dict[str, Any]) -> None:
             out.print(warning, style="red")
         for note in comparison.notes(summary, case):
             out.print(note, style="dim")
+    if study := summary.get("study"):
+        print_sections(study_sections(study))
 
 
 class TerminalProgress(Progress):

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from scenarios.loader import with_overrides
-from testbed.errors import InputError, located
-from testbed.settings import Count, Positive, Settings, validate
-from testbed.textfile import read_text
-from testbed.yamlfile import MAX_CHARACTERS, parse_yaml
+from testbed.errors import InputError
+from testbed.settings import Count, Positive, Settings
+from testbed.yamlfile import SettingsFile, read_settings
 
 SHIPPED = Path(__file__).parent / "assumptions.yaml"
 GPUS_PER_SERVER = 8
@@ -38,8 +37,12 @@ class Move(Settings):
     baselines: Annotated[dict[str, str], Field(min_length=1)]
 
 
-class Assumptions(Settings):
-    format: Annotated[Literal["1"], BeforeValidator(str)] = "1"
+class Collectives(Settings):
+    at_16: Annotated[dict[Literal["ZCube", "ROFT"], str], Field(min_length=2)]
+    at_64: Annotated[dict[Literal["ZCube", "ROFT", "HPN"], str], Field(min_length=3)]
+
+
+class Assumptions(SettingsFile):
     enough: Positive
     seeds: Annotated[Count, Field(ge=2, le=100)]
     workload: dict[str, Any]
@@ -54,6 +57,8 @@ class Assumptions(Settings):
     cablings: dict[str, str]
     sensitivity: dict[str, Changes]
     sensitivity_of: dict[str, list[str]]
+    collectives: Collectives
+    switchless: Changes = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _known_names(self) -> "Assumptions":
@@ -82,9 +87,7 @@ class Assumptions(Settings):
 
 
 def read_assumptions(path: Path) -> Assumptions:
-    text = read_text(path, MAX_CHARACTERS, "a file of assumptions")
-    with located(str(path)):
-        return validate(Assumptions, parse_yaml(text))
+    return read_settings(Assumptions, path, "a file of assumptions")
 
 
 def _number(given: object) -> float:

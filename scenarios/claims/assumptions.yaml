@@ -86,3 +86,17 @@ sensitivity:
 sensitivity_of:              # mappings, and the baselines for each
   rank0: [ROFT 1×400G, ROFT 2×200G]
   rank-to-rank: [ROFT 2×200G]
+
+# The ZCube paper gives its fabrics at 16 GPUs. At 64, these all have leaves of 3.2T. NCCL gives a connection one
+# queue pair for each port of the NIC.
+collectives:
+  at_16:
+    ZCube: zcube,per_switch=4
+    ROFT: roft,per_leaf=2,queue_pairs=1
+  at_64:
+    ZCube: zcube,per_switch=8
+    ROFT: roft,per_leaf=4,queue_pairs=1
+    HPN: hpn,per_leaf=8
+
+# Changes to the scenario moe-switchless, as --set takes them. Its own assumptions are in traffic/moe/hardware.yaml.
+switchless: {}

@@ -34,11 +34,3 @@ def judged(main: Mapping[str, bool], others: Mapping[str, bool] | None = None) -
     if conditions := [name for name, reached in {**main, **(others or {})}.items() if reached]:
         return CONDITIONAL, f"Reached only with: {some([f'({name})' for name in conditions])}."
     return NOT_REPRODUCED, ""
-
-
-def signed(change: float) -> str:
-    return f"{change:+.1%}".replace("-0.0%", "+0.0%").replace("-", "−")
-
-
-def between(low: float, high: float) -> str:
-    return signed(low) if signed(low) == signed(high) else f"{signed(low)} to {signed(high)}"

@@ -6,9 +6,12 @@ from typing import Any
 
 from scenarios import provenance
 from scenarios.claims.assumptions import SHIPPED, read_assumptions
+from scenarios.claims.collectives import collective_claims
+from scenarios.claims.cost import cost_claims
 from scenarios.claims.serving import serving_claims
 from scenarios.claims.serving_study import ServingStudy
 from scenarios.claims.structure import structure_claims
+from scenarios.claims.switchless import switchless_claims, switchless_study
 from scenarios.claims.trials import Trials
 from scenarios.files import check_destination, make_directory, write_json
 from scenarios.progress import Progress
@@ -34,6 +37,10 @@ def run_claims(
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}; give --out a folder that can be written") from error
     with local_workers(jobs) as workers, located(str(source)):
+        progress.note("Costs, collectives and switchless fabrics come first.")
+        others = structure_claims() + cost_claims(assumed.enough) + collective_claims(assumed)
+        switchless = switchless_study(assumed, workers)
+        others += switchless_claims(switchless, assumed.enough)
         serving = study.run(Trials(workers, progress), progress)
     summary = {
         "format": FORMAT,
@@ -42,8 +49,9 @@ def run_claims(
         "versions": provenance.versions(engine or "fluid"),
         "own_assumptions": assumptions is not None,
         "assumptions": assumed.model_dump(),
-        "claims": [claim._asdict() for claim in serving_claims(serving, assumed) + structure_claims()],
+        "claims": [claim._asdict() for claim in serving_claims(serving, assumed) + others],
         "serving": serving,
+        "switchless": switchless,
     }
     from scenarios.report.claims import write_claims_pages  # matplotlib is slow to load
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from scenarios.claims.assumptions import Assumptions
-from scenarios.claims.claim import CONDITIONAL, NOT_REPRODUCED, REPRODUCED, Claim, between, judged, reaches, signed
+from scenarios.claims.claim import CONDITIONAL, NOT_REPRODUCED, REPRODUCED, Claim, judged, reaches
 from scenarios.claims.serving_study import MOVE, NIC_CAP
-from scenarios.words import percent, significant
+from scenarios.words import between, percent, signed, significant
 
 NAMES = {"throughput": "throughput", "ttft_mean": "mean TTFT", "ttft_p99": "TTFT P99"}
 _UNEVEN = 2.0  # the busiest over the mean

@@ -39,7 +39,8 @@ class ServingStudy:
                 for document in (before[0], after[0]):
                     validate(Scenario, document)
         if packets:
-            check_machine(packets, make_jobs(validate(Scenario, self._nic_cap({}, 1)[0][0])))
+            shorter = self._nic_cap({"workload.requests": assumed.nic_cap.requests_with_packets}, 1)[0][0]
+            check_machine(packets, make_jobs(validate(Scenario, shorter)))
 
     def run(self, trials: Trials, progress: Progress) -> dict[str, Any]:
         fit = self._assumed.fit

@@ -1,6 +1,6 @@
 """The claims that can be counted on a fabric's graph."""
 
-from scenarios.claims.claim import NOT_REPRODUCED, NOT_TESTED, REPRODUCED, Claim
+from scenarios.claims.claim import NOT_REPRODUCED, REPRODUCED, Claim
 from testbed.distances import distances
 from testbed.fabrics import build_fabric
 
@@ -11,7 +11,7 @@ def counted_claim(claim: str, published: str, measured: str, assumptions: str, r
 
 
 def structure_claims() -> list[Claim]:
-    return [_scale(), _mean_paths(), _sixteen_gpus(), _fewer_switches(), *_untested()]
+    return [_scale(), _mean_paths(), _sixteen_gpus(), _fewer_switches(), _switch_table()]
 
 
 def _scale() -> Claim:
@@ -39,15 +39,12 @@ def _fewer_switches() -> Claim:
     return counted_claim("Switches, against a ROFT", "33% fewer", measured, "1,024 GPUs, 25.6T switches, two tiers")
 
 
-def _untested() -> list[Claim]:
-    return [
-        Claim(claim, published, "–", "–", "–", "–", NOT_TESTED, f"The testbed has no {missing}.")
-        for claim, published, missing in (
-            ("Optics and cost", "a third fewer; RMB 210–640 million saved at 10,000 GPUs", "prices"),
-            ("Switch counts of other fabrics", "three-tier ROFT, rail-only and HPN", "such fabrics"),
-            ("All-to-all on 64 GPUs", "ZCube 2.052 ms, HPN 2.608, ROFT 4.511", "collectives"),
-            ("Collectives on 16 GPUs", "equal on ZCube and ROFT", "collectives"),
-            ("Training with one leaf down", "slower by 2.8% (ZCube), 9.0% (HPN), 46.9% (ROFT)", "collectives"),
-            ("Switchless fabrics for MoE", "20.6–56.2% more cost-effective", "switchless fabrics"),
-        )
-    ]
+def _switch_table() -> Claim:
+    sizes, kinds = ((1024, "12.8T"), (4096, "25.6T"), (16_384, "51.2T")), ("zcube", "roft,tiers=3", "rail-only", "hpn")
+    counts = ([len(build_fabric(f"{kind},gpus={n},switch={box}").switches) for kind in kinds] for n, box in sizes)
+    return counted_claim(
+        "Switches of ZCube, ROFT, rail-only and HPN",
+        "64/160/96/96; 128/320/192/192; 256/640/384/384",
+        "; ".join("/".join(map(str, row)) for row in counts),
+        "1,024, 4,096 and 16,384 GPUs; a three-tier ROFT",
+    )

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import yaml
 
-from scenarios.claims.claim import signed
 from scenarios.claims.serving import NAMES
 from scenarios.claims.serving_study import MOVE
 from scenarios.files import write_text
@@ -15,6 +14,7 @@ from scenarios.report.canvas import canvas, svg
 from scenarios.report.cells import markdown
 from scenarios.report.claims_tables import claims_grid, evidence, map_lines
 from scenarios.report.templates import render
+from scenarios.words import signed
 
 
 def write_claims_pages(folder: Path, summary: dict[str, Any]) -> None:

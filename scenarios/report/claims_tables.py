@@ -4,10 +4,9 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from scenarios.claims.claim import between, signed
 from scenarios.claims.serving import NAMES
 from scenarios.report.cells import Grid, time
-from scenarios.words import significant
+from scenarios.words import between, signed, significant
 
 Rows = Sequence[dict[str, Any]]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scenarios.report import serving
+from scenarios.report import serving, steps
 from scenarios.report.cells import Grid, against_fastest, margin, time, verdict
 from scenarios.words import counted, listed
 from testbed.units import format_time
@@ -22,6 +22,10 @@ _ENGINES = {"ovs": "Mininet and Open vSwitch", "linux": "Mininet and kernel rout
 def case_title(summary: dict[str, Any], case: str) -> str:
     if serving.served(case_fabrics(summary, case)):
         return "First tokens and throughput"
+    if title := steps.title(case_fabrics(summary, case)):
+        return (
+            title if case == ONLY_CASE or title.lower().startswith(case.partition(" on ")[0]) else f"{title} ({case})"
+        )
     return "Completion times" if case == ONLY_CASE else f"{_CASES.get(case, case)} ({case})"
 
 
@@ -44,7 +48,7 @@ def case_fabrics(summary: dict[str, Any], case: str) -> dict[str, dict[str, Any]
 
 def set_up(fabric: dict[str, Any]) -> str:
     """What tells one fabric of a comparison from another."""
-    parts = [f"{fabric['switches']:,} switches", fabric["policy"]]
+    parts = [counted(fabric["switches"], "switch"), fabric["policy"]]
     if fabric.get("queue_pairs", 2) != 2 and fabric["policy"] != "spray":
         parts.append(counted(fabric["queue_pairs"], "queue pair"))
     parts += [fabric["scheduler"]] if fabric.get("scheduler", "random") != "random" else []
@@ -61,6 +65,8 @@ def grids(summary: dict[str, Any], case: str) -> list[Grid]:
     fabrics, comparison = case_fabrics(summary, case), summary["cases"][case]
     if serving.served(fabrics):
         return serving.grids(fabrics, comparison)
+    if steps.title(fabrics):
+        return [steps.grid(fabrics, comparison)]
     return [Grid(_HEADINGS, [_row(label, figures, comparison) for label, figures in fabrics.items()])]
 
 

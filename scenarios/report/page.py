@@ -10,7 +10,8 @@ import numpy as np
 from jinja2 import UndefinedError
 
 from scenarios.files import write_text
-from scenarios.report import comparison, plots, serving, topology
+from scenarios.report import comparison, plots, serving, steps, topology
+from scenarios.report.pareto import pareto_plot
 from scenarios.report.templates import render
 from scenarios.report.topology import Table
 from scenarios.results import read_summary
@@ -29,6 +30,8 @@ def write_report(folder: Path) -> Path:
             engine=comparison.engine_line(summary),
             unfinished=comparison.unfinished_warning(summary),
             cases=[_case(summary, case, tables) for case in summary["cases"]],
+            study=steps.study_sections(summary["study"]) if summary.get("study") else [],
+            pareto=summary.get("study") and pareto_plot(summary["study"]),
             legend=[(load, topology.load_colour(load)) for load in (0, 0.01, 0.25, 0.5, 0.75, 1)],
             width=topology.WIDTH,
         )

@@ -1,5 +1,6 @@
-"""Lays a fabric out for drawing: a row for each tier of switches, with their GPUs fanned out."""
+"""Lays a fabric out for drawing: a row for each tier of switches, with their GPUs fanned out; or a ring of GPUs."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ MAX_CABLES = 1200  # beyond this only the busiest are drawn
 
 _TOP_DOWN = ("core", "spine", "odd")
 _MARGIN, _FAN_HEIGHT, _GAP = 22, 52, 120
+_RING_HEIGHT = 300
 
 Table = list[dict[str, str]]
 Point = tuple[float, float]
@@ -57,7 +59,8 @@ def draw(ports: Table, nodes: Table) -> Drawing:
     for row in ports:
         if row["tier"] == "last-hop":
             gpu_ports[row["node"]].append(row["peer"])
-    rows = _rows(ports, roles)
+    on_a_ring = "router" in roles.values()
+    rows = [] if on_a_ring else _rows(ports, roles)
     top_fans_up = len(rows) > 1 and any(name in gpu_ports for name in rows[0])
     heights = [_MARGIN + _FAN_HEIGHT * top_fans_up + _GAP * row for row in range(len(rows))]
 
@@ -74,6 +77,10 @@ def draw(ports: Table, nodes: Table) -> Drawing:
                 x = (index + 0.04) * pitch + (place + 0.5) * step
                 gpus[name, gpu] = Mark((x, y + fan), gpu, min(26.0, 0.9 * step), step >= 26)
 
+    if on_a_ring:
+        switches, heights = _ring([name for name, role in roles.items() if role == "router"]), [2 * _RING_HEIGHT]
+        ports = [row for row in ports if row["tier"] == "fabric"]
+
     cables = sorted(zip(ports[::2], ports[1::2], strict=True), key=_load)
     drawn = cables[-MAX_CABLES:]
     parallel = Counter((a["node"], b["node"]) for a, b in drawn)
@@ -81,7 +88,9 @@ def draw(ports: Table, nodes: Table) -> Drawing:
     lines = []
     for a, b in drawn:
         pair = a["node"], b["node"]
-        shift = min(5.0, 40 / parallel[pair]) * (seen[pair] - (parallel[pair] - 1) / 2) * min(1, 64 / len(gpus))
+        shift = (
+            min(5.0, 40 / parallel[pair]) * (seen[pair] - (parallel[pair] - 1) / 2) * min(1, 64 / len(gpus or switches))
+        )
         seen[pair] += 1
         (x1, y1), (x2, y2) = ((switches.get(near) or gpus[far, near]).at for near, far in (pair, pair[::-1]))
         load = _load((a, b))
@@ -100,6 +109,18 @@ def draw(ports: Table, nodes: Table) -> Drawing:
         )
     marks = list(gpus.values()) if len(gpus) <= 256 else []
     return Drawing(heights[-1] + _FAN_HEIGHT + _MARGIN, lines, list(switches.values()), marks, len(cables) - len(drawn))
+
+
+def _ring(routers: list[str]) -> dict[str, Mark]:
+    marks = {}
+    for gpu, name in enumerate(routers):
+        angle = 2 * math.pi * gpu / len(routers)
+        at = (
+            WIDTH / 2 + (WIDTH / 2 - _MARGIN) * math.sin(angle),
+            round(_MARGIN + _RING_HEIGHT * (1 - math.cos(angle)), 1),
+        )
+        marks[name] = Mark(at, f"g{gpu}", min(30.0, 1920 / len(routers)), len(routers) <= 64)
+    return marks
 
 
 def _rows(ports: Table, roles: dict[str, str]) -> list[list[str]]:

@@ -26,9 +26,15 @@ METRICS = {  # each column, and where a case's figures have it
     **{name: name for name in ("input_tokens_per_s_per_gpu", "slo_attainment", "decode_memory_waiting")},
     **{f"prefill_{name}": f"prefill_time.{name}" for name in ("computing", "held_by_network", "held_by_decode")},
     "queue_growing": "queue_growing",
+    "collective_s": "collective.time_s",
+    "bus_bytes_per_s": "collective.bus_bytes_per_s",
+    "decode_step_s": "moe.time_s",
+    **{name: f"moe.{name}" for name in ("dispatch_s", "combine_s")},
 }
 DEFAULT_METRICS = {
     "serving": ("ttft_mean_s", "ttft_p99_s", "tokens_per_s_per_gpu", "goodput_tokens_per_s_per_gpu"),
+    "collective": ("collective_s", "bus_bytes_per_s"),
+    "moe": ("decode_step_s", "dispatch_s"),
     None: ("completion_mean_s", "completion_p99_s"),
 }
 

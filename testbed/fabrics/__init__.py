@@ -5,6 +5,7 @@ from testbed.fabric import Fabric
 from testbed.fabrics.custom import Custom
 from testbed.fabrics.fat_trees import Clos, Hpn, RailOnly, Roft
 from testbed.fabrics.shape import Shape
+from testbed.fabrics.switchless import FullMesh, ScaleOut, ScaleUp, Torus
 from testbed.fabrics.zcube import ZCube
 from testbed.settings import validate_typed
 
@@ -14,6 +15,10 @@ SHAPES: dict[str, type[Shape]] = {
     "clos": Clos,
     "rail-only": RailOnly,
     "hpn": Hpn,
+    "torus": Torus,
+    "full-mesh": FullMesh,
+    "scale-up": ScaleUp,
+    "scale-out": ScaleOut,
     "custom": Custom,
 }
 

@@ -18,6 +18,12 @@ _ROLES = ("leaf", "spine", "core")
 def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> Fabric:
     """Ports are numbered in the order of their names. A cable with no rate has the NIC's, or its part of it."""
     cables = _checked(listed)
+    if switchless := all(GPU_NAME.fullmatch(cable.b.device) for cable in cables):
+        cables = _with_routers(cables, nic_bps)
+    elif mixed := next((cable for cable in cables if GPU_NAME.fullmatch(cable.b.device)), None):
+        raise InputError(
+            f"{mixed.a} is cabled to {mixed.b}; GPUs are cabled to each other only where there is no switch"
+        )
     ends: dict[str, list[End]] = defaultdict(list)
     for cable in cables:
         for end in cable[:2]:
@@ -38,12 +44,13 @@ def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> F
     fabric = Fabric(
         "custom",
         len(gpus),
-        gpus_per_server,
+        1 if switchless else gpus_per_server,
         sum(port.rate_bps for port in ports if port.node == 0),
         tuple(switches.values()),
         tuple(ports),
         own_names=tuple(nodes),
         own_ports=tuple(end.port for cable in cables for end in cable[:2]),
+        switchless=switchless,
     )
     _check_gpus(fabric)
     return fabric
@@ -63,8 +70,8 @@ def _checked(listed: Sequence[Cable]) -> list[Cable]:
             gpu = GPU_NAME.fullmatch(device)
             pair.append(End(f"g{int(gpu[1])}" if gpu else spelled.setdefault(device.lower(), device), port))
         a, b = sorted(pair, key=lambda end: not GPU_NAME.fullmatch(end.device))
-        if a.device == b.device or GPU_NAME.fullmatch(b.device):
-            raise InputError(f"{where}{a.device} is cabled to {b.device}; a cable needs a switch at its other end")
+        if a.device == b.device:
+            raise InputError(f"{where}{a.device} is cabled to itself")
         keys = [(end.device, end.port.lower()) for end in (a, b)]
         if plugged.get(keys[0]) == keys[1]:
             continue  # the same cable, listed from its other end
@@ -73,6 +80,21 @@ def _checked(listed: Sequence[Cable]) -> list[Cable]:
                 raise InputError(f"{where}{end} already has a cable, to {End(*plugged[key])}")
         cables.append(cable._replace(a=a, b=b))
     return cables
+
+
+def _with_routers(cables: list[Cable], nic_bps: float) -> list[Cable]:
+    """Each GPU's cables move to its router, whose first port leads to the GPU."""
+    own: dict[str, list[Cable]] = defaultdict(list)
+    for cable in cables:
+        for end in cable[:2]:
+            own[end.device].append(cable)
+    even_bps = nic_bps / max(map(len, own.values()))
+    widest_bps = max(sum(cable.rate_bps or even_bps for cable in listed) for listed in own.values())
+    inner = [Cable(End(gpu, "0"), End(f"r{gpu[1:]}", ""), widest_bps) for gpu in sorted(own, key=natural)]
+    return inner + [
+        Cable(End(f"r{a.device[1:]}", a.port), End(f"r{b.device[1:]}", b.port), rate_bps or even_bps)
+        for a, b, rate_bps, _ in cables
+    ]
 
 
 def _gpus(ends: dict[str, list[End]]) -> list[str]:

@@ -15,16 +15,16 @@ _IMAGE = "debian:12"
 
 def write_containerlab(fabric: Fabric) -> str:
     def endpoint(port: int) -> str:
-        node, number, _ = fabric.ports[port]
+        node, number = fabric.shown_end(port)
         return json.dumps(f"{fabric.own_name(node)}:eth{number + (node < fabric.gpus)}")
 
     lines = [f"name: {fabric.kind}", "topology:", "  defaults:", "    kind: linux", f"    image: {_IMAGE}"]
     lines += [f'    labels: {{gpus_per_server: "{fabric.gpus_per_server}"}}', "  nodes:"]
-    for node in range(len(fabric.names)):
+    for node in (*range(fabric.gpus), *fabric.boxed_switches):
         role = "gpu" if node < fabric.gpus else fabric.role(node)
         lines.append(f"    {json.dumps(fabric.own_name(node))}: {{labels: {{role: {role}}}}}")
     lines.append("  links:")
-    for port in range(0, len(fabric.ports), 2):
+    for port in fabric.cabled_ports:
         speed = f"{fabric.ports[port].rate_bps / 1e9:.15g}G"
         lines.append(f"    - {{endpoints: [{endpoint(port)}, {endpoint(peer(port))}], labels: {{speed: {speed}}}}}")
     return "\n".join([*lines, ""])

@@ -28,7 +28,7 @@ def write_graphml(fabric: Fabric) -> str:
     for name, owner, kind in _KEYS:
         xml.SubElement(root, "key", {"id": name, "for": owner, "attr.name": name, "attr.type": kind})
     graph = with_data(xml.SubElement(root, "graph", edgedefault="undirected"), gpus_per_server=fabric.gpus_per_server)
-    for node in range(len(fabric.names)):
+    for node in (*range(fabric.gpus), *fabric.boxed_switches):
         role = "gpu" if node < fabric.gpus else fabric.role(node)
         with_data(xml.SubElement(graph, "node", id=fabric.own_name(node)), role=role)
     for a, b, rate_bps, _ in cables_of(fabric):

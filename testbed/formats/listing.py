@@ -30,9 +30,7 @@ class Listing(NamedTuple):
 
 
 def end_of(fabric: Fabric, port: int) -> End:
-    node, number, _ = fabric.ports[port]
-    if fabric.switchless and node >= fabric.gpus:  # a router's first port leads to its own GPU
-        node, number = node - fabric.gpus, number - 2
+    node, number = fabric.shown_end(port)
     return End(fabric.own_name(node), fabric.own_ports[port] if fabric.own_ports else str(number))
 
 

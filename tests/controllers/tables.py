@@ -35,6 +35,7 @@ OTHERS = [
     "rail-only,gpus=8,per_leaf=2",
     "hpn,gpus=8,per_leaf=2",
 ]
+GRIDS = ["torus,dims=4x3", "torus,dims=2x2x2", "full-mesh,dims=3x2x2", "scale-up,gpus=6,per_leaf=3"]
 others = st.sampled_from(OTHERS).map("{},gpus_per_server=2".format)
 specs = zcubes.map("{},gpus_per_server=2".format) | rofts | others
 
@@ -44,7 +45,7 @@ def policy_for(spec, name=None):
 
 
 zcube_policies = st.builds(policy_for, zcubes, st.sampled_from(["two-path", "shortest", "ecmp"]))
-policies = zcube_policies | st.builds(policy_for, rofts | others)
+policies = zcube_policies | st.builds(policy_for, rofts | others | st.sampled_from(GRIDS))
 
 
 def openflow_table(rules, *_):

@@ -52,7 +52,7 @@ def test_the_mooncake_trace_is_served_on_all_three_fabrics(tmp_path):
 
 @pytest.mark.slow
 def test_claims_repeats_its_small_points_with_packets(tmp_path):
-    nic_cap = {"gpus": 32, "fabric": "roft", "requests_with_packets": 24}
+    nic_cap = {"gpus": 32, "fabric": "roft", "requests_with_packets": 32}
     assumed = small_assumptions(tmp_path, nic_cap=nic_cap, clients_per_decode_instance=1)
     packets = zcube.claims(assumptions=assumed, packets="linux", out=tmp_path / "out")["serving"]["packets"]
     assert packets["engine"] == "linux"

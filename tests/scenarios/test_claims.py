@@ -12,6 +12,7 @@ from testbed.errors import InputError
 
 def small_assumptions(folder, **changes):
     assumed = yaml.safe_load(SHIPPED.read_text()) | {"seeds": 2, "least_requests": 200, "loads": [1]}
+    assumed["switchless"] = {"cluster.gpus": 32, "fabrics": {"up": "scale-up", "mesh": "full-mesh"}}
     assumed["mappings"] = {"rank0": {}}
     assumed["sensitivity_of"] = {"rank0": ["plain", "thin"]}
     assumed["move"] |= {"gpus": 32, "zcube": "zcube", "baselines": {"plain": "roft", "thin": "roft,uplink_rate=10G"}}

@@ -96,7 +96,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
             "workload: unknown key 'lod'; did you mean 'load'?",
         ),
         ("fabrics: {a: {type: roft, per_switch: 4}}", "fabrics: a: unknown key 'per_switch'"),
-        ("fabrics: {a: {type: roft, gpus: 64}}", "set cluster.gpus instead"),
+        (MINIMAL.replace("zcube", "{type: roft, gpus: 64}"), "set cluster.gpus instead"),
         ("fabrics: {../a: zcube}", "cannot name a folder"),
         ("fabrics: {summary.json: zcube}", "cannot name a folder"),
         ("fabrics: {a: zcube, A: roft}", "differ only in case"),

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Model:
     shape: str
     bytes_per_token: dict[int, int]  # by the bits of one number
     remarks: tuple[str, ...]
+    config: Config = field(compare=False)  # its language model's fields
 
 
 def read_config(path: Path) -> Model:
@@ -54,10 +55,10 @@ def understand(given: Config) -> Model:
                 f"the architecture '{kind}' is not understood (it has {', '.join(strange[:3]):.120}); {_INSTEAD}"
             )
         remarks.append(f"The type '{kind}' is not a known one, but it has only the fields of plain attention.")
-    layers = _count(config, "num_hidden_layers")
+    layers = count(config, "num_hidden_layers")
     for key, types in NO_PLAIN_DEFAULT.items():
         if kind in KNOWN_TYPES and re.match(types, kind):
-            _count(config, key)
+            count(config, key)
     growing = _growing_layers(config, kind, layers)
     if growing < layers:
         remarks.append(f"{layers - growing} layers keep a window or a state of fixed size, which is left out.")
@@ -65,7 +66,7 @@ def understand(given: Config) -> Model:
         remarks.append(f"It attends to only the last {window} tokens; a longer prompt's cache is overstated.")
     heads, shape, layer_bytes = _latent(config) if "kv_lora_rank" in config else _grouped(config)
     sizes = {bits: growing * size for bits, size in layer_bytes.items()}
-    return Model(kind, layers, growing, heads, shape, sizes, tuple(remarks))
+    return Model(kind, layers, growing, heads, shape, sizes, tuple(remarks), config)
 
 
 def _flattened(given: Config) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def _flattened(given: Config) -> dict[str, Any]:
     return {SYNONYMS.get(key, key): value for key, value in config.items()}
 
 
-def _count(config: Config, key: str, default: int | None = None) -> int:
+def count(config: Config, key: str, default: int | None = None) -> int:
     value = config.get(key, default)
     if value is None:
         raise InputError(f"there is no {key}, so the model's cache is not understood; add it, or {_INSTEAD}")
@@ -96,10 +97,10 @@ def _growing_layers(config: Config, kind: str, layers: int) -> int:
             raise InputError(f"a layer of type {strange[0]!r:.40} is not understood; {_INSTEAD}")
         growing = sum(name in _GROWING for name in types)
     elif config.get("use_sliding_window") and "sliding_window" in config:
-        growing = min(layers, _count(config, "max_window_layers", layers))
+        growing = min(layers, count(config, "max_window_layers", layers))
     else:
         key = "full_attention_interval" if "full_attention_interval" in config else "sliding_window_pattern"
-        growing = layers // _count(config, key, KNOWN_TYPES.get(kind, 1))
+        growing = layers // count(config, key, KNOWN_TYPES.get(kind, 1))
     if not growing:
         raise InputError(f"no layer has a cache that grows with the prompt; {_INSTEAD}")
     return growing
@@ -107,11 +108,11 @@ def _growing_layers(config: Config, kind: str, layers: int) -> int:
 
 def _latent(config: Config) -> tuple[int, str, dict[int, int]]:
     """Multi-head latent attention (MLA) keeps one compressed vector a layer, whatever the head count."""
-    rank, rotary = _count(config, "kv_lora_rank"), _count(config, "qk_rope_head_dim")
+    rank, rotary = count(config, "kv_lora_rank"), count(config, "qk_rope_head_dim")
     if "index_head_dim" not in config:
         return 1, f"MLA {rank}+{rotary}", {16: 2 * (rank + rotary), 8: rank + rotary}
     # Sparse attention adds an indexer's key. At 8 bits its rotary part stays at 16.
-    indexer = _scaled_bytes(_count(config, "index_head_dim"))
+    indexer = _scaled_bytes(count(config, "index_head_dim"))
     sizes = {16: 2 * (rank + rotary) + indexer, 8: _scaled_bytes(rank) + 2 * rotary + indexer}
     return 1, f"MLA {rank}+{rotary}, and {indexer} bytes of indexer cache", sizes
 
@@ -122,11 +123,11 @@ def _scaled_bytes(numbers: int) -> int:
 
 
 def _grouped(config: Config) -> tuple[int, str, dict[int, int]]:
-    kv_heads = _count(config, "num_key_value_heads" if "num_key_value_heads" in config else "num_attention_heads")
+    kv_heads = count(config, "num_key_value_heads" if "num_key_value_heads" in config else "num_attention_heads")
     if "head_dim" in config:
-        size = _count(config, "head_dim")
+        size = count(config, "head_dim")
     else:
-        size, rest = divmod(_count(config, "hidden_size"), _count(config, "num_attention_heads"))
+        size, rest = divmod(count(config, "hidden_size"), count(config, "num_attention_heads"))
         if rest:
             raise InputError("there is no head_dim, and num_attention_heads does not divide hidden_size; add head_dim")
     numbers = 2 * kv_heads * size  # a key and a value

@@ -1,4 +1,4 @@
-"""Models by name, each with the figures from its published config that size its cache."""
+"""Models by name, each with the figures from its published config that size its cache and its experts."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,23 +9,51 @@ from testbed.errors import InputError, suggest
 from testbed.settings import Count, Settings, Size
 from traffic.models.config import Model, read_config, understand
 
-
-def _latent(kind: str, layers: int, **more: int) -> Model:
-    return understand({"model_type": kind, "n_layer": layers, "kv_lora_rank": 512, "qk_rope_head_dim": 64, **more})
+_FIELDS = ("n_layer", "hidden_size", "num_attention_heads", "vocab_size", "num_experts", "num_experts_per_tok")
 
 
-def _grouped(kind: str, layers: int, kv_heads: int, head_dim: int) -> Model:
-    return understand({"model_type": kind, "n_layer": layers, "num_key_value_heads": kv_heads, "head_dim": head_dim})
+def _model(kind: str, *sizes: int, **more: int) -> Model:
+    return understand({"model_type": kind, **dict(zip(_FIELDS, sizes, strict=False)), **more})
 
 
+def _latent(kind: str, *sizes: int, **more: int) -> Model:
+    alike = {"moe_intermediate_size": 2048, "n_shared_experts": 1, "first_k_dense_replace": 3}
+    return _model(kind, *sizes, 256, 8, kv_lora_rank=512, qk_rope_head_dim=64, **alike, **more)
+
+
+_GLM_5 = _latent(
+    *("glm_moe_dsa", 78, 6144, 64, 154_880),
+    q_lora_rank=2048,
+    qk_nope_head_dim=192,
+    v_head_dim=256,
+    intermediate_size=12_288,
+    index_head_dim=128,
+    index_topk=2048,
+)
 PRESETS = {
-    "glm-5": _latent("glm_moe_dsa", 78, index_head_dim=128),
-    "glm-5.1": _latent("glm_moe_dsa", 78, index_head_dim=128),
-    "deepseek-v3": _latent("deepseek_v3", 61),
-    "llama-3.1-70b": _grouped("llama", 80, 8, 128),
-    "qwen3-235b": _grouped("qwen3_moe", 94, 4, 128),
-    "qwen3.5-397b": _grouped("qwen3_5_moe_text", 60, 2, 256),
-    "gpt-oss-120b": _grouped("gpt_oss", 36, 8, 64),
+    "glm-5": _GLM_5,
+    "glm-5.1": _GLM_5,
+    "deepseek-v3": _latent(
+        *("deepseek_v3", 61, 7168, 128, 129_280),
+        q_lora_rank=1536,
+        qk_nope_head_dim=128,
+        v_head_dim=128,
+        intermediate_size=18_432,
+    ),
+    "llama-3.1-70b": _model("llama", 80, num_key_value_heads=8, head_dim=128),
+    "qwen3-235b": _model(
+        "qwen3_moe", 94, 4096, 64, 151_936, 128, 8, num_key_value_heads=4, head_dim=128, moe_intermediate_size=1536
+    ),
+    "qwen3.5-397b": _model(
+        *("qwen3_5_moe_text", 60, 4096, 32, 248_320, 512, 10),
+        num_key_value_heads=2,
+        head_dim=256,
+        moe_intermediate_size=1024,
+        shared_expert_intermediate_size=1024,
+    ),
+    "gpt-oss-120b": _model(
+        "gpt_oss", 36, 2880, 64, 201_088, 128, 4, num_key_value_heads=8, head_dim=64, intermediate_size=2880
+    ),
 }
 
 

@@ -14,7 +14,7 @@ def run(
         typer.Argument(
             help="A YAML file, or a built-in name: "
             "kv-burst, serving, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
-            "miswired, kv-burst-256, kv-burst-1024."
+            "miswired, training, moe, moe-switchless, kv-burst-256, kv-burst-1024."
         ),
     ],
     engine: EngineOption = None,

@@ -1,0 +1,65 @@
+"""The claims about switchless fabrics, from the scenario moe-switchless."""
+
+from typing import Any
+
+from scenarios.claims.assumptions import Assumptions
+from scenarios.claims.claim import Claim, judged
+from scenarios.engines.fluid import simulate
+from scenarios.jobs import by_label, make_jobs
+from scenarios.loader import load_scenario
+from scenarios.steps.study import run_study, span
+from scenarios.steps.system import System
+from scenarios.workers import Workers
+from testbed.playback import Job
+from traffic.collectives.program import StepLog
+from traffic.moe.settings import Moe, Study
+
+_ASSUMED = "DeepSeek-V3 on H100s; prices and limits are ours, as the paper's are unknown"
+
+
+def switchless_study(assumed: Assumptions, workers: Workers) -> dict[str, Any]:
+    scenario = load_scenario("moe-switchless", assumed.switchless)
+    assert isinstance(scenario.workload, Moe)
+    jobs = by_label(make_jobs(scenario))
+    found = dict(workers.each(_system, jobs.items()))
+    return run_study({label: own for label in jobs if (own := found[label])}, scenario.workload.study or Study())
+
+
+def switchless_claims(study: dict[str, Any], enough: float) -> list[Claim]:
+    def claim(name: str, published: str, measured: str, verdict: tuple[str, str], remark: str = "") -> Claim:
+        return Claim(name, published, measured, "–", "fluid", _ASSUMED, verdict[0], f"{verdict[1]} {remark}".strip())
+
+    def named(row: dict[str, Any]) -> str:
+        return f"{row['gpus']} GPUs within {1000 * row['tpot_limit_s']:g} ms"
+
+    gains = {named(row): row["gain"] for row in study["against_scale_up"]}
+    meshes = [row for row in study["rows"] + study["swept"] if row["type"] == "full-mesh"]
+    on_front = {named(row): False for row in meshes} | {named(row): True for row in meshes if row["pareto"]}
+    thinner = [row["gain"] for row in study["thinner"]]
+    return [
+        claim(
+            "Switchless against scale-up: tokens for a dollar",
+            "+20.6% to +56.2%",
+            span(study["against_scale_up"]),
+            judged({name: gain >= enough * 0.206 for name, gain in gains.items()} or {"": False}),
+            f"If each has its best link rate, it is {span(study['against_best_scale_up'])}.",
+        ),
+        claim(
+            "A full-mesh is Pareto-optimal",
+            "always",
+            f"in {sum(on_front.values())} of {len(on_front)} sizes and limits",
+            judged(on_front or {"": False}),
+        ),
+        claim(
+            "Scale-up with thinner links",
+            "up to +27%",
+            span(study["thinner"]),
+            judged({"": max(thinner, default=0) >= enough * 0.27}),
+        ),
+    ]
+
+
+def _system(job: Job) -> System | None:
+    log = simulate(job).log
+    assert isinstance(log, StepLog)
+    return System.measured(job.router.fabric, log)

@@ -1,0 +1,1 @@
+"""What results add for the workloads `collective` and `moe`."""

@@ -1,0 +1,105 @@
+"""Fabrics in which GPUs forward for each other, and the non-blocking switched ones that they are compared with."""
+
+import math
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from testbed.errors import InputError
+from testbed.fabric import Fabric, Wiring
+from testbed.fabrics.shape import MAX_GPUS, Shape, check_cable_count, divisors
+from testbed.settings import Count, RateInBitsOrBytes
+
+_BOX_BPS = 51.2e12
+
+
+class _Grid(Shape):
+    dims: tuple[Annotated[Count, Field(le=MAX_GPUS)], ...] | None = None  # three, as near a cube as the GPUs allow
+    bandwidth: RateInBitsOrBytes | None = None  # of a GPU, each way, over all its links; the NIC's
+
+    @field_validator("dims", mode="before")
+    @classmethod
+    def _with_crosses(cls, given: object) -> object:
+        return re.split(r"\s*[xX×*]\s*", str(given).strip()) if isinstance(given, str | int) else given
+
+    @abstractmethod
+    def _line(self, size: int) -> Iterator[tuple[int, int]]:
+        """The cables among so many GPUs that differ in one dimension."""
+
+    def _build(self) -> Fabric:
+        dims, rate_bps = self.dims or _near_cube(self.gpus), self.bandwidth or self.nic
+        gpus, shown = math.prod(dims), "x".join(map(str, dims))
+        if self.switch:
+            raise InputError(f"a {self.type} has no switches; leave out switch")
+        if "gpus" in self.model_fields_set and gpus != self.gpus:
+            raise InputError(
+                f"dims={shown} multiply to {gpus:,} GPUs, not {self.gpus:,}; "
+                f"try dims={'x'.join(map(str, _near_cube(self.gpus)))}"
+            )
+        if not 2 <= gpus <= MAX_GPUS:
+            raise InputError(f"dims={shown:.60} must multiply to between 2 and {MAX_GPUS:,} GPUs")
+        check_cable_count(sum(gpus * (size - 1) // 2 for size in dims) * (self.type != "torus"), "add a dimension")
+        lines = [list(self._line(size)) for size in dims]
+        link_bps = rate_bps / sum(2 * len(line) // size for line, size in zip(lines, dims, strict=True))
+        wiring = Wiring(gpus)
+        routers = [wiring.switch(f"r{gpu}", "router") for gpu in range(gpus)]
+        for gpu, router in enumerate(routers):
+            wiring.connect(gpu, router, rate_bps)
+        stride = 1
+        for size, line in zip(dims, lines, strict=True):
+            for first in (gpu for gpu in range(gpus) if gpu // stride % size == 0):
+                for a, b in line:
+                    wiring.connect(routers[first + a * stride], routers[first + b * stride], link_bps)
+            stride *= size
+        return replace(wiring.finish(self.type, 1, rate_bps), switchless=True, dims=tuple(d for d in dims if d > 1))
+
+
+class Torus(_Grid):
+    def _line(self, size: int) -> Iterator[tuple[int, int]]:
+        return ((a, (a + 1) % size) for a in range(size if size > 2 else size - 1))
+
+
+class FullMesh(_Grid):
+    def _line(self, size: int) -> Iterator[tuple[int, int]]:
+        return ((a, b) for a in range(size) for b in range(a + 1, size))
+
+
+class ScaleOut(Shape):
+    """Servers whose NICs are on a non-blocking network.
+
+    Such networks spray packets over all their switches, so one node stands for a whole leaf's switches, one for all
+    the spines, and one link for all the cables between them.
+    """
+
+    per_leaf: Annotated[Count, Field(le=MAX_GPUS)] = 72  # at most
+    bandwidth: RateInBitsOrBytes | None = None
+
+    def build(self) -> Fabric:
+        return replace(self._build(), switch_bps=self.switch or _BOX_BPS)
+
+    def _build(self) -> Fabric:
+        rate_bps, wiring = self.bandwidth or self.nic, Wiring(self.gpus)
+        leaves = wiring.switches("leaf", math.ceil(self.gpus / self.per_leaf))
+        each = math.ceil(self.gpus / len(leaves))
+        for gpu in range(self.gpus):
+            wiring.connect(gpu, leaves[gpu * len(leaves) // self.gpus], rate_bps)
+        for spine in wiring.switches("spine", int(len(leaves) > 1)):
+            for leaf in leaves:
+                wiring.connect(leaf, spine, each * rate_bps)
+        return wiring.finish(self.type, self.gpus_per_server, rate_bps)
+
+
+class ScaleUp(ScaleOut):
+    """The same network in place of NVLink: no two GPUs have any other way to each other."""
+
+    def _build(self) -> Fabric:
+        return replace(super()._build(), gpus_per_server=1)
+
+
+def _near_cube(gpus: int) -> tuple[int, ...]:
+    shapes = ((gpus // a // b, b, a) for a in divisors(gpus) if a**3 <= gpus for b in divisors(gpus // a))
+    return tuple(sorted(min(shapes, key=sum), reverse=True))

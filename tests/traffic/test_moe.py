@@ -1,0 +1,87 @@
+import pytest
+
+import zcube
+from scenarios.engines.fluid import simulate
+from scenarios.steps.system import System
+from tests.traffic.test_collectives import job_of
+from traffic.models.experts import experts_of
+from traffic.models.presets import PRESETS
+from traffic.moe.hardware import SHIPPED
+
+SMALL = {"cluster.gpus": 16, "fabrics": {"up": "scale-up", "mesh": "full-mesh", "out": "scale-out,nic=400G"}}
+
+
+def step(spec, **settings):
+    job = job_of(16, spec, {"type": "moe", "batch": 32, **settings}, nic="3600G")
+    return job, simulate(job)
+
+
+@pytest.mark.parametrize(
+    ("name", "billions"), [("deepseek-v3", 671), ("glm-5", 744), ("qwen3-235b", 235), ("qwen3.5-397b", 397)]
+)
+def test_the_weights_add_up_to_the_published_size(name, billions):
+    assert experts_of(PRESETS[name]).weights() / 1e9 == pytest.approx(billions, rel=0.01)
+
+
+def test_exchanges_are_sized_from_the_config_and_skew_only_moves_them():
+    (_, even), (_, skewed) = (step("scale-up", layers=2, skew=skew) for skew in (0, 1.2))
+    for run in (even, skewed):
+        sent = sum(outcome.transfer.size_bytes for outcome in run.outcomes)
+        assert sent == pytest.approx(2 * 15 * 32 * 8 * 7168 * (1 + 2), rel=1e-4)
+    assert skewed.log.named("dispatch")[0].time_s > 1.5 * even.log.named("dispatch")[0].time_s
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+@pytest.mark.parametrize("spec", ["scale-up", "torus", "scale-out,nic=400G"])
+def test_the_studys_scaling_gives_what_playing_the_whole_step_does(spec, overlap):
+    job, short = step(spec, batch=4, layers=1)
+    system = System.measured(job.router.fabric, short.log)
+    _, whole = step(spec, layers="all", overlap=overlap)
+    played_s = sum(span.time_s for span in whole.log.named("layer")) + system.decoder.outside_experts_s(32)
+    assert system.step_s(32, 1 + overlap) == pytest.approx(played_s, rel=0.01)
+    best = system.best(0.03)
+    halves = 1 + best["overlap"]
+    assert system.step_s(best["batch"], halves) <= 0.03
+    assert best["held_by"] == "memory" or system.step_s(best["batch"] + 1, halves) > 0.03
+
+
+def test_three_layers_stand_for_all_and_overlap_hides_a_slow_network(tmp_path):
+    def step_s(name, **changes):
+        settings = SMALL | {"fabrics": {"out": "scale-out,nic=50G"}, "workload.batch": 32}
+        settings |= {f"workload.{k}": v for k, v in changes.items()}
+        return zcube.run("moe", engine="fluid", out=tmp_path / name, settings=settings)["fabrics"]["out"]["moe"][
+            "time_s"
+        ]
+
+    overlapped_s = step_s("a", layers=3, overlap=True)
+    assert overlapped_s == pytest.approx(step_s("b", layers="all", overlap=True), rel=0.01)
+    assert overlapped_s < step_s("c", layers=3)
+
+
+def test_the_study_prices_the_graph_and_says_when_no_batch_will_do(tmp_path):
+    own = tmp_path / "own.yaml"
+    own.write_text(SHIPPED.read_text().replace("usd: 55000", "usd: 100"))
+    changes = {"workload.study.tpot_limits_s": [0.001, 0.05], "workload.hardware": own, "workload.gpu": "next"}
+    study = zcube.run("moe-switchless", out=tmp_path / "out", settings=SMALL | changes)["study"]
+    assert "No batch meets 1 ms on 16 GPUs" in study["finding"]
+    up, mesh, out = study["rows"][3:]
+    in_server = 7200 * (1.025 + 0.31)
+    expected = [100 + in_server, 100 + 7200 / 2 * 0.31, 100 + in_server + 800 * (3.75 + 3.5 + 1.025)]
+    assert [row["usd_per_gpu"] for row in (up, mesh, out)] == pytest.approx(expected)
+    assert (mesh["pareto"], out["pareto"]) == (True, False)
+    assert "Pareto front" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("gpus", "settings", "message"),
+    [
+        (48, {}, "256 experts do not divide among 48 GPUs; try gpus=32 or 64"),
+        (8, {}, "does not fit in memory on 8 GPUs"),
+        (64, {"batch": 1000}, "room for a batch of 155"),
+        (64, {"model": "llama-3.1-70b"}, "has no experts"),
+        (64, {"gpu": "h200"}, "did you mean 'h100'"),
+    ],
+)
+def test_what_cannot_be_decoded(gpus, settings, message):
+    with pytest.raises(zcube.InputError, match=message):
+        job_of(gpus, "scale-up", {"type": "moe", **settings})

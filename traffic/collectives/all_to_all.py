@@ -1,0 +1,64 @@
+"""All-to-all, by the algorithm that suits the fabric. GPU s has `sends[s] × takes[d]` bytes for GPU d."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from traffic.collectives.program import Program, Ready
+
+Weights = NDArray[np.float64]
+
+
+def all_to_all(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool) -> Ready:
+    if dims := program.fabric.dims:
+        program.expect(len(ready) * len(dims) * sum(size - 1 for size in dims))
+        chunks = [_by_dimension(program, ready, sends / len(dims), takes, first) for first in range(len(dims))]
+        return [program.wait(own) for own in zip(*chunks, strict=True)]
+    return _direct(program, ready, sends, takes, pxn)
+
+
+def _direct(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool) -> Ready:
+    """All at once. With PXN, what a server has for a GPU gathers over NVLink at that GPU's rail, and goes as one."""
+    gpus, size = len(ready), program.fabric.gpus_per_server
+    program.expect(gpus * (gpus - size) // (size if pxn else 1))
+    awaited: list[list[int]] = [[] for _ in ready]
+    for first in range(0, gpus, size):
+        server = range(first, first + size)
+        all_ready, server_sends = program.wait(ready[gpu] for gpu in server), sends[first : first + size].sum()
+        for src in server:
+            own_takes = takes[src % size :: size].sum() if pxn else takes[src]
+            leaving = sends[src] * ((takes.sum() if pxn else takes[first : first + size].sum()) - own_takes)
+            awaited[src].append(program.over_nvlink([all_ready], max(leaving, (server_sends - sends[src]) * own_takes)))
+            after, volume = (all_ready, server_sends) if pxn else (ready[src], sends[src])
+            for dst in range(src % size, gpus, size) if pxn else range(gpus):
+                if dst not in server:
+                    awaited[src].append(node := program.send(after, src, dst, volume * takes[dst]))
+                    awaited[dst].append(node)
+    return [program.wait(own) for own in awaited]
+
+
+def _by_dimension(program: Program, ready: Ready, sends: Weights, takes: Weights, first: int) -> Ready:
+    """One chunk. After a dimension's turn, each byte is at a GPU that has its receiver's place in that dimension."""
+    dims, done = program.fabric.dims, list[int]()
+    for turn in range(len(dims)):
+        dim = (first + turn) % len(dims)
+        held = _summed(sends, dims, done)
+        done.append(dim)
+        wanted = _summed(takes, dims, [other for other in range(len(dims)) if other not in done])
+        stride, size = math.prod(dims[:dim]), dims[dim]
+        awaited: list[list[int]] = [[] for _ in ready]
+        for src in range(len(ready)):
+            place = src // stride % size
+            for dst in (src + (other - place) * stride for other in range(size) if other != place):
+                awaited[src].append(node := program.send(ready[src], src, dst, held[src] * wanted[dst]))
+                awaited[dst].append(node)
+        ready = [program.wait(own) for own in awaited]
+    return ready
+
+
+def _summed(weights: Weights, dims: Sequence[int], over: Sequence[int]) -> Weights:
+    """For each GPU, the total of those that differ from it only in those dimensions."""
+    grid = weights.reshape(dims, order="F")
+    return np.broadcast_to(grid.sum(axis=tuple(over), keepdims=True), grid.shape).ravel(order="F")

@@ -1,0 +1,1 @@
+"""Expert-parallel decoding of a Mixture-of-Experts model."""
