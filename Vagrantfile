@@ -15,14 +15,27 @@ Vagrant.configure("2") do |config|
     end
   end
 
+  config.vm.provider "virtualbox" do |provider|
+    provider.customize ["modifyvm", :id, "--ioapic", "on"] # or it has one CPU
+  end
+
+  config.vm.provider "libvirt" do |provider, override|
+    if ENV.fetch("ZCUBE_LIBVIRT_DRIVER", File.exist?("/dev/kvm") ? "kvm" : "qemu") == "qemu"
+      provider.driver = "qemu" # software emulation: it works anywhere, and is some twenty times slower
+      provider.cpu_mode = "custom"
+      provider.cpu_model = "Nehalem"
+      provider.cpu_fallback = "allow"
+      override.vm.boot_timeout = 1200
+    end
+    # The plug-in's own default needs an NFS server on the host.
+    provider.memorybacking :source, type: "memfd"
+    provider.memorybacking :access, mode: "shared"
+    override.vm.synced_folder ".", "/vagrant", type: ENV.fetch("ZCUBE_SHARE", "virtiofs")
+  end
+
   # The environment stays off the shared folder, which may not hold symbolic links. The script is read
   # through tr in case the clone was checked out with Windows line endings.
   config.vm.provision "shell", inline: <<~'SHELL'.delete("\r")
-    set -e
-    export ZCUBE_VENV=/opt/zcube
-    bash -c "$(tr -d '\r' < /vagrant/scripts/setup)" /vagrant/scripts/setup --link
-    printf 'export ZCUBE_VENV=/opt/zcube\n[ "$PWD" != "$HOME" ] || cd /vagrant\n' > /etc/profile.d/zcube.sh
-    echo 'Defaults env_keep += "ZCUBE_VENV"' > /etc/sudoers.d/zcube
-    chmod 440 /etc/sudoers.d/zcube
+    ZCUBE_VENV=/opt/zcube bash -c "$(tr -d '\r' < /vagrant/scripts/setup)" /vagrant/scripts/setup --vm
   SHELL
 end

@@ -11,7 +11,7 @@ _CLOSED_FORMS = {"torus": 3, "full-mesh": 2.25, "scale-up": 63 / 64}  # in units
 
 def training() -> Rows:
     yield "Case", "Fabric", "Time", "Bus bandwidth", "Against `fluid`", "Verdict"
-    emulated, modelled = (measure("training", engine) for engine in ("ovs", "fluid"))
+    emulated, modelled = (measure("training", engine) for engine in ("linux", "fluid"))
     for label, case, figures in emulated.cases():
         ours, theirs = figures["collective"], modelled.summary["fabrics"][label]["cases"][case]["collective"]
         yield (

@@ -1,15 +1,27 @@
 """Runs an OpenFlow app in a process of its own, and reads what it has confirmed."""
 
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from testbed.emulation import ovs
 from testbed.emulation.processes import RUN_DIR, Daemons
 from testbed.emulation.sandbox import python_module
-from testbed.errors import MachineError
+from testbed.errors import InputError, MachineError
+from testbed.fabric import Fabric
 
 PORT = 6653  # on the sandbox's own loopback
 NAME = "the controller"
+STATUS_FILE = RUN_DIR / "controller.status"
+
+
+class Briefing(NamedTuple):
+    """For a user's app."""
+
+    file: Path
+    switches: int
 
 
 class Controller:
@@ -48,3 +60,42 @@ class Controller:
     def _routes_round(self, down: frozenset[int]) -> bool:
         latest = next((line for line in reversed(self.said()) if line.startswith(("ready", "busy"))), "")
         return latest.split() == ["ready", *map(str, sorted(down))]
+
+
+class UsersController(Controller):
+    """The `ControlPlane` when the app is the user's. Whatever goes wrong with it is the app's fault."""
+
+    def __init__(self, daemons: Daemons, file: Path, fabric: Fabric) -> None:
+        self._fabric, self._file = fabric, file
+        self._errors_told = 0
+        STATUS_FILE.touch()
+        super().__init__(daemons, Briefing(file, len(fabric.switches)), "controllers.user_app")
+
+    def wait_until_listening(self) -> None:
+        with self._blamed():
+            super().wait_until_listening()
+
+    def settle(self, down: frozenset[int]) -> None:
+        with self._blamed():
+            super().settle(down)
+
+    def said(self) -> list[str]:
+        """Each error is raised once."""
+        lines = STATUS_FILE.read_text().splitlines()
+        errors = [line.removeprefix("error ") for line in lines if line.startswith("error")]
+        if untold := errors[self._errors_told :]:
+            self._errors_told = len(errors)
+            raise InputError(untold[0])
+        return lines
+
+    def _routes_round(self, down: frozenset[int]) -> bool:
+        ports = sum(self._fabric.tier(2 * cable + end) != "nic" for cable in down for end in (0, 1))
+        return [line for line in self.said() if line.startswith("ready")][-1:] == [f"ready {ports}"]
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except MachineError as error:
+            self.said()
+            raise InputError(f"{self._file.name}: {error}; does the app end itself, or loop for ever?") from error

@@ -10,7 +10,7 @@ from scenarios.jobs import Jobs
 from scenarios.measurement import Measurement
 from scenarios.progress import Progress
 from scenarios.results import ResultsFolder
-from scenarios.scaling import check_slowdowns, choose_scale, connections_needed
+from scenarios.scaling import check_slowdowns, choose_scale, connections_needed, most_at_once
 from scenarios.schema import Scenario
 from testbed.emulation import machine
 from testbed.emulation.sandbox import Interrupted, Sandbox
@@ -39,7 +39,7 @@ class Emulator:
         self._connections = {key: connections_needed(self._predictions[key].outcomes) for key in every}
         for key, job in every.items():
             check_slowdowns(job)
-            machine.check_room(job.router.fabric, self._connections[key].total())
+            machine.check_room(job.router.fabric, self._connections[key].total(), most_at_once(self._predictions[key].outcomes))
             if job.workload.background:
                 machine.check_iperf()
 

@@ -6,13 +6,14 @@ from controllers.choices.user import UserChoice
 from controllers.policies import make_policy
 from scenarios.engines.fluid import spare_capacities
 from scenarios.schema import Scenario
-from testbed.errors import located
+from testbed.errors import InputError, located
 from testbed.events import timeline
 from testbed.fabric import Fabric
 from testbed.fabrics.custom import Custom
 from testbed.playback import Job
+from traffic.collectives.settings import StepSettings
 from traffic.flows import Flows
-from traffic.workload_settings import WorkloadSettings
+from traffic.workload_settings import ONLY_CASE, Case, WorkloadSettings
 
 Jobs = dict[str, dict[str, Job]]  # by case, then by label
 
@@ -23,14 +24,9 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
     for label, settings in scenario.fabrics.items():
         with located(f"fabrics.{label}"):
             fabrics[label] = settings.build()
-    sizes = sorted({settings.gpus for settings in scenario.fabrics.values()})
-    cases = {}
-    for gpus in sizes:  # only fabrics of one size are compared
-        with located("workload"):
-            own = _workload(scenario).cases(scenario.cluster.model_copy(update={"gpus": gpus}), scenario.seed)
-        cases[gpus] = {
-            f"{case} on {gpus} GPUs".removeprefix("main on ") if sizes[1:] else case: own[case] for case in own
-        }
+    kinds = dict.fromkeys((settings.gpus, settings.pxn) for settings in scenario.fabrics.values())
+    with located("workload"):
+        cases = {kind: _cases(scenario, *kind) for kind in kinds}
     jobs: Jobs = {case: {} for own in cases.values() for case in own}
     for label, settings in scenario.fabrics.items():
         fabric, options = fabrics[label], settings.over(scenario)
@@ -41,7 +37,7 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
             transport.check_buffer(fabric, scenario.buffer)
             scheduler = options.scheduler or "random"
             queue_pairs = settings.queue_pairs or _enough_queue_pairs(fabric, scenario.workload.queue_pairs)
-            for case, traffic in cases[settings.gpus].items():
+            for case, traffic in cases[settings.gpus, settings.pxn].items():
                 workload = traffic.workload(queue_pairs, scheduler, scenario.seed)
                 job = Job(policy, workload, scenario.seed, scenario.cluster.nvlink, changes, transport, scheduler)
                 for change in (None, *changes) if workload.background else ():
@@ -53,6 +49,19 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
 def by_label(jobs: Jobs) -> dict[str, Job]:
     """One of each fabric's."""
     return {label: job for own in jobs.values() for label, job in own.items()}
+
+
+def _cases(scenario: Scenario, gpus: int, pxn: bool | None) -> dict[str, Case]:
+    """Only fabrics of one size are compared, so each size has cases of its own."""
+    workload = _workload(scenario)
+    if pxn is not None:
+        if not isinstance(workload, StepSettings):
+            raise InputError("a fabric sets pxn, which only the workloads collective and moe use; leave it out")
+        workload = workload.model_copy(update={"pxn": pxn})
+    cases = workload.cases(scenario.cluster.model_copy(update={"gpus": gpus}), scenario.seed)
+    if all(settings.gpus == gpus for settings in scenario.fabrics.values()):
+        return dict(cases)
+    return {f"{name} on {gpus} GPUs".removeprefix(f"{ONLY_CASE} on "): case for name, case in cases.items()}
 
 
 def _workload(scenario: Scenario) -> WorkloadSettings:

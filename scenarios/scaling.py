@@ -1,5 +1,6 @@
 """Chooses the fastest scale at which this machine should stay faithful, one for all fabrics of a comparison."""
 
+import itertools
 import math
 import statistics
 from collections import Counter
@@ -99,6 +100,13 @@ def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
         active[route] -= negated_step
         peak[route] = max(peak[route], active[route])
     return peak
+
+
+def most_at_once(outcomes: list[Outcome]) -> int:
+    """The queue pairs that are sending at the busiest moment."""
+    legs = [leg for outcome in outcomes for leg in outcome.legs]
+    steps = sorted([(leg.start_s, 1) for leg in legs] + [(leg.end_s or math.inf, -1) for leg in legs])
+    return max(itertools.accumulate(step for _, step in steps), default=0)
 
 
 def _sent(prediction: Prediction) -> list[Outcome]:

@@ -34,9 +34,10 @@ class ScaleSettings(Settings):
 
 class FabricSettings(Shape, Options):
     queue_pairs: QueuePairs | None = None
+    pxn: bool | None = None
 
 
-_FABRICS: dict[str, type[FabricSettings]] = {
+FABRICS: dict[str, type[FabricSettings]] = {
     kind: create_model(shape.__name__, __base__=(shape, FabricSettings))  # type: ignore[arg-type]
     for kind, shape in SHAPES.items()
 }
@@ -130,4 +131,4 @@ def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
                 "nic": format_rate(cluster.nic, 15),
             }
             settings = {key: value for key, value in shared.items() if key not in own} | settings
-        return validate_typed(_FABRICS, settings)
+        return validate_typed(FABRICS, settings)

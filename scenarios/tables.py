@@ -1,6 +1,5 @@
 """The files of one fabric's folder. Each case has its own rows, and its own clock from zero."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from scenarios.measurement import Measurement
 from scenarios.serving import requests
 from testbed.fabric import cable_of, peer
 from testbed.formats.listing import end_of
+from testbed.pcap import pcap
 
 FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "pauses.pcap", "requests.csv")
 
@@ -54,13 +54,7 @@ def write_tables(folder: Path, measurements: Sequence[Measurement]) -> None:
         write_csv(folder / "queues.csv", header_cells, samples)
     if logs := [emulation.pause_log for _, emulation in emulated if emulation.pause_log]:
         write_csv(folder / "pauses.csv", _PAUSES.split(","), (row for m in measurements for row in _pauses(m)))
-        write_bytes(folder / "pauses.pcap", _capture(sorted(frame for log in logs for frame in log.captured)))
-
-
-def _capture(frames: list[tuple[float, bytes]]) -> bytes:
-    """In pcap's format, for Ethernet."""
-    records = (struct.pack("=IIII", *divmod(round(time_s * 1e6), 10**6), len(f), len(f)) + f for time_s, f in frames)
-    return struct.pack("=IHH8xII", 0xA1B2C3D4, 2, 4, 65535, 1) + b"".join(records)
+        write_bytes(folder / "pauses.pcap", pcap(sorted((*own, len(own[1])) for log in logs for own in log.captured)))
 
 
 def _pauses(measurement: Measurement) -> Rows:

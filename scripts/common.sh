@@ -18,3 +18,22 @@ hand_back() {
         chown -RhP --from=0 "$SUDO_UID:$SUDO_GID" . 2>/dev/null || true
     fi
 }
+
+can_install() { [[ $EUID -eq 0 ]] && command -v apt-get >/dev/null; }
+
+install_packages() {
+    local missing=() package
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    if [[ ${#missing[@]} -eq 0 ]]; then
+        return
+    elif ! can_install; then
+        say "without root and apt, these are not installed, and only the fluid engine may work: ${missing[*]}"
+        return
+    fi
+    say "installing ${missing[*]}"
+    apt-get -qq update || say "some package lists could not be updated; going on with those that could"
+    DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends \
+        "${missing[@]}" >/dev/null || fail "apt-get could not install ${missing[*]}"
+}

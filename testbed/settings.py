@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 
 from testbed.errors import InputError, suggest
 from testbed.units import format_rate, parse_rate, parse_size
@@ -17,10 +26,11 @@ def _not_boolean(value: object) -> object:
 
 
 _rate_as_text = PlainSerializer(lambda rate_bps: format_rate(rate_bps, digits=15))
+_AS_TEXT = WithJsonSchema({"type": "string"})
 
-Rate = Annotated[float, BeforeValidator(parse_rate), _rate_as_text]
-RateInBitsOrBytes = Annotated[float, BeforeValidator(partial(parse_rate, bytes_allowed=True)), _rate_as_text]
-Size = Annotated[int, BeforeValidator(parse_size)]
+Rate = Annotated[float, BeforeValidator(parse_rate), _rate_as_text, _AS_TEXT]
+RateInBitsOrBytes = Annotated[float, BeforeValidator(partial(parse_rate, bytes_allowed=True)), _rate_as_text, _AS_TEXT]
+Size = Annotated[int, BeforeValidator(parse_size), WithJsonSchema({"type": ["number", "string"]})]
 Natural = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]

@@ -5,22 +5,22 @@ import os
 import select
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from testbed.addresses import address
-from testbed.emulation.hosts import MAC
+from testbed.emulation.capture import sniffer
 from testbed.emulation.lab import Lab
-from testbed.emulation.namespaces import inside
-from testbed.fabric import peer
+from testbed.fabric import Fabric, peer
 from testbed.routing import Route
 
 logging.getLogger("scapy").setLevel(logging.ERROR)  # it warns on import that the lab has no default route
 from scapy.layers.inet import ICMP, IP  # noqa: E402
 from scapy.layers.l2 import Ether  # noqa: E402
 
-_ETH_P_ALL = 3
 _ECHO_REPLY = 0  # which no host answers
+MOST_SIGHTINGS = 64  # more is a loop
 
 
 class Trace(NamedTuple):
@@ -34,7 +34,7 @@ def trace(lab: Lab, route: Route, timeout_s: float = 3.0) -> Trace:
     src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
     marker = os.urandom(16)
     packet = (
-        Ether(src=MAC, dst=MAC)
+        Ether(src=lab.mac(route.ports[0]), dst=lab.mac(peer(route.ports[-1])))
         / IP(
             src=address(src, route.exit_port(fabric), route.lane),
             dst=address(dst, route.entry_port(fabric), route.lane),
@@ -42,34 +42,47 @@ def trace(lab: Lab, route: Route, timeout_s: float = 3.0) -> Trace:
         / ICMP(type=_ECHO_REPLY)
         / marker
     )
-    port_named = {fabric.port_name(port): port for port in range(len(fabric.ports))}
-    sightings: list[tuple[int, int]] = []  # (time to live, the port that sent it)
     with ExitStack() as stack:
         sniffers = {}
-        poller = select.poll()
-        for pid, ports in lab.ports_by_namespace().items():
-            node = fabric.ports[ports[0]].node
-            if node in (src, dst) or node >= fabric.gpus:
-                with inside(pid):
-                    sniffer = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(_ETH_P_ALL))
-                sniffers[sniffer.fileno()] = stack.enter_context(sniffer)
-                poller.register(sniffer, select.POLLIN)
-                if node == src:
-                    source = sniffer
+        for ports in lab.ports_by_namespace().values():
+            if (node := fabric.ports[ports[0]].node) in (src, dst) or node >= fabric.gpus:
+                with lab.inside(node):
+                    sniffers[node] = sniffer()
+        stack.callback(_close_at_once, list(sniffers.values()))
         try:
-            source.sendto(bytes(packet), (fabric.port_name(route.ports[0]), 0))
+            sniffers[src].sendto(bytes(packet), (fabric.port_name(route.ports[0]), 0))
         except OSError:  # the port is down
             return Trace((), delivered=False)
+        return _follow(fabric, list(sniffers.values()), marker, (src, dst), time.monotonic() + timeout_s)
 
-        delivered, deadline = False, time.monotonic() + timeout_s
-        while time.monotonic() < deadline:
-            ready = poller.poll(0 if delivered else 50)
-            if delivered and not ready:
-                break
-            for descriptor, _ in ready:
-                frame, (interface, _, kind, *_) = sniffers[descriptor].recvfrom(256)
-                if marker in frame and kind != socket.PACKET_OUTGOING and interface in port_named:
-                    port = peer(port_named[interface])
-                    sightings.append((Ether(frame)[IP].ttl, port))
-                    delivered |= fabric.far_node(port) == dst
-    return Trace(tuple(port for _, port in sorted(sightings, reverse=True)), delivered)
+
+def _follow(
+    fabric: Fabric, sniffers: list[socket.socket], marker: bytes, ends: tuple[int, int], deadline: float
+) -> Trace:
+    port_named = {fabric.port_name(port): port for port in range(len(fabric.ports))}
+    by_descriptor, poller = {own.fileno(): own for own in sniffers}, select.poll()
+    for own in sniffers:
+        poller.register(own, select.POLLIN)
+    sightings: list[tuple[int, bool, int, int]] = []  # a user's rules may leave the time to live alone
+    delivered = False
+    while time.monotonic() < deadline and len(sightings) < MOST_SIGHTINGS:
+        ready = poller.poll(0 if delivered else 50)
+        if delivered and not ready:
+            break
+        for descriptor, _ in ready:
+            frame, (interface, _, kind, *_) = by_descriptor[descriptor].recvfrom(256)
+            if marker not in frame or (port := port_named.get(interface)) is None:
+                continue
+            if kind != socket.PACKET_OUTGOING:
+                port = peer(port)
+            elif fabric.tier(port) != "last-hop" or fabric.far_node(port) in ends:
+                continue  # it will be seen as it arrives
+            delivered |= fabric.far_node(port) == ends[1]
+            sightings.append((-Ether(frame)[IP].ttl, fabric.tier(port) == "last-hop", len(sightings), port))
+    return Trace(tuple(sighting[-1] for sighting in sorted(sightings)), delivered)
+
+
+def _close_at_once(sniffers: list[socket.socket]) -> None:
+    """Each waits some 15 ms in the kernel."""
+    with ThreadPoolExecutor(len(sniffers)) as pool:
+        pool.map(socket.socket.close, sniffers)

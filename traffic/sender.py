@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.errors import MachineError
+from testbed.events import Change
 from testbed.outcome import Leg
 from testbed.scale import Scale
 from traffic.queue_pairs import Pool, QueuePair
@@ -53,6 +54,7 @@ class SocketCarrier:
         self._epoll = select.epoll()
         self._sockets: dict[int, Leg] = {}
         self._pairs: dict[Leg, QueuePair] = {}
+        self._stuck: set[QueuePair] = set()
         self._absences_squared = 0.0
         self._began = self._awake_since = self._heard = self._watched = time.monotonic()
         self.clock = Clock(scale.stretch)
@@ -74,6 +76,7 @@ class SocketCarrier:
         pair = self._pairs[leg] = self._pool.take(leg.route)
         pair.post(max(1, round(leg.size_bytes * self._scale.size_factor)))
         pair.write()
+        self._stuck.discard(pair)
         self._listen(pair.receiver.fileno(), select.EPOLLIN, leg)
         if pair.unsent:
             self._listen(pair.sender.fileno(), select.EPOLLOUT, leg)
@@ -88,6 +91,9 @@ class SocketCarrier:
         leg.retransmissions = pair.new_retransmissions()
         self.stray_frames += 2 * (pair.abort() + 1)  # each may be answered by a reset
         return min(leg.size_bytes, pair.unreceived / self._scale.size_factor)
+
+    def apply(self, change: Change) -> None:
+        raise MachineError("sockets alone cannot change a lab's cables")
 
     def advance(self, until_s: float) -> tuple[float, list[Leg]]:
         if not self._sockets and self.skip_idle and self.clock.now_s() < until_s < math.inf:
@@ -124,9 +130,14 @@ class SocketCarrier:
         leg = self._sockets[descriptor]
         pair = self._pairs[leg]
         if descriptor == pair.sender.fileno():
+            before = pair.unsent
             pair.write()
             if not pair.unsent:
                 self._forget(descriptor)
+            elif (stuck := pair.unsent == before) != (pair in self._stuck):
+                # When TCP is short of memory, a socket that can take nothing still polls as writable.
+                self._epoll.modify(descriptor, select.EPOLLOUT | select.EPOLLET * stuck)
+                self._stuck ^= {pair}
             return None
         if pair.read():
             self._heard = self._awake_since

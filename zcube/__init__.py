@@ -4,12 +4,14 @@ These names are the whole public interface. The other packages of this distribut
 """
 
 from controllers.choices.views import PathOption, RoutingRequest
+from scenarios.bench.network import Network
 from testbed.errors import InputError, MachineError, ZCubeError
 from zcube.api import claims, export, fabric, inspect, plan, prove, route, run, sweep, verify
 
 __all__ = [
     "InputError",
     "MachineError",
+    "Network",
     "PathOption",
     "RoutingRequest",
     "ZCubeError",

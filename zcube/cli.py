@@ -17,25 +17,28 @@ from zcube.commands import (
     export,
     fabric,
     inspect,
+    lab,
     plan,
     prove,
     report,
     route,
     run,
+    schema,
     shell,
     sweep,
     verify,
 )
 
 app = typer.Typer(
-    help="ZCube against rail-optimised fat-trees, on real Linux networking. Start with: sudo zcube run kv-burst",
+    help="ZCube against rail-optimised fat-trees, on real Linux networking.\n\nExample: sudo zcube run kv-burst",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, sweep, claims, report, inspect, fabric, route, plan, prove, verify, export, shell, doctor):
+for module in (run, sweep, claims, report, inspect, fabric, route, plan, prove, verify, export, shell, schema, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+app.add_typer(lab.lab, name="lab")
 
 
 def _print_version(wanted: bool) -> None:

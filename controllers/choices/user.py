@@ -77,7 +77,7 @@ class UserChoice:
             random=random.Random(demand.key),
         )
         where = f"the policy {self.name}, for g{transfer.src} → g{transfer.dst},"
-        with _users_code(where):
+        with users_code(where):
             answer = self._function(request)
             # One more than the limit is enough to refuse, even if a generator would go on for ever.
             given = answer if isinstance(answer, Iterable) else [answer]
@@ -97,7 +97,7 @@ def _run_file(path: Path, source: bytes, name: str) -> PolicyFunction:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        with _users_code(path.name):
+        with users_code(path.name):
             exec(compile(source, str(path), "exec"), vars(module))
     finally:
         for key in sys.modules.keys() - loaded:
@@ -112,12 +112,14 @@ def _run_file(path: Path, source: bytes, name: str) -> PolicyFunction:
 
 
 @contextmanager
-def _users_code(what: str) -> Iterator[None]:
+def users_code(what: str, *ours: str) -> Iterator[None]:
+    """`ours` are files that the error is not to be placed in."""
     try:
         with redirect_stdout(sys.stderr):  # standard output may be promised to --json
             yield
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        frames = [frame for frame in frames if not frame.filename.startswith(("<", *ours))]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         place = f" at line {own[-1].lineno}" if frames else ""
         raise InputError(f"{what} raised {type(error).__name__}{place}: {error}") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from controllers import process
 from controllers.compiler import compile_rules, rules_without
@@ -12,9 +13,12 @@ from testbed.emulation.lab import Lab
 from testbed.emulation.links import LinkModel
 
 
-def _ovs_lab(policy: Policy, model: LinkModel) -> Lab:
-    lab = Lab(policy.fabric, compile_rules(policy.paths), model, switch_namespaces=False)
-    lab.control = controller = process.Controller(lab.daemons, policy.paths)
+def ovs_lab(policy: Policy, model: LinkModel, app: Path | None = None) -> Lab:
+    """With a user's `app`, the policy only decides how hosts address their frames."""
+    lab = Lab(policy.fabric, compile_rules(policy.paths), model, switch_namespaces=False, own_macs=bool(app))
+    lab.control = controller = (
+        process.UsersController(lab.daemons, app, lab.fabric) if app else process.Controller(lab.daemons, policy.paths)
+    )
     ovs.start_daemons(lab)
     lab.build()
     controller.wait_until_listening()
@@ -34,4 +38,4 @@ def _linux_lab(policy: Policy, model: LinkModel) -> Lab:
     return lab
 
 
-LABS: dict[str, Callable[[Policy, LinkModel], Lab]] = {"ovs": _ovs_lab, "linux": _linux_lab}
+LABS: dict[str, Callable[[Policy, LinkModel], Lab]] = {"ovs": ovs_lab, "linux": _linux_lab}

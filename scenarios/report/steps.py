@@ -13,8 +13,7 @@ Fabrics = dict[str, dict[str, Any]]
 def title(fabrics: Fabrics) -> str | None:
     for figures in fabrics.values():
         if own := figures.get("collective"):
-            pxn = ", with PXN" * (own["pxn"] and own["operation"] == "all-to-all")
-            return f"{own['operation'].capitalize()} of {format_size(own['bytes'])} on {own['ranks']:,} GPUs{pxn}"
+            return f"{own['operation'].capitalize()} of {format_size(own['bytes'])} on {own['ranks']:,} GPUs"
         if own := figures.get("moe"):
             return f"A decode step with {own['batch']:,} requests a GPU{', in overlapping halves' * own['overlap']}"
     return None
@@ -24,7 +23,8 @@ def grid(fabrics: Fabrics, comparison: dict[str, Any]) -> Grid:
     def cells(figures: dict[str, Any]) -> dict[str, str]:
         shown = {}
         if own := figures.get("collective"):
-            shown = {"Time": time(own["time_s"])}
+            shown = {"PXN": "on" if own["pxn"] else "off"} if own["operation"] == "all-to-all" else {}
+            shown["Time"] = time(own["time_s"])
             for heading, key in (
                 ("Algorithm bandwidth", "algorithm_bytes_per_s"),
                 ("Bus bandwidth", "bus_bytes_per_s"),

@@ -2,6 +2,7 @@
 
 import array
 import fcntl
+import itertools
 import socket
 import struct
 
@@ -59,7 +60,14 @@ def via(name: str) -> str:
     return f"via {GATEWAY} dev {name} onlink"
 
 
-def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkModel, timeout_s: float) -> list[str]:
+def own_mac(gpu: int, nic_port: int) -> str:
+    """For users' controllers, which may switch by it. Port 0's is what Mininet's --mac would give."""
+    return ":".join(f"{byte:02x}" for byte in (nic_port << 16 | gpu + 1).to_bytes(6, "big"))
+
+
+def configuration(
+    fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkModel, timeout_s: float, own_macs: bool
+) -> list[str]:
     """The `ip` commands for one host. A frame leaves by the port that its source address belongs to."""
     control = model.transport.congestion_control
     tcp = f"congctl {ALGORITHMS[control]} quickack 1 rto_min {round(timeout_s * 1000)}ms"
@@ -68,16 +76,22 @@ def configuration(fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkM
     lanes = [*range(forwarding.lanes), DETOUR]
     names = [fabric.port_name(port) for port in fabric.ports_of[gpu]]
     lines = ["link set lo up"]
+    onward = "dev {}".format if own_macs else via
     for number, name in enumerate(names):
         lines += port_up(name)
+        lines += [
+            f"neighbour add {address(other, entry, lane)} lladdr {own_mac(other, entry)} dev {name} nud permanent"
+            for other in range(fabric.gpus if own_macs else 0)
+            for entry, lane in itertools.product(range(len(names)), lanes)
+        ]
         lines += [f"address add {address(gpu, number, lane)}/32 dev {name}" for lane in lanes]
         sources = [address(gpu, number, lane) for lane in lanes]
         if number < PORTS_WITH_PREFIX:
             sources = [f"{network(number)}/{PORT_PREFIX_LENGTH}"]
         lines += [f"rule add from {source} table {100 + number}" for source in sources]  # later rules come first
-        lines.append(f"route add 10.0.0.0/8 {via(name)} table {100 + number} {tcp}")
+        lines.append(f"route add 10.0.0.0/8 {onward(name)} table {100 + number} {tcp}")
     lines += [
-        f"route add {network(entry)}/{PORT_PREFIX_LENGTH} {via(names[out])} src {address(gpu, out)} {tcp}"
+        f"route add {network(entry)}/{PORT_PREFIX_LENGTH} {onward(names[out])} src {address(gpu, out)} {tcp}"
         for entry, out in forwarding.default_exits.items()
         if entry < PORTS_WITH_PREFIX
     ]

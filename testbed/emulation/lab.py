@@ -31,11 +31,16 @@ class ControlPlane(Protocol):
 
 
 class Lab:
-    """With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's."""
+    """With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's.
+
+    With `own_macs` each NIC port has an Ethernet address of its own, which every host knows.
+    """
 
     control: ControlPlane  # once the switches are started
 
-    def __init__(self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool) -> None:
+    def __init__(
+        self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool, own_macs: bool = False
+    ) -> None:
         if os.getpid() != 1:
             raise MachineError("a lab can only be built inside a Sandbox")
         self.fabric = fabric
@@ -45,6 +50,8 @@ class Lab:
         self.datapath = ""  # what forwards the frames, once the switches are started
         self.packet_sockets: list[socket.socket] = []  # ours, and copies of the userspace datapath's
         self.changes_begun = ctypes.c_int.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))  # forked processes see it too
+        self.pause_counts = (ctypes.c_int * len(fabric.ports)).from_buffer(mmap.mmap(-1, 4 * len(fabric.ports) + 4))
+        self.own_macs = own_macs
         self.switch_namespaces = switch_namespaces
         self._pids: list[int] = []
         machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))
@@ -68,7 +75,7 @@ class Lab:
         timeout_s = self.model.timeout_s(fabric)
         for gpu in range(fabric.gpus):
             with self.inside(gpu):
-                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s))
+                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.own_macs))
 
     def stop(self) -> None:
         """Optional: it only makes the sandbox end sooner.
@@ -80,6 +87,10 @@ class Lab:
             self.daemons.stop(name)
         with ThreadPoolExecutor(64) as pool:
             pool.map(socket.socket.close, self.packet_sockets)
+
+    def mac(self, port: int) -> str:
+        node, number, _ = self.fabric.ports[port]
+        return hosts.own_mac(node, number) if self.own_macs else hosts.MAC
 
     def inside(self, node: int) -> AbstractContextManager[None]:
         return inside(self._pids[node])
@@ -103,4 +114,4 @@ class Lab:
     def _end(self, port: int) -> str:
         # A bridge's ports keep their own addresses, so that the kernel beneath it ignores their frames.
         pid = self._pids[self.fabric.ports[port].node]
-        return links.veth_end(self.fabric, port, pid, None if pid == 1 else hosts.MAC)
+        return links.veth_end(self.fabric, port, pid, None if pid == 1 else self.mac(port))

@@ -23,7 +23,8 @@ MAX_GPUS = {"ovs": 128, "linux": 2048}
 _BASE_BYTES = 400e6
 _BYTES_PER_NODE = 2e6
 _BYTES_PER_PORT = 0.1e6
-_BYTES_PER_CONNECTION = 0.4e6
+_BYTES_PER_CONNECTION = 0.03e6
+_BYTES_PER_BUSY_CONNECTION = 0.4e6
 
 
 def check_privileges() -> None:
@@ -62,7 +63,7 @@ def check_engine(engine: str, router: Router) -> None:
     check_room(fabric, connections=0)
 
 
-def check_room(fabric: Fabric, connections: int) -> None:
+def check_room(fabric: Fabric, connections: int, busy_at_once: int = 0) -> None:
     """Memory, pseudo-terminals and file descriptors. Mininet gives each node a shell on a terminal."""
     nodes = len(fabric.names)
     memory = (
@@ -70,6 +71,7 @@ def check_room(fabric: Fabric, connections: int) -> None:
         + nodes * _BYTES_PER_NODE
         + len(fabric.ports) * _BYTES_PER_PORT
         + connections * _BYTES_PER_CONNECTION
+        + busy_at_once * _BYTES_PER_BUSY_CONNECTION
     )
     terminals = {name: int(Path("/proc/sys/kernel/pty", name).read_text()) for name in ("max", "reserve", "nr")}
     needs = (

@@ -96,7 +96,7 @@ def tune_userspace(lab: Lab) -> None:
     socket only exists once a frame has been forwarded.
     """
     _checksum_in_senders(lab)
-    _forward_one_frame(lab)
+    (_inject_one_frame if lab.own_macs else _forward_one_frame)(lab)
     pid = lab.daemons.processes["ovs-vswitchd"].pid
     packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
     for entry in Path(f"/proc/{pid}/fd").iterdir():
@@ -122,6 +122,13 @@ def _checksum_in_senders(lab: Lab) -> None:
         with lab.inside(gpu):
             for port in lab.fabric.ports_of[gpu]:
                 hosts.compute_checksums(lab.fabric.port_name(port))
+
+
+def _inject_one_frame(lab: Lab) -> None:
+    """A user's rules may forward nothing. The frame has an EtherType that is kept for experiments."""
+    switch, number, _ = lab.fabric.ports[peer(lab.fabric.ports_of[0][0])]
+    frame = "0180c200000e02000000000088b5".ljust(120, "0")
+    run("ovs-ofctl", "packet-out", lab.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
 
 
 def _forward_one_frame(lab: Lab) -> None:

@@ -10,8 +10,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -40,6 +41,13 @@ class Caller:
     def report(self, progress: object) -> None:
         self._connection.send(("progress", progress))
 
+    def request(self) -> Any:
+        """Wait for what the caller of `Sandbox.open` asks next."""
+        return self._connection.recv()
+
+    def answer(self, result: object) -> None:
+        self._connection.send(("error" if isinstance(result, Exception) else "result", result))
+
     def wants_to_stop(self) -> bool:
         return self._connection.poll()
 
@@ -53,31 +61,37 @@ class Sandbox:
 
     def run(self, function: Callable[Concatenate[Caller, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The function must be importable by name; its arguments and its result are pickled."""
+        with self.open() as ask:
+            result: T = ask((function, args, kwargs))
+            return result
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[object], Any]]:
+        """For a conversation. The first thing asked is a function with its arguments, which answers the rest."""
         ours, theirs = socket.socketpair()
         with theirs:
             launcher = subprocess.Popen(
                 python_module("testbed.emulation.launcher", str(theirs.fileno())),
                 pass_fds=[theirs.fileno()],
-                env=_environment(),
+                env=child_environment(),
                 stdin=None if self._interactive else subprocess.DEVNULL,
                 stdout=None if self._interactive else subprocess.DEVNULL,
                 start_new_session=not self._interactive,
             )
         with Connection(ours.detach()) as connection:
             try:
-                result: T = self._converse(connection, (function, args, kwargs))
-                return result
-            except (EOFError, ConnectionError) as error:
-                raise MachineError("the lab's main process died; was the machine out of memory?") from error
+                with _death_explained():
+                    self._result(connection)  # the greeting, or why there are no namespaces
+                yield partial(self._converse, connection)
             finally:
                 launcher.terminate()
                 launcher.wait()
 
     def _converse(self, connection: Connection, call: object) -> Any:
-        self._result(connection)  # the greeting, or why there are no namespaces
-        connection.send(call)
         try:
-            return self._result(connection)
+            with _death_explained():
+                connection.send(call)
+                return self._result(connection)
         except KeyboardInterrupt as interruption:
             with suppress(Exception):
                 connection.send("stop")
@@ -95,6 +109,14 @@ class Sandbox:
         raise TimeoutError
 
 
+@contextmanager
+def _death_explained() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, ConnectionError) as error:
+        raise MachineError("the lab's main process died; was the machine out of memory?") from error
+
+
 def python_module(module: str, *args: str) -> list[str]:
     """The command that runs one of our modules. `-P` keeps the working directory out of root's imports."""
     return [sys.executable, "-P", "-m", module, *args]
@@ -105,7 +127,7 @@ def search_path() -> str:
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"])
 
 
-def _environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OVS_")}
     return inherited | {
         "PATH": search_path(),

@@ -10,7 +10,7 @@ from tests.helpers import flows_scenario, zcube_command
 
 
 def test_the_public_names():
-    classes = ["InputError", "MachineError", "PathOption", "RoutingRequest", "ZCubeError"]
+    classes = ["InputError", "MachineError", "Network", "PathOption", "RoutingRequest", "ZCubeError"]
     functions = ["claims", "export", "fabric", "inspect", "plan", "prove", "route", "run", "sweep", "verify"]
     assert zcube.__all__ == [*classes, *functions]
 

@@ -11,32 +11,38 @@ from traffic.collectives.program import Program, Ready
 Weights = NDArray[np.float64]
 
 
-def all_to_all(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool) -> Ready:
+def all_to_all(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool, at_once: int | None = None) -> Ready:
     if dims := program.fabric.dims:
         program.expect(len(ready) * len(dims) * sum(size - 1 for size in dims))
         chunks = [_by_dimension(program, ready, sends / len(dims), takes, first) for first in range(len(dims))]
         return [program.wait(own) for own in zip(*chunks, strict=True)]
-    return _direct(program, ready, sends, takes, pxn)
+    return _direct(program, ready, sends, takes, pxn, at_once)
 
 
-def _direct(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool) -> Ready:
-    """All at once. With PXN, what a server has for a GPU gathers over NVLink at that GPU's rail, and goes as one."""
+def _direct(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool, at_once: int | None) -> Ready:
+    """To so many of the following servers at a time, or to all.
+
+    With PXN, what a server has for a GPU gathers over NVLink at that GPU's rail, and goes as one.
+    """
     gpus, size = len(ready), program.fabric.gpus_per_server
     program.expect(gpus * (gpus - size) // (size if pxn else 1))
-    awaited: list[list[int]] = [[] for _ in ready]
-    for first in range(0, gpus, size):
-        server = range(first, first + size)
-        all_ready, server_sends = program.wait(ready[gpu] for gpu in server), sends[first : first + size].sum()
-        for src in server:
-            own_takes = takes[src % size :: size].sum() if pxn else takes[src]
-            leaving = sends[src] * ((takes.sum() if pxn else takes[first : first + size].sum()) - own_takes)
-            awaited[src].append(program.over_nvlink([all_ready], max(leaving, (server_sends - sends[src]) * own_takes)))
-            after, volume = (all_ready, server_sends) if pxn else (ready[src], sends[src])
-            for dst in range(src % size, gpus, size) if pxn else range(gpus):
-                if dst not in server:
-                    awaited[src].append(node := program.send(after, src, dst, volume * takes[dst]))
+    server_sends, server_takes = (np.repeat(own.reshape(-1, size).sum(axis=1), size) for own in (sends, takes))
+    own_takes = np.tile(takes.reshape(-1, size).sum(axis=0), gpus // size) if pxn else takes
+    leaving, coming = sends * ((takes.sum() if pxn else server_takes) - own_takes), (server_sends - sends) * own_takes
+    server_ready = [program.wait(ready[first : first + size]) for first in range(0, gpus, size)]
+    inside = [program.over_nvlink([server_ready[gpu // size]], max(leaving[gpu], coming[gpu])) for gpu in range(gpus)]
+    ready, volumes = ([server_ready[gpu // size] for gpu in range(gpus)], server_sends) if pxn else (ready, sends)
+    stride = size * (at_once or gpus)
+    for nearest in range(size, gpus, stride):
+        awaited: list[list[int]] = [[] for _ in ready]
+        for src in range(gpus):
+            for ahead in range(nearest, min(gpus, nearest + stride)):
+                if not pxn or ahead % size == src % size:
+                    dst = (src - src % size + ahead) % gpus
+                    awaited[src].append(node := program.send(ready[src], src, dst, volumes[src] * takes[dst]))
                     awaited[dst].append(node)
-    return [program.wait(own) for own in awaited]
+        ready = [program.wait(own) for own in awaited]
+    return [program.wait(own) for own in zip(ready, inside, strict=True)]
 
 
 def _by_dimension(program: Program, ready: Ready, sends: Weights, takes: Weights, first: int) -> Ready:

@@ -61,6 +61,7 @@ class Collective(StepSettings):
     size: Size = 64_000_000  # as nccl-tests counts it: a rank's whole buffer
     iterations: Annotated[Count, Field(le=10_000)] = 1
     pxn: bool = False
+    servers_at_once: Count | None = None  # that a GPU sends to, in an all-to-all
 
     @field_validator("operation", mode="before")
     @classmethod
@@ -82,7 +83,7 @@ class Collective(StepSettings):
         gpus, ready = program.fabric.gpus, program.start()
         for _ in range(self.iterations):
             if self.operation[0] == "all-to-all":
-                done = all_to_all(program, ready, np.full(gpus, float(self.size)), np.full(gpus, 1 / gpus), self.pxn)
+                done = all_to_all(program, ready, np.full(gpus, float(self.size)), np.full(gpus, 1 / gpus), self.pxn, self.servers_at_once)
             else:
                 done = ring(program, ready, self.size, round(self.bus_factor(gpus) * gpus))
             ready = [program.time("iteration", ready, done)] * gpus

@@ -1,9 +1,11 @@
 import signal
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from zcube.options import PolicyOption, SpecArgument
+from zcube.terminal import TerminalProgress
 
 
 def shell(
@@ -14,30 +16,24 @@ def shell(
     ] = 20_000,
     policy: PolicyOption = None,
     pfc: Annotated[bool, typer.Option("--pfc", help="Make the fabric lossless, with the default thresholds.")] = False,
+    controller: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.py", help="Your own os-ken or Ryu app, in place of ours. It runs as root."),
+    ] = None,
 ) -> None:
-    """Open Mininet's command line on a working fabric. `trace g0 g9` there follows real packets.
+    """Open Mininet's command line on a working fabric, with trace, rules, burst, top, fail and capture.
 
     Example: sudo zcube shell zcube,gpus=32,per_switch=8
     """
-    from controllers.policies import make_policy
-    from scenarios.options import Options
-    from scenarios.schema import packet_engine
-    from testbed.emulation import machine
-    from testbed.emulation.features import check_transport
-    from testbed.emulation.links import DEFAULT_BUFFER_BYTES, LinkModel
+    from scenarios.bench.setup import set_up
     from testbed.emulation.sandbox import Sandbox
-    from testbed.fabrics import build_fabric
 
-    engine = packet_engine(engine)
-    router = make_policy(build_fabric(spec), policy)
-    transport = Options(pfc=pfc).transport()
-    buffer_bytes = max(DEFAULT_BUFFER_BYTES, transport.lossless_bytes(router.fabric) if pfc else 0)
-    machine.check_engine(engine, router)
-    check_transport(transport)
-    from scenarios.shell import interact  # it loads Mininet, which only Linux can
+    setup = set_up(spec, engine, policy, pfc, rate_scale, controller)
+    for warning in setup.warnings:
+        TerminalProgress().note(f"Warning: {warning}")
+    from scenarios.bench.shell import interact  # it loads Mininet, which only Linux can
 
     def leave_ctrl_c_to_mininet(_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    model = LinkModel(rate_scale, buffer_bytes, transport)
-    Sandbox(leave_ctrl_c_to_mininet, interactive=True).run(interact, engine, router, model)
+    Sandbox(leave_ctrl_c_to_mininet, interactive=True).run(interact, setup)

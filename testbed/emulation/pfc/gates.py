@@ -32,6 +32,7 @@ _WAKE_UP = (bytes.fromhex("0180c200000e 020000000000 88b5")).ljust(60, b"\0")  #
 class Gates:
     def __init__(self, lab: Lab) -> None:
         self._fabric = lab.fabric
+        self._counts = lab.pause_counts
         self._options = {paused: _parameters(paused, lab.model.buffer_bytes) for paused in (False, True)}
         self._netlink: dict[int, socket.socket] = {}  # by port
         self._wire: dict[int, socket.socket] = {}
@@ -51,6 +52,7 @@ class Gates:
             self._netlink[port], netlink.CHANGE_QDISC, port, GATE_HANDLE << 16, b"tbf", self._options[paused]
         )
         self._send(peer(port), self._pause_frame(peer(port), _LONGEST_PAUSE if paused else 0))
+        self._counts[port] += paused
         if not paused:
             self._send(port, _WAKE_UP)  # the kernel looks at a queue again only when something is sent
 

@@ -1,0 +1,30 @@
+"""Lets an app say `import ryu`. os-ken is Ryu, continued under another name."""
+
+import importlib
+import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+
+
+class _Alias(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] == "ryu" and find_spec(_renamed(name)):
+            return ModuleSpec(name, self, is_package=True)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        """The very same module takes the alias's place, since events are told apart by their classes."""
+        real = sys.modules[module.__name__] = importlib.import_module(_renamed(module.__name__))
+        vars(real).update({name.replace("OSKen", "Ryu"): own for name, own in vars(real).items() if "OSKen" in name})
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Alias())
+    for name in ("ryu.base.app_manager", "ryu.exception"):  # `from ryu.base import …` would find them unrenamed
+        importlib.import_module(name)
+
+
+def _renamed(name: str) -> str:
+    return "os_ken" + name.removeprefix("ryu")

@@ -1,0 +1,1 @@
+"""A lab to work on by hand: from the shell, or from Python."""

@@ -1,0 +1,221 @@
+"""A working lab, and what can be done to it. It lives inside a sandbox, and its answers are plain data."""
+
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from controllers import process
+from scenarios.bench.rules import read_rules
+from scenarios.bench.setup import BenchSetup
+from scenarios.engines.labs import LABS, ovs_lab
+from scenarios.files import write_bytes
+from testbed.addresses import address
+from testbed.emulation import cables, machine
+from testbed.emulation.capture import Capture
+from testbed.emulation.pfc.agent import start_agent
+from testbed.emulation.queues import QueueReader
+from testbed.emulation.sandbox import Caller
+from testbed.errors import InputError, MachineError, ZCubeError, suggest
+from testbed.events import cables_named
+from testbed.fabric import parse_gpu, peer
+from testbed.outcome import Outcome
+from testbed.playback import Job, Playback
+from testbed.routing import Route
+from testbed.scale import Scale
+from testbed.units import parse_size
+from testbed.workload import Transfer
+from traffic.probe import MOST_SIGHTINGS, trace
+from traffic.queue_pairs import Pool
+from traffic.schedule import Schedule
+from traffic.sender import SocketCarrier
+
+MOST_BURST_BYTES = 10**10
+_PATIENCE_S = 10.0
+
+
+class Bench:
+    def __init__(self, setup: BenchSetup) -> None:
+        self._setup = setup
+        self.lab = (
+            ovs_lab(setup.policy, setup.model, setup.app)
+            if setup.app
+            else LABS[setup.engine](setup.policy, setup.model)
+        )
+        self.fabric = self.lab.fabric
+        self._agent = start_agent(self.lab) if setup.model.transport.pfc else None
+        machine.allow_descriptors(1 << 16)
+        self._reader, self._pool = QueueReader(self.lab), Pool(self.lab)
+        self._down: frozenset[int] = frozenset()
+        self._sender = ThreadPoolExecutor(1)
+        self._bursts = 0
+        self._closing = False
+        self._capture: tuple[Capture, Path] | None = None
+
+    def check(self) -> None:
+        """Raises what has gone wrong in the background."""
+        if isinstance(self.lab.control, process.UsersController):
+            self.lab.control.said()
+        self.lab.daemons.check()
+
+    def routes(self, src: object, dst: object) -> list[Route]:
+        """A user's controller is not known to have detours, so its hosts keep to the planned addresses."""
+        pair = self._pair(src, dst)
+        return (self._setup.policy if self._setup.app else self._setup.policy.without(self._down)).candidates(*pair)
+
+    def trace(self, src: object, dst: object, timeout_s: float = 2.0) -> list[dict[str, Any]]:
+        found = []
+        for route in self.routes(src, dst):
+            seen = trace(self.lab, route, timeout_s)
+            found.append(
+                {
+                    "path": Route(seen.ports).nodes(self.fabric) if seen.ports else route.nodes(self.fabric)[:1],
+                    "ports": list(map(self.fabric.port_name, seen.ports)),
+                    "delivered": seen.delivered,
+                    "looped": len(seen.ports) >= MOST_SIGHTINGS or len(set(seen.ports)) < len(seen.ports),
+                    "planned": route.nodes(self.fabric),
+                    "as_planned": seen.ports == route.ports,
+                    "address": address(
+                        self.fabric.far_node(route.ports[-1]), route.entry_port(self.fabric), route.lane
+                    ),
+                }
+            )
+        return found
+
+    def ping(self, src: object, dst: object) -> bool:
+        for route in self.routes(src, dst):
+            sender, receiver = self.fabric.ports[route.ports[0]], self.fabric.ports[peer(route.ports[-1])]
+            source, goal = (address(end.node, end.number, route.lane) for end in (sender, receiver))
+            if not self.run(f"g{sender.node}", ["ping", "-n", "-c", "1", "-W", "2", "-I", source, goal]).returncode:
+                return True
+        return False
+
+    def run(self, node: str, command: Sequence[str], timeout_s: float = 60.0) -> "subprocess.CompletedProcess[str]":
+        try:
+            with self.lab.inside(self._node(node)):
+                return subprocess.run(
+                    command, capture_output=True, text=True, timeout=timeout_s, stdin=subprocess.DEVNULL
+                )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise InputError(f"{node}: {error}") from error
+
+    def rules(self, switch: str) -> list[dict[str, Any]]:
+        if (node := self._node(switch)) < self.fabric.gpus:
+            raise InputError(f"{switch} is a GPU; name a switch, such as {self.fabric.switches[0].name}")
+        return read_rules(self.lab, node)
+
+    def ports(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "port": self.fabric.port_name(port),
+                "to": self.fabric.names[self.fabric.far_node(port)],
+                "sent_bytes": int(counters["bytes"]),
+                "queued_bytes": int(counters["queued_bytes"]),
+                "drops": int(counters["drops"]),
+                "pauses": self.lab.pause_counts[port],
+            }
+            for port, counters in enumerate(self._reader.read())
+        ]
+
+    def start_burst(self, pairs: Sequence[tuple[object, object]], size: object) -> "Future[list[dict[str, Any]]]":
+        """Bursts take turns. Sizes and times are the lab's own, not scaled to a real fabric's."""
+        if (size_bytes := parse_size(size)) > MOST_BURST_BYTES:
+            raise InputError(f"{size} would take very long: a burst's size is as emulated, so try 5MB")
+        transfers = [Transfer(self._bursts + n, *self._pair(*pair), size_bytes) for n, pair in enumerate(pairs)]
+        if inside := next((own for own in transfers if self.fabric.same_server(own.src, own.dst)), None):
+            raise InputError(f"g{inside.src} and g{inside.dst} share a server, and would use NVLink; pick others")
+        self._bursts += len(transfers)
+        return self._sender.submit(self._send, transfers)
+
+    def burst(self, pairs: Sequence[tuple[object, object]], size: object) -> list[dict[str, Any]]:
+        return self.start_burst(pairs, size).result()
+
+    def set_failed(self, name: str, failed: bool) -> None:
+        named = cables_named(self.fabric, name)
+        before, self._down = self._down, self._down | named if failed else self._down - named
+        if before != self._down:
+            cables.set_down(self.lab, before, self._down)
+
+    def start_capture(self, where: str, file: Path) -> None:
+        if self._capture:
+            raise InputError("a capture is running; stop it first")
+        if file.exists() or not file.parent.is_dir():
+            raise InputError(f"{file} exists, or its folder does not; give a new file")
+        node = self._node(where.partition("-")[0])
+        named = cables_named(self.fabric, where) if "-" in where else None
+        ports = [port for port in self.fabric.ports_of[node] if named is None or port // 2 in named]
+        self._capture = Capture(self.lab, ports), file
+
+    def stop_capture(self) -> tuple[Path, int] | None:
+        """The file, and how many frames it has."""
+        if not self._capture:
+            return None
+        (capture, file), self._capture = self._capture, None
+        try:
+            write_bytes(file, capture.stop())
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}") from error
+        return file, len(capture.frames)
+
+    def controller_output(self) -> list[str]:
+        return self.lab.daemons.output(process.NAME) if self._setup.app else []
+
+    def close(self) -> None:
+        self._closing = True
+        self._sender.shutdown(cancel_futures=True)
+        if self._agent:
+            self._agent.stop()
+        self.lab.stop()
+
+    def _send(self, transfers: list[Transfer]) -> list[dict[str, Any]]:
+        def watch() -> None:
+            if self._closing:
+                raise MachineError("the lab was closed")
+
+        rate, policy = self._setup.model.rate_scale, self._setup.policy
+        queue_pairs = max(2, len(self.fabric.ports_of[0]))
+        schedule = Schedule(tuple((0.0, transfer) for transfer in transfers), queue_pairs)
+        job = Job(policy if self._setup.app else policy.without(self._down), schedule, 1, float("inf"))
+        playback = Playback(job, SocketCarrier(self._pool, Scale(rate, rate), watch, _PATIENCE_S, skip_idle=True))
+        try:
+            playback.run()
+        except MachineError:
+            self.lab.daemons.check()  # otherwise the network is at fault, and what did not arrive says so
+        outcomes = {outcome.transfer: outcome for outcome in playback.outcomes}
+        return [self._described(outcomes.get(own) or Outcome(own, 0.0, True), rate) for own in transfers]
+
+    def _described(self, outcome: Outcome, stretch: float) -> dict[str, Any]:
+        transfer = outcome.transfer
+        return {
+            "src": f"g{transfer.src}",
+            "dst": f"g{transfer.dst}",
+            "bytes": transfer.size_bytes,
+            "time_s": outcome.completion_s and outcome.completion_s * stretch,
+        }
+
+    def _pair(self, src: object, dst: object) -> tuple[int, int]:
+        source, destination = (parse_gpu(name, self.fabric.gpus) for name in (src, dst))
+        if source == destination:
+            raise InputError("give two different GPUs, such as g0 g1")
+        return source, destination
+
+    def _node(self, name: str) -> int:
+        for names in (self.fabric.names, self.fabric.own_names):
+            if name.lower() in (lowered := [own.lower() for own in names]):
+                return lowered.index(name.lower())
+        raise InputError(f"there is no GPU or switch {name!r:.40}; {suggest(name, self.fabric.names):.200}")
+
+
+def serve(caller: Caller, setup: BenchSetup) -> None:
+    """Carries out each method that the caller asks for, until it closes the bench."""
+    bench, method = Bench(setup), ""
+    caller.answer(None)
+    while method != "close":
+        method, arguments = caller.request()
+        try:
+            if method not in ("close", "controller_output", "stop_capture"):
+                bench.check()
+            caller.answer(getattr(bench, method)(*arguments))
+        except ZCubeError as error:
+            caller.answer(error)

@@ -1,0 +1,59 @@
+"""The scenario file's JSON Schema, for editors. Only the loader checks how settings go together."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from controllers.policies import POLICIES
+from scenarios.schema import ENGINES, FABRICS, Scenario
+from traffic.workloads import WORKLOADS
+
+
+class _Plain(GenerateJsonSchema):
+    """Without titles, docstrings or defaults: those are the code's, and the manual has the users'."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+
+def json_schema() -> dict[str, Any]:
+    models: list[type[BaseModel]] = [Scenario, *FABRICS.values(), *WORKLOADS.values()]
+    references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Plain)
+    definitions = whole["$defs"]
+
+    def typed(kinds: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "required": ["type"],
+            "properties": {"type": {"enum": list(kinds)}},
+            "allOf": [
+                {"if": {"properties": {"type": {"const": name}}}, "then": references[model, "validation"]}
+                for name, model in kinds.items()
+            ],
+        }
+
+    for definition in definitions.values():
+        for key in ("title", "description"):
+            definition.pop(key, None)
+        fields = definition.get("properties", {})
+        for key in fields.keys() & {"senders", "operation", "dims", "lengths", "output_lengths"}:
+            fields[key] = {"anyOf": [fields[key], {"type": ["string", "integer"]}]}  # one value will do for a list
+        if "policy" in fields:
+            fields["policy"] = {"enum": [*POLICIES, None]}
+        if "beside" in fields:
+            fields["beside"] = typed({name: WORKLOADS[name] for name in ("kv-burst", "flows")})
+    definitions["Custom"]["properties"]["cables"] = {"type": "string"}
+    scenario = definitions.pop("Scenario")
+    scenario["required"].remove("name")
+    scenario["properties"] |= {
+        "engine": {"enum": list(ENGINES)},
+        "fabrics": {"type": "object", "additionalProperties": {"if": {"type": "string"}, "else": typed(FABRICS)}},
+        "workload": typed(WORKLOADS),
+    }
+    for unused in ("FabricSettings", "WorkloadSettings"):
+        del definitions[unused]
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A zcube-testbed scenario"}
+    return {**head, **scenario, "$defs": definitions}

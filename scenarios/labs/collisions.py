@@ -1,0 +1,75 @@
+"""Lab 3: the student's two traffic patterns, and their cure for one of them."""
+
+from statistics import fmean
+
+from controllers.choices.user import UserChoice
+from scenarios.labs.checks import Lab, require
+from scenarios.labs.modelled import modelled
+from scenarios.measurement import Measurement
+
+_ROFT = "roft,per_leaf=4"
+
+
+def _played(file: str, policy: UserChoice | None = None) -> Measurement:
+    """Forty times over, so that no lucky hash decides."""
+    run = modelled(_ROFT, {"type": "flows", "file": file, "queue_pairs": 1, "repeat": 40, "period_s": 1000}, policy)
+    require(len(run.over_fabric) >= 2 * 40, f"{file} needs two or more transfers between different servers")
+    return run
+
+
+def _ratios(run: Measurement) -> tuple[float, float]:
+    """The ideal time over the time alone, and the real time over the ideal."""
+    alone_s = fmean(8 * outcome.transfer.size_bytes / run.fabric.nic_bps for outcome in run.over_fabric)
+    ideal_s = fmean(run.ideal_s[outcome.transfer.id] for outcome in run.over_fabric)
+    return ideal_s / alone_s, fmean(outcome.completion_s or 0 for outcome in run.over_fabric) / ideal_s
+
+
+def _slowest(run: Measurement) -> str:
+    worst = max(run.over_fabric, key=lambda o: (o.completion_s or 0) / run.ideal_s[o.transfer.id])
+    return " → ".join(worst.routes[0].nodes(run.fabric))
+
+
+def _avoidable() -> None:
+    run = _played("avoidable.csv")
+    at_nics, in_fabric = _ratios(run)
+    worst = max(run.over_fabric, key=lambda o: run.ideal_s[o.transfer.id] / o.transfer.size_bytes).transfer
+    require(
+        at_nics < 1.01,
+        f"avoidable.csv: g{worst.src} → g{worst.dst} shares a NIC with another transfer, which no fabric can help",
+    )
+    require(
+        in_fabric >= 1.4,
+        f"avoidable.csv takes {in_fabric:.2f} times the ideal, not 1.4: send more up from one leaf at once",
+    )
+
+
+def _unavoidable() -> None:
+    run = _played("unavoidable.csv")
+    at_nics, in_fabric = _ratios(run)
+    require(
+        at_nics >= 2.99,
+        f"unavoidable.csv: even an ideal fabric should take 3 times a lone transfer's time, not {at_nics:.2f}",
+    )
+    require(
+        in_fabric <= 1.03, f"unavoidable.csv: the fabric adds {in_fabric - 1:.0%} of its own, most to {_slowest(run)}"
+    )
+
+
+def _cure() -> None:
+    workload = {"type": "kv-burst", "senders": "all", "arrivals": "synchronised", "lengths": 10_000, "load": 0.1}
+    run = modelled(_ROFT, workload | {"requests": 320, "queue_pairs": 1}, UserChoice.in_file("cure.py:choose"))
+    several = next((outcome.transfer for outcome in run.over_fabric if len(outcome.legs) > 1), None)
+    require(not several, "choose must return one path: this NIC cannot put packets back in order")
+    in_fabric = _ratios(run)[1]
+    require(
+        in_fabric <= 1.1,
+        f"with cure.py, bursts take {in_fabric:.2f} times the ideal, and 1.1 is wanted; {_slowest(run)} collides",
+    )
+
+
+LAB = Lab(
+    "collisions",
+    "Make ECMP collide; tell avoidable congestion from unavoidable",
+    ("avoidable.csv", "unavoidable.csv", "cure.py"),
+    {"avoidable": _avoidable, "unavoidable": _unavoidable, "cure": _cure},
+)

@@ -1,0 +1,86 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zcube.options import JsonOption
+from zcube.terminal import TerminalProgress, print_json
+
+lab = typer.Typer(help="Five graded labs for a course.\n\nExample: zcube lab start wiring lab1", no_args_is_help=True)
+
+_Name = Annotated[str, typer.Argument(help="A lab's name or number.")]
+
+
+@lab.command("list")
+def list_labs(as_json: JsonOption = False) -> None:
+    """Name the labs.
+
+    Example: zcube lab list
+    """
+    from scenarios.labs.catalogue import LABS
+
+    if as_json:
+        keys = ("name", "title", "files", "needs_root")
+        print_json(
+            {
+                "labs": [
+                    {"number": n} | {key: getattr(own, key) for key in keys} for n, own in enumerate(LABS.values(), 1)
+                ]
+            }
+        )
+    for number, own in enumerate(() if as_json else LABS.values(), 1):
+        print(f"{number}  {own.name:<11} {own.title}{' (needs root)' * own.needs_root}")
+
+
+@lab.command()
+def start(
+    name: _Name, folder: Annotated[Path, typer.Argument(help="A new folder.")], as_json: JsonOption = False
+) -> None:
+    """Copy a lab's handout and starter files into a folder.
+
+    Example: zcube lab start wiring lab1
+    """
+    from scenarios.labs import catalogue
+
+    found = catalogue.find_lab(name)
+    files = catalogue.start(found, folder)
+    if as_json:
+        print_json({"lab": found.name, "folder": str(folder), "files": files})
+    else:
+        print(f"Read {folder / 'README.md'}, and edit {', '.join(found.files)}.")
+
+
+@lab.command()
+def check(
+    name: _Name,
+    folder: Annotated[Path, typer.Argument(help="One submission, or a folder with a folder for each student.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The CSV; for a class, grades.csv in its folder.")
+    ] = None,
+    timeout: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="SECONDS", help="For each submission: 60, or 300 with real packets."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Grade by behaviour, with hints. Exits 1 unless all passes. This runs students' code: do it in the VM.
+
+    Example: zcube lab check wiring lab1
+    """
+    from scenarios.labs.catalogue import find_lab
+    from scenarios.labs.grader import grade_folder
+
+    found = find_lab(name)
+    result = grade_folder(found, folder, out, timeout or (300 if found.needs_root else 60), TerminalProgress())
+    if as_json:
+        print_json(result)
+    elif "submissions" in result:
+        print(
+            f"{sum(own['passed'] for own in result['submissions'])} of {len(result['submissions'])} passed: {result['csv']}"
+        )
+    else:
+        for own in result["checks"]:
+            print(f"pass  {own['name']}" if own["passed"] else f"FAIL  {own['name']}: {own['hint']}")
+        print(f"{result['score']} of {result['out_of']}")
+    if not result["passed"]:
+        raise typer.Exit(1)
