@@ -39,7 +39,9 @@ class Emulator:
         self._connections = {key: connections_needed(self._predictions[key].outcomes) for key in every}
         for key, job in every.items():
             check_slowdowns(job)
-            machine.check_room(job.router.fabric, self._connections[key].total(), most_at_once(self._predictions[key].outcomes))
+            machine.check_room(
+                job.router.fabric, self._connections[key].total(), most_at_once(self._predictions[key].outcomes)
+            )
             if job.workload.background:
                 machine.check_iperf()
 

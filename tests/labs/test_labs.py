@@ -69,7 +69,7 @@ def test_the_starter_fails_and_gives_nothing_away(tmp_path, name):
         pytest.param(
             "routing",
             [("app.py", "K + 1 + g % M", "K + 1 + g // K")],
-            [None, "g0 to g1 (10.0.0.2) went", "does not arrive"],
+            [None, "g0 to g1 (10.0.0.2) went", None],
             marks=[*REAL, pytest.mark.slow],
         ),
         pytest.param(

@@ -11,7 +11,9 @@ from traffic.collectives.program import Program, Ready
 Weights = NDArray[np.float64]
 
 
-def all_to_all(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool, at_once: int | None = None) -> Ready:
+def all_to_all(
+    program: Program, ready: Ready, sends: Weights, takes: Weights, pxn: bool, at_once: int | None = None
+) -> Ready:
     if dims := program.fabric.dims:
         program.expect(len(ready) * len(dims) * sum(size - 1 for size in dims))
         chunks = [_by_dimension(program, ready, sends / len(dims), takes, first) for first in range(len(dims))]

@@ -83,7 +83,14 @@ class Collective(StepSettings):
         gpus, ready = program.fabric.gpus, program.start()
         for _ in range(self.iterations):
             if self.operation[0] == "all-to-all":
-                done = all_to_all(program, ready, np.full(gpus, float(self.size)), np.full(gpus, 1 / gpus), self.pxn, self.servers_at_once)
+                done = all_to_all(
+                    program,
+                    ready,
+                    np.full(gpus, float(self.size)),
+                    np.full(gpus, 1 / gpus),
+                    self.pxn,
+                    self.servers_at_once,
+                )
             else:
                 done = ring(program, ready, self.size, round(self.bus_factor(gpus) * gpus))
             ready = [program.time("iteration", ready, done)] * gpus

@@ -75,9 +75,8 @@ def check(
     if as_json:
         print_json(result)
     elif "submissions" in result:
-        print(
-            f"{sum(own['passed'] for own in result['submissions'])} of {len(result['submissions'])} passed: {result['csv']}"
-        )
+        passes = [own["passed"] for own in result["submissions"]]
+        print(f"{sum(passes)} of {len(passes)} passed: {result['csv']}")
     else:
         for own in result["checks"]:
             print(f"pass  {own['name']}" if own["passed"] else f"FAIL  {own['name']}: {own['hint']}")
