@@ -73,7 +73,7 @@ def _busiest_link(measurement: Measurement) -> list[str]:
     if fabric.switchless:
         cables = measurement.port_bytes[inner].sum() / measurement.node_bytes[0][: fabric.gpus].sum()
         return [
-            f"GPUs forward for each other: a transfer crossed {cables:.3g} cables on average, and the links were "
+            f"GPUs forward for each other: the mean path's length was {cables:.3g}, and the links were "
             f"{loads[inner].mean():.0%} busy."
         ]
     hottest = max(inner, key=lambda port: loads[port], default=None)

@@ -22,7 +22,6 @@ from scenarios.steps.figures import compare_steps, step_figures
 from scenarios.steps.study import run_study
 from scenarios.steps.system import System
 from testbed.errors import InputError
-from traffic.collectives.program import StepLog
 from traffic.moe.settings import Moe
 
 FORMAT = 1
@@ -142,9 +141,7 @@ class ResultsFolder:
         workload = self._scenario.workload
         if not isinstance(workload, Moe) or not workload.study:
             return None
-        logs = [(m, m.run.log) for m in self._measurements.values() if isinstance(m.run.log, StepLog)]
-        systems = {m.label: system for m, log in logs if (system := System.measured(m.fabric, log))}
-        return run_study(systems, workload.study) if systems else None
+        return run_study({m.label: System.of(m.job) for m in self._measurements.values()}, workload.study)
 
     def _of(self, label: str | None = None, case: str | None = None) -> list[Measurement]:
         return [m for m in self._measurements.values() if m.label == label or m.case == case]

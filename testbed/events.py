@@ -95,8 +95,9 @@ def cables_named(fabric: Fabric, name: str) -> frozenset[int]:
     if fabric.own_names and (own := _by_own_name(fabric, name.strip().lower())):
         return own
     first, *rest = re.split(r"\s*[-–]\s*|\s+", name.strip().lower(), maxsplit=1)
-    if fabric.switchless and not (rest and rest[0].startswith("eth")):  # a GPU's cables are its router's
+    if fabric.switchless and first.startswith("g"):  # a GPU's cables are its router's, from the second port on
         first, *rest = (re.sub("^g", "r", part) for part in (first, *rest))
+        rest = [re.sub(r"^eth(\d{1,6})$", lambda port: f"eth{int(port[1]) + 2}", part) for part in rest]
     ports = fabric.ports_of[_node(fabric, first)]
     if rest and rest[0].startswith("eth"):
         chosen = [port for port in ports if fabric.port_name(port) == f"{first}-{rest[0]}"]

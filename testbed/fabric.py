@@ -7,6 +7,7 @@ Only switches forward. In a switchless fabric each GPU has one on its own packag
 GPU `i`, and link `i` joins the two. Neither is bought or cabled.
 """
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -83,6 +84,12 @@ class Fabric:
     def gpu_of(self, node: int) -> int | None:
         """The GPU that a node is, or is part of."""
         return node % self.gpus if node < self.gpus or self.switchless else None
+
+    def along(self, gpu: int, dim: int, steps: int) -> int:
+        """The GPU so many places on in one dimension of a grid, going round."""
+        stride, size = math.prod(self.dims[:dim]), self.dims[dim]
+        place = gpu // stride % size
+        return gpu + ((place + steps) % size - place) * stride
 
     def shown_end(self, port: int) -> tuple[int, int]:
         """A cabled port's node and number, with a router's ports as its GPU's."""

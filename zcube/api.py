@@ -157,7 +157,7 @@ def plan(
     prices: _File | None = None,
     site: _File | None = None,
     settings: Mapping[str, object] | None = None,
-    prefix: str = "10.0.0.0/8",
+    prefix: str | None = None,
     against: str | None = None,
     migrate_from: _File | None = None,
     stages: int = 4,

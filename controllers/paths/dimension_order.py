@@ -32,11 +32,10 @@ class DimensionOrder(Paths):
 
     def way(self, leaf: int, dst: int, index: int) -> Route:
         here, stride, ports = leaf - self.fabric.gpus, 1, []
-        for size in self.fabric.dims:
+        for dim, size in enumerate(self.fabric.dims):
             while ahead := (dst // stride - here // stride) % size:
                 step = ahead if not self._rings else 1 if 2 * ahead + index <= size else -1
-                place = here // stride % size
-                ports.append(self._port_to[here, (here := here + ((place + step) % size - place) * stride)])
+                ports.append(self._port_to[here, (here := self.fabric.along(here, dim, step))])
             stride *= size
         return Route((*ports, self.fabric.ports_of[self.fabric.gpus + dst][0]), index)
 

@@ -1,6 +1,6 @@
 name: moe-switchless
 description: >
-  Which fabric decodes most tokens for a dollar? Each fabric's exchanges are run once, and then scaled to
+  Which fabric decodes most tokens for a dollar? Each fabric's exchanges are played, and then scaled to
   the largest batch that meets each limit. GPUs, link rates and prices come from the hardware file.
 engine: fluid
 cluster: {gpus: 64, gpus_per_server: 8, nic: 3600Gbps}

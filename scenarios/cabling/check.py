@@ -1,7 +1,6 @@
 """Runs the check, and gives its result as plain data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,7 @@ def check_dumps(plan_folder: Path, observed: Path, aliases: Path | None) -> dict
 
 
 def check_live(fabric: Fabric, mistakes: Sequence[Mistake], seed: int, engine: str = "ovs") -> dict[str, Any]:
-    """In the lab's names. The fluid engine has no frames, so there the neighbours are read off the graph."""
+    """The fluid engine has no frames, so there the neighbours are read off the graph."""
     built = miswired(fabric, mistakes, seed)
     if engine == "linux":
         raise InputError("miswire needs the controller's LLDP, and the linux engine has no controller; use ovs")
@@ -42,10 +41,30 @@ def check_live(fabric: Fabric, mistakes: Sequence[Mistake], seed: int, engine: s
         from scenarios.cabling.discovery import discover  # it loads Mininet, which only Linux can
 
         dumps = Sandbox().run(discover, built)
-    plan = wires(cables_of(replace(fabric, own_names=(), own_ports=())))
-    return _result(
-        plan, survey(dumps, Names(plan), plan), "the model" if engine == "fluid" else "the controller's LLDP"
-    )
+    plan = wires(cables_of(fabric))
+    found = survey(_in_own_names(fabric, dumps), Names(plan), plan)
+    return _result(plan, found, "the model" if engine == "fluid" else "the controller's LLDP")
+
+
+def _in_own_names(fabric: Fabric, dumps: dict[str, list[Neighbour]]) -> dict[str, list[Neighbour]]:
+    """A lab numbers a custom fabric's ports in its own way."""
+    if not fabric.own_names:
+        return dumps
+    devices = dict(zip(fabric.names, fabric.own_names, strict=True))
+    ports = {
+        (fabric.names[port.node], str(port.number)): own
+        for port, own in zip(fabric.ports, fabric.own_ports, strict=True)
+    }
+
+    def port(device: str, number: str) -> str:
+        return ports.get((device, number), f"spare{number}")
+
+    return {
+        devices[switch]: [
+            Neighbour(port(switch, near), devices[far], (port(far, names[0]),)) for near, far, names in heard
+        ]
+        for switch, heard in dumps.items()
+    }
 
 
 def neighbours_in(fabric: Fabric) -> dict[str, list[Neighbour]]:
@@ -70,13 +89,18 @@ def wires(cables: Iterable[Cable]) -> Wires:
 
 
 def _result(plan: Wires, found: Survey, source: str) -> dict[str, Any]:
-    faults = find_faults(plan, found)
+    faults, devices = find_faults(plan, found), {end.device for end in plan}
     return {
         "source": source,
         "cables": len(plan) // 2,
         "confirmed": sum(far in found.heard.get(near, ()) for near, far in plan.items()) // 2,
         "ignored_neighbours": found.ignored,
         "unknown_dumps": found.strangers,
+        "unknown_names": [
+            str(end)
+            for end in found.heard
+            if end not in plan and (end.device not in devices or not end.port.isdecimal())
+        ],
         "moves": sum(len(fault.moves) for fault in faults),
         "faults": [
             fault._asdict()

@@ -20,7 +20,7 @@ def cost_claims(enough: float) -> list[Claim]:
         return Plan(fabric, lay_out(fabric, Site()), prices)
 
     zcube, roft = (f"{kind},gpus=1024,switch=25.6T" for kind in ("zcube", "roft"))
-    usual, *others = compare_plans(planned(zcube), zcube, roft)["variants"]
+    usual, *others = compare_plans(zcube, roft, Site(), prices)["variants"]
     status, conditions = judged(
         *({row["name"]: row["saving"] >= enough / 3 for row in own} for own in ([usual], others))
     )

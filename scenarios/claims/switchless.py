@@ -4,14 +4,11 @@ from typing import Any
 
 from scenarios.claims.assumptions import Assumptions
 from scenarios.claims.claim import Claim, judged
-from scenarios.engines.fluid import simulate
 from scenarios.jobs import by_label, make_jobs
 from scenarios.loader import load_scenario
 from scenarios.steps.study import run_study, span
 from scenarios.steps.system import System
 from scenarios.workers import Workers
-from testbed.playback import Job
-from traffic.collectives.program import StepLog
 from traffic.moe.settings import Moe, Study
 
 _ASSUMED = "DeepSeek-V3 on H100s; prices and limits are ours, as the paper's are unknown"
@@ -21,8 +18,8 @@ def switchless_study(assumed: Assumptions, workers: Workers) -> dict[str, Any]:
     scenario = load_scenario("moe-switchless", assumed.switchless)
     assert isinstance(scenario.workload, Moe)
     jobs = by_label(make_jobs(scenario))
-    found = dict(workers.each(_system, jobs.items()))
-    return run_study({label: own for label in jobs if (own := found[label])}, scenario.workload.study or Study())
+    found = dict(workers.each(System.of, jobs.items()))
+    return run_study({label: found[label] for label in jobs}, scenario.workload.study or Study())
 
 
 def switchless_claims(study: dict[str, Any], enough: float) -> list[Claim]:
@@ -42,7 +39,7 @@ def switchless_claims(study: dict[str, Any], enough: float) -> list[Claim]:
             "+20.6% to +56.2%",
             span(study["against_scale_up"]),
             judged({name: gain >= enough * 0.206 for name, gain in gains.items()} or {"": False}),
-            f"If each has its best link rate, it is {span(study['against_best_scale_up'])}.",
+            f"If both may have thinner links, it is {span(study['against_best_scale_up'])}.",
         ),
         claim(
             "A full-mesh is Pareto-optimal",
@@ -57,9 +54,3 @@ def switchless_claims(study: dict[str, Any], enough: float) -> list[Claim]:
             judged({"": max(thinner, default=0) >= enough * 0.27}),
         ),
     ]
-
-
-def _system(job: Job) -> System | None:
-    log = simulate(job).log
-    assert isinstance(log, StepLog)
-    return System.measured(job.router.fabric, log)

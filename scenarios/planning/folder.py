@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ from testbed.errors import InputError, located
 from testbed.fabric import Fabric, peer
 from testbed.fabrics import build_fabric
 from testbed.fabrics.custom import Custom
-from testbed.formats.listing import end_of, interface
+from testbed.formats.listing import cables_of, end_of, interface
+from testbed.formats.topologies import read_topology
 from testbed.planning.addressing import Addresses
 from testbed.planning.configs import configs
 from testbed.planning.layout import Layout, Spot, housing
@@ -88,6 +91,24 @@ def read_fabric(folder: Path) -> Fabric:
     return validate(Custom, {"type": "custom", **settings}).build()
 
 
+def check_cables_unchanged(folder: Path, fabric: Fabric) -> None:
+    listed = {frozenset(cable[:2]) for cable in read_topology(folder / "cables.csv").cables}
+    if listed != {frozenset(cable[:2]) for cable in cables_of(fabric)}:
+        file = folder / "cables.csv"
+        raise InputError(f"{file} no longer matches its spec; to start from it as it is, use custom,file={file}")
+
+
+def keep_users_configs(old: Path, new: Path) -> None:
+    """What a user has added to configs/ outlives a new plan."""
+    planned = set()
+    with suppress(InputError), open_lines(old / "addresses.csv") as lines:
+        planned = {row.cells["device"].lstrip("'") for row in read_rows(lines, {"device": ("device",)})}
+    for entry in (old / "configs").glob("*"):
+        if entry.suffix not in (".conf", ".sh") or entry.stem not in planned:
+            make_directory(new / "configs")
+            (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, new / "configs" / entry.name)
+
+
 def read_layout(folder: Path, fabric: Fabric) -> Layout:
     summary, spots = read_plan(folder), {}
     with open_lines(folder / "racks.csv") as lines:
@@ -112,7 +133,7 @@ def _cables(plan: Plan) -> Iterator[Sequence[object]]:
         ends, racks = [end_of(fabric, port) for port in ports], [layout.rack_name(spot.rack) for spot in run.spots]
         sides = []
         for side, port in enumerate(ports):
-            socket = plan.sockets.get(port)
+            socket = None if fabric.own_ports else plan.sockets.get(port)  # a user's own ports say where they are
             cage = f"cage {socket.cage}" + f" lane {socket.lane}" * bool(socket.lane) if socket else ""
             label = f"{run.label} {ends[side]} to {racks[1 - side]} {ends[1 - side]}"
             sides += [racks[side], str(run.spots[side].unit), cage, label]

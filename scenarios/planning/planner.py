@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from scenarios.planning.migration import Migration
 from scenarios.report.plan import write_plan_pages
 from testbed.errors import InputError, located
 from testbed.fabric import Fabric
-from testbed.fabrics import build_fabric
-from testbed.planning.addressing import DEFAULT_PREFIX, assign, parse_prefix
+from testbed.fabrics import SHAPES, build_fabric, spec_settings
+from testbed.planning.addressing import DEFAULT_PREFIX, Addresses, assign, parse_prefix
 from testbed.planning.bill import KINDS
 from testbed.planning.layout import lay_out
 from testbed.planning.plan import Plan
@@ -33,37 +34,44 @@ class Wishes:
     prices: Path | None = None
     site: Path | None = None
     settings: Mapping[str, object] = field(default_factory=dict)  # of the site
-    prefix: str = DEFAULT_PREFIX
+    prefix: str | None = None  # the old plan's, or the default
     against: str | None = None
     old: str | None = None  # a spec, or a plan folder
     stages: int = 4
 
 
 def make_plan(spec: str, out: Path | None, overwrite: bool, wishes: Wishes) -> dict[str, Any]:
-    fabric, prefix = build_fabric(spec), parse_prefix(wishes.prefix)
+    fabric = build_fabric(spec)
     out = out or Path("plans", folder_name(spec))
     if check_destination(out, "plan.json", overwrite):
         files.read_plan(out)
+        inputs = (wishes.old, *spec_settings(spec).values())
+        if any(
+            given and out.resolve() in (own := Path(given).resolve(), own.parent) and own.exists() for given in inputs
+        ):
+            raise InputError(f"{out} holds what this plan is made from, which would be lost; give another --out")
     if wishes.stages < 1:
         raise InputError("a migration needs at least one stage")
     price_file = wishes.prices or SHIPPED
     prices, site = read_settings(Prices, price_file, "a price file"), _site(wishes)
     migration = Migration(_old_plan(wishes, site, prices), fabric, wishes.stages) if wishes.old else None
     plan = migration.new if migration else Plan(fabric, lay_out(fabric, site), prices)
-    addresses = assign(fabric, prefix) if _routes_ip(fabric) else None
+    addresses, renumbered = _addresses(fabric, wishes, migration) if _routes_ip(fabric) else (None, 0)
     summary = {
         "format": files.FORMAT,
         "version": provenance.package_version(),
         "spec": spec,
         "folder": str(out),
         **_figures(plan),
-        "prefix": str(prefix) if addresses else None,
-        "against": compare_plans(plan, spec, wishes.against) if wishes.against else None,
-        "migration": {"from": wishes.old, **migration.summary()} if migration else None,
+        "prefix": addresses and str(addresses.prefix),
+        "addresses": addresses and [str(IPv4Address(addresses.used[end])) for end in (0, -1)],
+        "against": compare_plans(spec, wishes.against, plan.layout.site, prices) if wishes.against else None,
+        "migration": {"from": wishes.old, **migration.summary(), "gpus_renumbered": renumbered} if migration else None,
     }
     with staged(out, files.ENTRIES) as folder:
         write_text(folder / "prices.yaml", read_text(price_file, MAX_CHARACTERS, "a price file"))
         write_text(folder / "site.yaml", yaml.safe_dump(summary["site"], sort_keys=False))
+        files.keep_users_configs(out, folder)
         files.write_tables(folder, plan)
         if addresses:
             files.write_network(folder, fabric, addresses)
@@ -72,6 +80,29 @@ def make_plan(spec: str, out: Path | None, overwrite: bool, wishes: Wishes) -> d
         stored = write_json(folder / "plan.json", summary)
         write_plan_pages(folder, stored, plan.layout)
     return stored
+
+
+def _addresses(fabric: Fabric, wishes: Wishes, migration: Migration | None) -> tuple[Addresses, int]:
+    """With how many GPUs get new ones. Two fabrics that run side by side must not share any."""
+    stored = files.read_plan(Path(wishes.old)) if wishes.old and Path(wishes.old).is_dir() else {}
+    prefix = parse_prefix(wishes.prefix or stored.get("prefix") or DEFAULT_PREFIX)
+    if not migration or not _routes_ip(old := migration.old.fabric):
+        return assign(fabric, prefix), 0
+    old_prefix = parse_prefix(stored.get("prefix") or str(prefix))
+    before_old = range(int(IPv4Address(stored["addresses"][0]))) if stored.get("addresses") else range(0)
+    theirs, shared = assign(old, old_prefix, before_old), range(min(old.gpus, fabric.gpus))
+
+    def renumbered(ours: Addresses) -> int:
+        return sum(
+            [ours.of_port[port] for port in fabric.ports_of[gpu]]
+            != [theirs.of_port[port] for port in old.ports_of[gpu]]
+            for gpu in shared
+        )
+
+    if prefix == old_prefix and not renumbered(alike := assign(fabric, prefix, before_old)):
+        return alike, 0
+    apart = assign(fabric, prefix, theirs.used)
+    return apart, renumbered(apart)
 
 
 def _routes_ip(fabric: Fabric) -> bool:
@@ -88,12 +119,14 @@ def _site(wishes: Wishes) -> Site:
 
 def _old_plan(wishes: Wishes, site: Site, prices: Prices) -> Plan:
     with located("--from"):
-        if not (folder := Path(wishes.old or "")).joinpath("plan.json").is_file():
+        folder = Path(wishes.old or "")
+        if not folder.is_dir() and (str(folder).partition(",")[0].lower() in SHAPES or "/" not in (wishes.old or "")):
             fabric = build_fabric(wishes.old or "")
             return Plan(fabric, lay_out(fabric, site), prices)
         if wishes.site or wishes.settings:
             raise InputError(f"{folder} has its own site, which the new plan shares; leave out --site and --set")
         fabric = files.read_fabric(folder)
+        files.check_cables_unchanged(folder, fabric)
         return Plan(fabric, files.read_layout(folder, fabric), prices)
 
 

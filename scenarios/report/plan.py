@@ -34,7 +34,8 @@ def sections(summary: dict[str, Any]) -> list[tuple[str, str, list[Grid]]]:
     ]
     finding = (
         f"{summary['gpus']:,} GPUs need {summary['switches']:,} switches ({summary['spare_ports']:,} ports spare), "
-        f"{counted(summary['cables'], 'cable')} and {counted(summary['transceivers'], 'transceiver')}: "
+        f"{counted(summary['copper'] + summary['fibre'], 'cable')} and "
+        f"{counted(summary['transceivers'], 'transceiver')}: "
         f"{_usd(cost['total'])}, of which {_usd(cost['switches'])} is switches. With the servers that is "
         f"{counted(summary['racks'], 'rack')} and {summary['kw']:,.0f} kW; the longest cable is "
         f"{summary['longest_cable_m']:g} m."
@@ -69,7 +70,8 @@ def _migration(migration: dict[str, Any]) -> tuple[str, list[Grid]]:
     rows = [(*(f"{stage[key]:,}" for key in keys), some(stage["offline"] or ["–"], 3)) for stage in migration["stages"]]
     headings = ("Stage", "Cables out", "Cables in", "GPUs on the old", "On the new", "Offline", "Which")
     finding = (
-        f"Switches: {switches}. Cables: {cables}. The steps are in migration.csv; the way back is in rollback.csv."
+        f"Switches: {switches}. Cables: {cables}. {counted(migration['gpus_renumbered'], 'GPU')} get new addresses. "
+        "The steps are in migration.csv; the way back is in rollback.csv."
     )
     return finding, [Grid(headings, rows)]
 

@@ -1,11 +1,13 @@
 """Tokens per second per dollar, for each size and each limit on the time per output token."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from scenarios.findings import RESOLUTION
 from scenarios.steps.system import System
-from scenarios.words import between, listed
+from scenarios.words import between, counted, listed
 from testbed.settings import Settings
 from testbed.units import format_time
 from traffic.moe.settings import Study
@@ -29,12 +31,13 @@ def run_study(systems: Mapping[str, System], settings: Study) -> dict[str, Any]:
     study = {
         "gpu_usd": next(iter(systems.values())).decoder.gpu.usd,
         "exchanges": {
-            label: {part: own._asdict() for part, own in s.exchanges.items()} for label, s in systems.items()
+            label: {part: [line._asdict() for line in lines] for part, lines in system.exchanges.items()}
+            for label, system in systems.items()
         },
         "rows": rows,
         "swept": swept,
         "against_scale_up": _against_scale_up(rows),
-        "against_best_scale_up": _against_scale_up(rows + swept),
+        "against_best_scale_up": _against_scale_up([row for row in rows + swept if row["link_share"] <= 1]),
         "thinner": list(_thinner(rows + swept)),
         "sensitivity": [
             {"change": name, "winners": _winners(changed), "against_scale_up": _against_scale_up(changed)}
@@ -58,6 +61,7 @@ def _rows(systems: Mapping[str, System], limits_s: Sequence[float]) -> list[Row]
             "fabric": label,
             "type": system.kind,
             "switchless": system.switchless,
+            "has_nics": system.has_nics,
             "link_share": system.link_share,
             "rate_bps": system.rate_bps,
             **system.best(limit_s),
@@ -81,10 +85,13 @@ def _dominates(a: Row, b: Row) -> bool:
 
 
 def _winners(rows: Sequence[Row]) -> dict[str, int]:
-    """How often each type is the most cost-effective."""
-    best = [max(group, key=lambda row: row[_WORTH]) for group in _groups(rows).values()]
-    types = [row["type"] for row in best if row["batch"]]
-    return {kind: types.count(kind) for kind in sorted(dict.fromkeys(types), key=types.count, reverse=True)}
+    """How often each type is the most cost-effective, alone or in a tie."""
+    winners: Counter[str] = Counter()
+    for group in _groups(rows).values():
+        if best := max(row[_WORTH] for row in group):
+            types = list(dict.fromkeys(row["type"] for row in group if row[_WORTH] >= (1 - RESOLUTION) * best))
+            winners[types[0] if len(types) == 1 else "a tie"] += 1
+    return dict(winners.most_common())
 
 
 def _against_scale_up(rows: Sequence[Row]) -> list[Row]:
@@ -134,7 +141,9 @@ def _changes() -> Iterator[tuple[str, Callable[[System], System]]]:
         ("switches' price", of_prices, "switch_per_tbps", 3),
         ("optics' price", of_prices, "optics_per_gbps", 3),
         ("copper's price", of_prices, "copper_per_gbps", 3),
+        ("NICs' price", of_prices, "nic_per_gbps", 3),
         ("GPUs' arithmetic", of_gpu, "tflops", 2),
+        ("GPUs' memory rate", of_gpu, "memory_rate", 2),
         ("latency", of_latency, "", 4),
         ("context", of_context, "", 4),
     ):
@@ -144,14 +153,18 @@ def _changes() -> Iterator[tuple[str, Callable[[System], System]]]:
 
 def _finding(study: dict[str, Any]) -> str:
     groups, winners = _groups(study["rows"]), study["sensitivity"][0]["winners"]
-    wins = [f"{kind} in {count}" for kind, count in winners.items()]
-    sentences = (
-        [f"Of {len(groups)} sizes and limits, the most tokens for a dollar come from {listed(wins)}."] if wins else []
-    )
+    wins = listed([f"{kind} in {count}" for kind, count in winners.items()] or ["none"])
+    full = sum(all(row["held_by"] == "memory" for row in group if not row["has_nics"]) for group in groups.values())
+    sentences = [
+        f"In {counted(len(groups), 'case')} of size and limit, on the fluid engine, the most tokens for a dollar "
+        f"come from: {wins}."
+    ]
+    if full and not all(row["has_nics"] for row in study["rows"]):
+        sentences.append(f"In {full}, memory and not the limit holds the batch, so looser limits give the same.")
     if gains := study["against_scale_up"]:
         sentences.append(
             f"The best switchless fabric gives {span(gains)} against scale-up, and "
-            f"{span(study['against_best_scale_up'])} if each has its best link rate."
+            f"{span(study['against_best_scale_up'])} if both may have thinner links."
         )
     if thinner := study["thinner"]:
         sentences.append(f"Thinner links give scale-up {span(thinner)}.")

@@ -1,24 +1,27 @@
 """A fabric with its GPUs, as the study sees it: what it costs, and how large a batch it decodes within a limit.
 
-A max-min fair network is linear: twice the bytes, or half the rates, take twice the time. So one run of a fabric's
-exchanges gives their times for every batch and every link rate.
+A max-min fair network is linear: twice the bytes, or half the rates, take twice the time. So along one chain of
+transfers an exchange's time is a line in its bytes, and the exchange takes the highest of a few such lines.
 """
 
+import math
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from scenarios.engines.fluid import simulate
 from scenarios.steps.figures import mean_s
-from testbed.fabric import Fabric
-from traffic.collectives.program import StepLog
+from testbed.fabric import Fabric, peer
+from testbed.playback import Job
+from traffic.collectives.program import StepLog, Stepping
 from traffic.moe.decoder import Decoder, Part, parts
 from traffic.moe.hardware import NetworkPrices
 from traffic.moe.settings import DecodeStep
 
 
-class Exchange(NamedTuple):
+class Line(NamedTuple):
     latency_s: float
     slowdown: float  # its time without latency, over that of its bytes at a GPU's full rate
 
@@ -37,7 +40,8 @@ class System:
     switchless: bool
     has_nics: bool
     parts: Parts
-    exchanges: dict[Part, Exchange]
+    exchanges: dict[Part, list[Line]]
+    over_nvlink: float  # the share of a GPU's bytes
     hottest: float  # the busiest GPU's tokens, over an even share
     decoder: Decoder
     prices: NetworkPrices
@@ -45,20 +49,33 @@ class System:
     latency_factor: float = 1.0
 
     @classmethod
-    def measured(cls, fabric: Fabric, log: StepLog) -> "System | None":
-        """None if the run did not finish."""
-        step, exchanges = log.subject, dict[Part, Exchange]()
+    def of(cls, job: Job) -> "System":
+        """Plays the exchanges on the fluid engine, with nothing failing, and with NVLink left to be added."""
+        fabric, workload = job.router.fabric, job.workload
+        assert isinstance(workload, Stepping)
+        step = workload.case.subject
+        exchanges: dict[Part, list[Line]] = {"dispatch": [], "combine": []}
         assert isinstance(step, DecodeStep)
-        for part in ("dispatch", "combine"):
-            if (time_s := mean_s(log.named(part))) is None:
-                return None
-            latency_s = fmean(span.latency_s for span in log.named(part))
-            alone_s = 8 * step.decoder.exchanged_bytes(part, step.settings.batch / step.halves) / fabric.nic_bps
-            exchanges[part] = Exchange(latency_s, (time_s - latency_s) / alone_s)
-        hottest = fmean(float(step.popularity(layer).max()) for layer in range(step.layers)) * fabric.gpus
-        made_of, has_nics = _parts(fabric, step.hardware.copper_gpus), fabric.gpus_per_server > 1
+        # In a grid, which chain is the slowest depends on whether bytes or hops weigh more.
+        for factor in (1e-3, 1, 1e3) if fabric.switchless else (1,):
+            case = replace(workload.case, hop_latency_s=workload.case.hop_latency_s * factor)
+            log = simulate(Job(job.router, Stepping(case, workload.queue_pairs), job.seed, math.inf)).log
+            assert isinstance(log, StepLog)
+            for part, lines in exchanges.items():
+                latency_s = fmean(span.latency_s for span in log.named(part))
+                alone_s = 8 * step.decoder.exchanged_bytes(part, step.settings.batch / step.halves) / fabric.nic_bps
+                lines.append(Line(latency_s / factor, ((mean_s(log.named(part)) or 0) - latency_s) / alone_s))
+        size = fabric.gpus_per_server
         return cls(
-            fabric.kind, fabric.switchless, has_nics, made_of, exchanges, hottest, step.decoder, step.hardware.prices
+            fabric.kind,
+            fabric.switchless,
+            size > 1,
+            _parts(fabric, step.hardware.copper_gpus),
+            exchanges,
+            (size - 1) / (size if step.settings.pxn else fabric.gpus),
+            fmean(float(step.popularity(layer).max()) for layer in range(step.layers)) * fabric.gpus,
+            step.decoder,
+            step.hardware.prices,
         )
 
     @property
@@ -78,10 +95,11 @@ class System:
         decoder, share = self.decoder, batch / halves
 
         def lasts_s(part: Part) -> float:
-            if not (exchange := self.exchanges.get(part)):
+            if not (lines := self.exchanges.get(part)):
                 return decoder.compute_s(part, share, self.hottest)
-            sending_s = 8 * decoder.exchanged_bytes(part, share) / self.rate_bps * exchange.slowdown
-            return exchange.latency_s * self.latency_factor + sending_s
+            bits = 8 * decoder.exchanged_bytes(part, share)
+            times_s = (line.latency_s * self.latency_factor + bits / self.rate_bps * line.slowdown for line in lines)
+            return max(*times_s, bits * self.over_nvlink * self.hottest / decoder.gpu.link)
 
         layer = [(half, part in self.exchanges, lasts_s(part)) for part, half in parts(halves)]
         data_s, free_s = [0.0] * halves, [0.0, 0.0]
@@ -122,10 +140,13 @@ def _parts(fabric: Fabric, copper_gpus: int) -> Parts:
     rates_bps = {True: 0.0, False: 0.0}  # by whether it is copper
     for port in fabric.cabled_ports:
         near, far = fabric.gpu_of(fabric.ports[port].node), fabric.gpu_of(fabric.far_node(port))
-        own_link = near is not None and fabric.gpus_per_server == 1
-        rates_bps[own_link and (far is None or far // copper_gpus == (near or 0) // copper_gpus)] += fabric.ports[
-            port
-        ].rate_bps
+        # A switch stands among as many of its GPUs as copper reaches.
+        beside = (
+            fabric.ports[peer(port)].number <= copper_gpus
+            if far is None
+            else far // copper_gpus == (near or 0) // copper_gpus
+        )
+        rates_bps[near is not None and fabric.gpus_per_server == 1 and beside] += fabric.ports[port].rate_bps
     switch_bps = sum(map(fabric.capacity_bps, fabric.boxed_switches))
     return Parts(
         *(total_bps / fabric.gpus / fabric.nic_bps for total_bps in (switch_bps, rates_bps[True], rates_bps[False]))

@@ -28,6 +28,7 @@ METRICS = {  # each column, and where a case's figures have it
     "queue_growing": "queue_growing",
     "collective_s": "collective.time_s",
     "bus_bytes_per_s": "collective.bus_bytes_per_s",
+    **{f"study_{name}": f"study.{name}" for name in ("batch", "usd_per_gpu", "tokens_per_s_per_usd")},
     "decode_step_s": "moe.time_s",
     **{name: f"moe.{name}" for name in ("dispatch_s", "combine_s")},
 }
@@ -41,6 +42,7 @@ DEFAULT_METRICS = {
 
 def rows_of(point: Point, summary: dict[str, Any]) -> Iterator[Row]:
     for label, fabric in summary["fabrics"].items():
+        tightest = next((row for row in (summary.get("study") or {}).get("rows", ()) if row["fabric"] == label), None)
         for case, figures in fabric["cases"].items():
             yield {
                 **point.settings,
@@ -49,7 +51,7 @@ def rows_of(point: Point, summary: dict[str, Any]) -> Iterator[Row]:
                 "case": case,
                 "fabric": label,
                 "verdict": figures["fidelity"]["verdict"],
-                **{name: _find(figures, path) for name, path in METRICS.items()},
+                **{name: _find(figures | {"study": tightest}, path) for name, path in METRICS.items()},
                 "folder": f"points/{point.name}",
             }
 

@@ -31,8 +31,6 @@ def parse_dump(text: str) -> list[Neighbour]:
     for number, line in enumerate(lines[1:], 1):
         if _RULE.fullmatch(line) and "localport" in lines[number - 1].lower().replace(" ", ""):
             return list(_table(lines, number))
-    if not text.strip():
-        return []  # keyvalue's way of saying that there are none
     raise InputError("this is not an LLDP dump; save the output of `lldpctl -f json`, or of `show lldp table`")
 
 
@@ -71,12 +69,14 @@ def _value(field: Any) -> str:
 
 def _key_values(lines: list[str]) -> Iterator[Neighbour]:
     heard: list[tuple[int, str, dict[str, str]]] = []
+    latest: dict[str, dict[str, str]] = {}  # by interface, whose lines need not be together
     for number, line in enumerate(lines, 1):
         if found := _KEY_VALUE.match(line.strip()):
             name, key = found[1], found[2].lower()
-            if not heard or heard[-1][1] != name or key == "via":
-                heard.append((number, name, {}))
-            heard[-1][2].setdefault(key, found[3].strip())
+            if name not in latest or (key == "via" and key in latest[name]):
+                latest[name] = {}
+                heard.append((number, name, latest[name]))
+            latest[name].setdefault(key, found[3].strip())
     for number, name, values in heard:
         devices = [values[key] for kind in ("name", *_PORT_IDS) if (key := f"chassis.{kind}") in values]
         ports = tuple(values[key] for kind in (*_PORT_IDS, "descr") if (key := f"port.{kind}") in values)

@@ -38,7 +38,12 @@ def find_faults(plan: Wires, survey: Survey) -> list[Fault]:
             faults.append(Fault("conflict", *end, problem, "dump these devices again: LLDP remembers a moved cable"))
         elif len(survey.heard[far := next(iter(heard))]) == 1:
             actual[end] = far
-    unsure = {end for end in survey.heard if end not in actual}
+    if unnamed := sorted(end for end in survey.unnamed if end not in survey.heard):
+        problem = f"{len(unnamed):,} ports, such as {unnamed[0]}, hear the planned device but not which of its ports"
+        fix = "have those neighbours run `lldpcli configure lldp portidsubtype ifname`, or give aliases for their ports"
+        faults.append(Fault("unchecked", *unnamed[0], problem, fix))
+    unsure = {end for end in survey.heard if end not in actual}.union(unnamed)
+    listening = survey.reporting - silent.keys()
     devices = {end.device for end in plan}
     unheard = {device for device, heard in silent.items() if not heard}
     wrong = {end: far for end, far in actual.items() if plan.get(end) != far}
@@ -48,7 +53,7 @@ def find_faults(plan: Wires, survey: Survey) -> list[Fault]:
         if actual.get(end) != far and unsure.isdisjoint((end, far))
         if end in wrong
         or far in wrong
-        or (unheard.isdisjoint((end.device, far.device)) and not survey.reporting.isdisjoint((end.device, far.device)))
+        or (unheard.isdisjoint((end.device, far.device)) and not listening.isdisjoint((end.device, far.device)))
     }
     chains = sorted(
         _chains(wrong, absent), key=lambda chain: min((natural(end.device), natural(end.port)) for end in chain)
@@ -64,13 +69,14 @@ def _silent(plan: Wires, survey: Survey) -> dict[str, bool]:
     cables: dict[str, list[End]] = defaultdict(list)
     for end, far in plan.items():
         cables[end.device].append(far)
-    heard = {end.device for end in survey.heard}
+    heard = {end.device for end in survey.heard} | {plan[end].device for end in survey.unnamed}
+    heard |= {end.device for end in survey.unnamed}
     asked = {bool(GPU_NAME.fullmatch(device)) for device in survey.reporting}
     silent = {}
     for device, fars in cables.items():
         is_gpu, reported = bool(GPU_NAME.fullmatch(device)), device in survey.reporting
         if device in heard:
-            if not reported and not is_gpu:
+            if (not reported or device in survey.deaf) and not is_gpu:
                 silent[device] = True
         elif len(fars) > 1 or (not reported and is_gpu in asked) or fars[0].device not in survey.reporting | {device}:
             silent[device] = False
@@ -88,7 +94,11 @@ def _silent(plan: Wires, survey: Survey) -> dict[str, bool]:
 def _silent_fault(device: str, heard: bool) -> Fault:
     if heard:
         return Fault(
-            "silent", device, None, f"{device} gave no dump, though its neighbours hear it", f"add a dump of {device}"
+            "silent",
+            device,
+            None,
+            f"{device} gave no dump or an empty one, though its neighbours hear it",
+            f"add a dump of {device}",
         )
     problem = f"nothing is heard from {device} or of it, so its cables are unchecked"
     return Fault("silent", device, None, problem, f"check that {device} has power and runs LLDP, and dump it again")

@@ -15,6 +15,7 @@ _UNUSABLE = tuple(map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16"
 @dataclass
 class Addresses:
     prefix: IPv4Network
+    used: range  # as numbers
     of_port: dict[int, IPv4Address] = field(default_factory=dict)
     blocks: dict[int, IPv4Network] = field(default_factory=dict)  # by leaf
     parts: dict[int, list[IPv4Network]] = field(default_factory=dict)  # of a block, one for each parallel cable
@@ -32,18 +33,24 @@ def parse_prefix(text: str) -> IPv4Network:
     return prefix
 
 
-def assign(fabric: Fabric, prefix: IPv4Network) -> Addresses:
+def assign(fabric: Fabric, prefix: IPv4Network, avoid: range = range(0)) -> Addresses:
+    """From the start of the prefix, or else after the addresses that it must avoid."""
     groups = {leaf: _by_cable(fabric, leaf) for leaf in fabric.leaves}
     part_size = _power_of_two(2 * max(len(group) for own in groups.values() for group in own))
     block_size = part_size * _power_of_two(max(map(len, groups.values())))
     inner = [port for port in fabric.cabled_ports if fabric.tier(port) == "fabric"]
     needed = block_size * len(groups) + 2 * len(inner) + len(fabric.switches)
-    if needed > prefix.num_addresses:
+    free = int(prefix.network_address)
+    if avoid.start < free + needed and free < avoid.stop:
+        free = -(-avoid.stop // block_size) * block_size
+    used = range(free, free + needed)
+    if (needed := used.stop - int(prefix.network_address)) > prefix.num_addresses:
+        beside = ", with the old one" * (needed > len(used))
         raise InputError(
             f"the prefix {prefix} is too small: it has {prefix.num_addresses:,} addresses, and this fabric needs "
-            f"{needed:,}; give a /{_length(_power_of_two(needed))} or larger"
+            f"{needed:,}{beside}; give a /{_length(_power_of_two(needed))} or larger"
         )
-    plan, free = Addresses(prefix), int(prefix.network_address)
+    plan = Addresses(prefix, used)
 
     def number(first: int, ports: list[int]) -> None:
         for index, port in enumerate(ports):

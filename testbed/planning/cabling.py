@@ -1,10 +1,11 @@
 """Each cable's length and medium, in the order in which an installer would lay them."""
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
-from testbed.fabric import Fabric, cable_of, peer
+from testbed.fabric import Fabric, cable_of
 from testbed.planning.boxes import box_sizes_bps
 from testbed.planning.layout import Layout, Spot, housing
 
@@ -37,7 +38,7 @@ def as_sold(rate_bps: float) -> tuple[int, float]:
     return count, next(speed for speed in _SPEEDS_BPS if speed * count >= rate_bps * (1 - 1e-9))
 
 
-def runs(fabric: Fabric, layout: Layout) -> list[Run]:
+def runs(fabric: Fabric, layout: Layout, sockets: dict[int, Socket]) -> list[Run]:
     """What stays inside a rack comes first; then one bundle after another, each between two racks."""
     spots = [layout.spots[housing(fabric, node)] for node in range(len(fabric.names))]
     size = fabric.gpus_per_server
@@ -60,57 +61,44 @@ def runs(fabric: Fabric, layout: Layout) -> list[Run]:
         return a.rack != b.rack, min(a.rack, b.rack), max(a.rack, b.rack), a.unit, port
 
     lengths_m = {port: length_m(port) for port in sorted(fabric.cabled_ports, key=turn)}
-    copper = _whole_cages(
-        fabric, {port: metres for port, metres in lengths_m.items() if metres <= layout.site.copper_reach_m}
-    )
+    copper = {port: metres for port, metres in lengths_m.items() if metres <= layout.site.copper_reach_m}
+    _share_cages(fabric, sockets, copper)
     return [
-        Run(port, f"C{number:06}", "copper" if port in copper else "fibre", metres, ends(port))
+        Run(port, f"C{number:06}", "copper" if port in copper else "fibre", copper.get(port, metres), ends(port))
         for number, (port, metres) in enumerate(lengths_m.items(), 1)
     ]
 
 
-def _whole_cages(fabric: Fabric, copper_m: dict[int, float]) -> dict[int, float]:
-    """A cage is all copper or all fibre, and a full switch has none to spare, so leftover copper becomes fibre."""
-    alike: dict[tuple[int, float], list[int]] = defaultdict(list)
+def _share_cages(fabric: Fabric, sockets: dict[int, Socket], copper_m: dict[int, float]) -> None:
+    """A breakout is copper only if all its legs can be, and then they are all as long as the longest."""
+    cages: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for port, socket in sockets.items():
+        if socket.lane:
+            cages[fabric.ports[port].node, socket.cage].append(2 * cable_of(port))
+    before = None
+    while before != copper_m:
+        before = dict(copper_m)
+        for legs in cages.values():
+            lengths_m = [copper_m.pop(leg) for leg in legs if leg in copper_m]
+            if len(lengths_m) == len(legs):
+                copper_m |= dict.fromkeys(legs, max(lengths_m))
+
+
+def sockets(fabric: Fabric) -> dict[int, Socket]:
+    """By switch port. Cages run at the NIC's rate, or faster if the switch would otherwise need too many."""
+    boxes_bps, found = box_sizes_bps(fabric), {}
     for switch in fabric.boxed_switches:
-        for port in fabric.ports_of[switch]:
-            alike[switch, as_sold(fabric.ports[port].rate_bps)[1]].append(2 * cable_of(port))
-    cages_bps, before = _cage_speeds_bps(fabric), -1
-    while before != (before := len(copper_m)):
-        for (switch, speed_bps), ports in alike.items():
-            own = sorted((port for port in ports if port in copper_m), key=lambda port: -copper_m[port])
-            lanes = max(1, round(cages_bps[fabric.role(switch)] / speed_bps))
-            for port in own[: len(own) % lanes] if len(own) < len(ports) else ():
-                del copper_m[port]
-    return copper_m
-
-
-def _cage_speeds_bps(fabric: Fabric) -> dict[str, float]:
-    """By role: the NIC's rate, or more if the switch would otherwise need too many cages."""
-    return {
-        role: as_sold(min(_SPEEDS_BPS[-1], max(fabric.nic_bps, box_bps / _MOST_CAGES)))[1]
-        for role, box_bps in box_sizes_bps(fabric).items()
-    }
-
-
-def sockets(fabric: Fabric, planned: list[Run]) -> dict[int, Socket]:
-    """By switch port. The lanes of one cage have the same speed and medium."""
-    media = {end: run.medium for run in planned for end in (run.port, peer(run.port))}
-    cages_bps, found = _cage_speeds_bps(fabric), {}
-    for switch in fabric.boxed_switches:
-        usual_bps = cages_bps[fabric.role(switch)]
-        cages, latest = 0, dict[tuple[float, str], Socket]()
-        for port in fabric.ports_of[switch]:
-            count, speed_bps = as_sold(fabric.ports[port].rate_bps)
-            before = latest.get((speed_bps, media[port]))
-            if count > 1 or speed_bps >= usual_bps:
-                socket = Socket(cages + 1, 0, speed_bps)
-                cages += count
-            elif before and 0 < before.lane < usual_bps / speed_bps:
-                socket = before._replace(lane=before.lane + 1)
-            else:
-                socket = Socket(cages := cages + 1, 1, usual_bps)
-            found[port] = latest[speed_bps, media[port]] = socket
+        _, usual_bps = as_sold(min(_SPEEDS_BPS[-1], max(fabric.nic_bps, boxes_bps[fabric.role(switch)] / _MOST_CAGES)))
+        cage = 1
+        for (count, speed_bps), alike in itertools.groupby(
+            fabric.ports_of[switch], lambda port: as_sold(fabric.ports[port].rate_bps)
+        ):
+            lanes, ports = max(1, round(usual_bps / speed_bps)), list(alike)
+            for index, port in enumerate(ports):
+                found[port] = Socket(
+                    cage + index // lanes * count, (1 + index % lanes) * (lanes > 1), lanes * speed_bps
+                )
+            cage += math.ceil(len(ports) / lanes) * count
     return found
 
 

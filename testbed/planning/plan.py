@@ -18,11 +18,11 @@ class Plan:
 
     @cached_property
     def runs(self) -> list[cabling.Run]:
-        return cabling.runs(self.fabric, self.layout)
+        return cabling.runs(self.fabric, self.layout, self.sockets)
 
     @cached_property
     def sockets(self) -> dict[int, cabling.Socket]:
-        return cabling.sockets(self.fabric, self.runs)
+        return cabling.sockets(self.fabric)
 
     @cached_property
     def bill(self) -> Bill:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +8,7 @@ from testbed.fabrics import build_fabric
 from testbed.formats.listing import End, cables_of, end_of
 from testbed.planning.reuse import places
 from tests.controllers.tables import specs
+from tests.helpers import read_csv
 from tests.planning.test_plan import ROFT, ZCUBE, planned
 
 
@@ -53,3 +55,18 @@ def test_nothing_to_do_and_growing_without_an_outage():
     assert (same.steps(), same.summary()["cables"]["kept"]) == ([], 80)
     grown = Migration(planned("roft,gpus=512,switch=25.6T"), build_fabric(ROFT), 4).summary()
     assert ([stage["gpus_offline"] for stage in grown["stages"]], grown["cables"]["kept"] >= 512) == ([0] * 4, True)
+
+
+def test_the_two_fabrics_share_no_address_and_the_old_plan_is_safe(tmp_path):
+    old = zcube.plan("roft", out=tmp_path / "old", prefix="172.16.0.0/16")
+    new = zcube.plan("zcube", out=tmp_path / "new", migrate_from=tmp_path / "old")
+    before, after = ({row["address"] for row in read_csv(tmp_path / name / "addresses.csv")} for name in ("old", "new"))
+    assert (before & after, new["prefix"], new["migration"]["gpus_renumbered"]) == (set(), old["prefix"], 32)
+    again = zcube.plan("zcube", out=tmp_path / "again", migrate_from=tmp_path / "new")
+    assert (again["addresses"], again["migration"]["gpus_renumbered"]) == (new["addresses"], 0)
+    with pytest.raises(zcube.InputError, match="would be lost"):
+        zcube.plan("zcube", out=tmp_path / "old", migrate_from=tmp_path / "old", overwrite=True)
+    cables = tmp_path / "old/cables.csv"
+    cables.write_text(cables.read_text().replace("g0,0,leaf1,1,", "g0,0,leaf1,30,"))
+    with pytest.raises(zcube.InputError, match="no longer matches"):
+        zcube.plan("zcube", out=tmp_path / "other", migrate_from=tmp_path / "old")

@@ -53,7 +53,7 @@ def test_the_third_less_holds_for_switches_and_not_against_a_thinner_roft(tmp_pa
     against = zcube.plan(ZCUBE, out=tmp_path, against=ROFT)["against"]
     savings = {row["name"]: row["saving"] for row in against["variants"]}
     assert savings["no copper; switches and their transceivers alone"] == pytest.approx(1 / 3)
-    assert savings["the other oversubscribed 3:1"] < 0 < savings["as planned"] < 1 / 3
+    assert max(savings[f"the other oversubscribed {n}:1"] for n in (2, 3)) < 0 < savings["as planned"] < 1 / 3
     cages = defaultdict(set)
     for row in read_csv(tmp_path / "cables.csv"):
         for side in "ab":
@@ -127,7 +127,7 @@ def test_own_prices_replace_ours_and_a_failure_keeps_the_earlier_plan(tmp_path, 
     cheap = zcube.plan("zcube", out=out, prices=prices, settings={"copper_reach_m": 9})
     assert cheap["cost_usd"]["total"] == 8 * 1000 + 64 + 16 * 2
     assert read_csv(out / "bom.csv")[-1]["source"] == "'=quote"
-    (out / "notes.txt").write_text("mine")
+    (out / "configs/leaf1.pfc").write_text("mine")
     before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
     with pytest.raises(zcube.InputError, match=r"no price for transceivers\.400G"):
         zcube.plan("zcube", out=out, prices=prices, settings={"copper_reach_m": 0}, overwrite=True)
@@ -137,4 +137,4 @@ def test_own_prices_replace_ours_and_a_failure_keeps_the_earlier_plan(tmp_path, 
             zcube.plan("roft", out=out, overwrite=True)
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
     zcube.plan("zcube,gpus=16", out=out, overwrite=True)
-    assert ((out / "notes.txt").exists(), (out / "configs/g31.sh").exists()) == (True, False)
+    assert ((out / "configs/leaf1.pfc").exists(), (out / "configs/g31.sh").exists()) == (True, False)

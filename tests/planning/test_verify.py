@@ -177,3 +177,26 @@ def test_one_cable_of_a_gpu_that_was_not_asked_is_missing_and_not_silent():
     plan = wires(cables_of(fabric))
     dumps = neighbours_in(replace(fabric, ports=fabric.ports[2:]))
     assert [fault[:3] for fault in find_faults(plan, survey(dumps, Names(plan), plan))] == [("missing", "leaf1", "1")]
+
+
+def test_a_mac_address_for_a_port_confirms_a_cable_only_if_it_can_be_no_other(plan, tmp_path):
+    for switch in range(1, 9):
+        heard = [(a.port, b.device, "02:00:00:00:00:01") for a, b in PLAN.items() if a.device == f"leaf{switch}"]
+        (tmp_path / f"leaf{switch}.json").write_text(as_json(heard))
+    found = zcube.verify(plan, tmp_path)
+    assert (found["confirmed"], [fault["kind"] for fault in found["faults"]]) == (16, ["unchecked"])
+
+
+@pytest.mark.parametrize("text", ["", '{"lldp": {}}'])
+def test_an_empty_dump_is_a_silent_switch(plan, tmp_path, text):
+    (dumped(tmp_path, PLAN, devices=[f"leaf{n}" for n in range(1, 9)]) / "Leaf1.txt").write_text(text)
+    assert [fault[:2] for fault in brief(zcube.verify(plan, tmp_path))] == [("silent", "leaf1")]
+
+
+def test_a_nics_firmware_may_speak_too_and_lines_may_be_out_of_order(plan, tmp_path):
+    lines = as_keyvalue(
+        [*((a.port, *b) for a, b in PLAN.items() if a.device == "leaf1"), ("1", "firmware", "x")]
+    ).splitlines()
+    lines.insert(4, lines.pop(1))
+    (dumped(tmp_path, PLAN) / "Leaf1.txt").write_text("\n".join(lines))
+    assert zcube.verify(plan, tmp_path)["faults"] == []

@@ -48,6 +48,10 @@ def test_a_ring_stays_on_its_rail_and_each_step_waits_for_the_last(operation, pa
     assert [o.start_s for o in own[1:]] == pytest.approx([o.start_s + o.completion_s for o in own[:-1]])
 
 
+def test_rings_on_a_torus_use_every_link():
+    assert played(64, "torus", "all-reduce").log.spans[0].time_s == pytest.approx(2 * 63 / 64 * M / B)
+
+
 def test_slow_nvlink_holds_a_ring_up():
     time_s = played(16, "roft", "all-gather", {"nvlink": "50GB/s"}).log.spans[0].time_s
     assert time_s == pytest.approx(7 / 8 * 15 / 16 * M / B)
@@ -98,7 +102,7 @@ def test_a_torus_has_no_switches_and_routes_one_dimension_after_another(tmp_path
         ["g0", "g1", "g2", "g6", "g54"],
         ["g0", "g3", "g2", "g6", "g54"],
     ]
-    assert zcube.route("torus,dims=4x4x4", 0, 1, down=["g0-g1"])["paths"][0][1] != "g1"
+    assert zcube.route("torus,dims=4x4x4", 0, 1, down=["g0-eth0"])["paths"][0][1] != "g1"
     for spec in ("torus,dims=5x4", "full-mesh,dims=4x3"):
         zcube.export(spec, "graphml", out=tmp_path / spec[0])
         ours, back = zcube.fabric(spec), zcube.fabric(f"custom,file={tmp_path / spec[0]}")

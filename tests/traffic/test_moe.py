@@ -31,14 +31,15 @@ def test_exchanges_are_sized_from_the_config_and_skew_only_moves_them():
     assert skewed.log.named("dispatch")[0].time_s > 1.5 * even.log.named("dispatch")[0].time_s
 
 
-@pytest.mark.parametrize("overlap", [False, True])
-@pytest.mark.parametrize("spec", ["scale-up", "torus", "scale-out,nic=400G"])
-def test_the_studys_scaling_gives_what_playing_the_whole_step_does(spec, overlap):
-    job, short = step(spec, batch=4, layers=1)
-    system = System.measured(job.router.fabric, short.log)
-    _, whole = step(spec, layers="all", overlap=overlap)
-    played_s = sum(span.time_s for span in whole.log.named("layer")) + system.decoder.outside_experts_s(32)
-    assert system.step_s(32, 1 + overlap) == pytest.approx(played_s, rel=0.01)
+@pytest.mark.parametrize(
+    ("spec", "batch", "overlap"),
+    [("scale-up", 32, True), ("torus", 1, False), ("torus", 48, True), ("scale-out,nic=400G", 32, False)],
+)
+def test_the_studys_scaling_gives_what_playing_the_whole_step_does(spec, batch, overlap):
+    system = System.of(step(spec, batch=4, layers=1, hop_latency_s=4e-6)[0])
+    _, whole = step(spec, batch=batch, layers="all", overlap=overlap, hop_latency_s=4e-6)
+    played_s = sum(span.time_s for span in whole.log.named("layer")) + system.decoder.outside_experts_s(batch)
+    assert system.step_s(batch, 1 + overlap) == pytest.approx(played_s, rel=0.01)
     best = system.best(0.03)
     halves = 1 + best["overlap"]
     assert system.step_s(best["batch"], halves) <= 0.03
@@ -85,3 +86,8 @@ def test_the_study_prices_the_graph_and_says_when_no_batch_will_do(tmp_path):
 def test_what_cannot_be_decoded(gpus, settings, message):
     with pytest.raises(zcube.InputError, match=message):
         job_of(gpus, "scale-up", {"type": "moe", **settings})
+
+
+def test_the_study_does_not_depend_on_the_scenarios_rates():
+    slow, fast = (System.of(step(f"scale-out,nic={rate}", layers=1)[0]) for rate in ("100G", "7200G"))
+    assert slow.best(0.04) == pytest.approx(fast.best(0.04))

@@ -1,6 +1,5 @@
 """All-to-all, by the algorithm that suits the fabric. GPU s has `sends[s] × takes[d]` bytes for GPU d."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,14 +35,13 @@ def _direct(program: Program, ready: Ready, sends: Weights, takes: Weights, pxn:
     ready, volumes = ([server_ready[gpu // size] for gpu in range(gpus)], server_sends) if pxn else (ready, sends)
     stride = size * (at_once or gpus)
     for nearest in range(size, gpus, stride):
-        awaited: list[list[int]] = [[] for _ in ready]
-        for src in range(gpus):
-            for ahead in range(nearest, min(gpus, nearest + stride)):
-                if not pxn or ahead % size == src % size:
-                    dst = (src - src % size + ahead) % gpus
-                    awaited[src].append(node := program.send(ready[src], src, dst, volumes[src] * takes[dst]))
-                    awaited[dst].append(node)
-        ready = [program.wait(own) for own in awaited]
+        aheads = range(nearest, min(gpus, nearest + stride))
+        pairs = (
+            (src, (src - src % size + ahead) % gpus)
+            for src in range(gpus)
+            for ahead in (aheads[src % size :: size] if pxn else aheads)
+        )
+        ready = program.exchange(ready, ((src, dst, volumes[src] * takes[dst]) for src, dst in pairs))
     return [program.wait(own) for own in zip(ready, inside, strict=True)]
 
 
@@ -55,14 +53,10 @@ def _by_dimension(program: Program, ready: Ready, sends: Weights, takes: Weights
         held = _summed(sends, dims, done)
         done.append(dim)
         wanted = _summed(takes, dims, [other for other in range(len(dims)) if other not in done])
-        stride, size = math.prod(dims[:dim]), dims[dim]
-        awaited: list[list[int]] = [[] for _ in ready]
-        for src in range(len(ready)):
-            place = src // stride % size
-            for dst in (src + (other - place) * stride for other in range(size) if other != place):
-                awaited[src].append(node := program.send(ready[src], src, dst, held[src] * wanted[dst]))
-                awaited[dst].append(node)
-        ready = [program.wait(own) for own in awaited]
+        pairs = (
+            (src, program.fabric.along(src, dim, step)) for src in range(len(ready)) for step in range(1, dims[dim])
+        )
+        ready = program.exchange(ready, ((src, dst, held[src] * wanted[dst]) for src, dst in pairs))
     return ready
 
 

@@ -55,10 +55,15 @@ class Program:
     def over_nvlink(self, after: Iterable[int], size_bytes: float) -> int:
         return self.wait(after, 8 * size_bytes / self.nvlink_bps)
 
-    def send(self, after: int, src: int, dst: int, size_bytes: float) -> int:
-        self._transfers += 1
-        self.nodes.append(_Node((after,), 0.0, (src, dst, max(1, round(size_bytes)))))
-        return len(self.nodes) - 1
+    def exchange(self, ready: Ready, transfers: Iterable[tuple[int, int, float]]) -> Ready:
+        """Each starts when its sender is ready. A GPU is done when all that it sends and receives has arrived."""
+        awaited = [[own] for own in ready]
+        for src, dst, size_bytes in transfers:
+            for gpu in (src, dst):
+                awaited[gpu].append(len(self.nodes))
+            self.nodes.append(_Node((ready[src],), 0.0, (src, dst, max(1, round(size_bytes)))))
+            self._transfers += 1
+        return [self.wait(own) for own in awaited]
 
     def expect(self, transfers: int) -> None:
         """Refuse too many before they are made."""
@@ -93,11 +98,11 @@ class Stepping:
     def __init__(self, case: Steps, queue_pairs: int) -> None:
         self.queue_pairs = queue_pairs
         self.background, self.first_id, self.notes = case.background, case.first_id, case.notes
-        self._case = case
+        self.case = case
 
     def begin(self, network: Network) -> None:
         self._program = Program(network.fabric, network.nvlink_bps)
-        self._case.write(self._program)
+        self.case.write(self._program)
         nodes = self._program.nodes
         self._unmet = [len(node.after) for node in nodes]
         self._next: list[list[int]] = [[] for _ in nodes]
@@ -115,10 +120,10 @@ class Stepping:
             began_s, ended_s = self._done_s[first], self._done_s[last]
             time_s = None if began_s is None or ended_s is None else ended_s - began_s
             spans.append(Span(name, time_s, max(0.0, self._latency_s[last] - self._latency_s[first])))
-        return StepLog(self._case.subject, spans, range(self.first_id, self.first_id + len(self._done_s)))
+        return StepLog(self.case.subject, spans, range(self.first_id, self.first_id + len(self._done_s)))
 
     def finished(self, network: Network, transfer: Transfer) -> None:
-        node, latency_s = transfer.id - self.first_id, network.cables_crossed() * self._case.hop_latency_s
+        node, latency_s = transfer.id - self.first_id, network.cables_crossed() * self.case.hop_latency_s
         self._latency_s[node] += latency_s
         network.call_at(network.now_s + latency_s, partial(self._done, network, node))
 

@@ -92,7 +92,9 @@ class Collective(StepSettings):
                     self.servers_at_once,
                 )
             else:
-                done = ring(program, ready, self.size, round(self.bus_factor(gpus) * gpus))
+                done = ring(
+                    program, ready, self.size, self.operation[0] != "all-gather", self.operation[0] != "reduce-scatter"
+                )
             ready = [program.time("iteration", ready, done)] * gpus
 
 

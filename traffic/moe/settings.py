@@ -63,11 +63,16 @@ class Moe(StepSettings, ModelSettings):
         layers = model.moe_layers if self.layers == "all" else min(self.layers, model.moe_layers)
         if self.overlap and (self.batch < 2 or layers < min(2, model.moe_layers)):
             raise InputError("overlap needs a batch of two or more, and two or more layers")
-        step = DecodeStep(self, decoder, hardware, name, layers, seed)
-        note = (
-            f"Compute is modelled, for {name} GPUs. {layers} of the {model.moe_layers} layers of experts were played."
+        step = DecodeStep(
+            self.model_copy(update={"batch": min(self.batch, most)}), decoder, hardware, name, layers, seed
         )
-        return self._cases(cluster, seed, {ONLY_CASE: (step, step.write)}, note)
+        notes = [
+            f"Compute is modelled, for {name} GPUs; these links have the scenario's rates. "
+            f"{layers} of the {model.moe_layers} layers of experts were played."
+        ]
+        if self.skew and layers < model.moe_layers:
+            notes.append("Each layer draws its popular experts afresh, so try more layers, or other seeds.")
+        return self._cases(cluster, seed, {ONLY_CASE: (step, step.write)}, *notes, *load_model(self.model).remarks)
 
 
 @dataclass(frozen=True)

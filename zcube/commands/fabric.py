@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from scenarios.words import counted
 from testbed.units import format_rate
 from zcube import api
 from zcube.options import JsonOption, SpecArgument
@@ -24,16 +25,17 @@ def fabric_lines(facts: dict[str, Any]) -> Iterator[str]:
         f"{facts['type']}: {facts['gpus']:,} GPUs with {format_rate(facts['nic_bps'])} NICs, "
         f"{facts['gpus_per_server']} to a server; {facts['policy']} routing"
     )
-    yield f"{facts['switches']:,} switches"
+    yield counted(facts["switches"], "switch")
     for group in facts["switch_groups"]:
+        fits = "in boxes of" if group["capacity_bps"] > 1.001 * group["switch_bps"] else "of"
         spare = (
             f"; {group['spare_ports']} spare at {format_rate(group['spare_port_bps'])}" if group["spare_ports"] else ""
         )
         yield (
             f"  {group['count']:,} {group['role']}: {group['ports']} ports in use, "
-            f"{format_rate(group['capacity_bps'])} of {format_rate(group['switch_bps'])}{spare}"
+            f"{format_rate(group['capacity_bps'])} {fits} {format_rate(group['switch_bps'])}{spare}"
         )
-    yield f"{facts['links']:,} links"
+    yield counted(facts["links"], "link")
     for group in facts["link_groups"]:
         yield f"  {group['count']:,} {group['between']} at {format_rate(group['rate_bps'])}"
     yield f"Shortest paths: {facts['mean_path_links']:.5f} links on average; most switches: {facts['max_switch_hops']}"

@@ -14,7 +14,9 @@ def plan(
     prices: Annotated[Path | None, typer.Option(metavar="FILE", help="An edited copy of a plan's prices.yaml.")] = None,
     site: Annotated[Path | None, typer.Option(metavar="FILE", help="An edited copy of a plan's site.yaml.")] = None,
     set_: SetOption = None,
-    prefix: Annotated[str, typer.Option(metavar="CIDR", help="Where all addresses come from.")] = "10.0.0.0/8",
+    prefix: Annotated[
+        str | None, typer.Option(metavar="CIDR", help="For all addresses: the old plan's, or 10.0.0.0/8.")
+    ] = None,
     against: Annotated[str | None, typer.Option(metavar="SPEC", help="Compare the cost with this fabric's.")] = None,
     from_: Annotated[
         str | None, typer.Option("--from", metavar="OLD", help="Migrate from this spec or plan folder.")

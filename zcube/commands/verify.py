@@ -48,8 +48,12 @@ def verify(
             print(f"Ignored: {counted(found['ignored_neighbours'], 'neighbour')} on management or other networks.")
         if found["unknown_dumps"]:
             print(_printable(f"Not in the plan: {some(found['unknown_dumps'])}."))
-        if faults and not found["confirmed"]:
-            print("Nothing matches. If the devices name their ports in their own way, give --aliases.")
+        if unknown := found["unknown_names"]:
+            print(
+                _printable(
+                    f"The plan has no {some(unknown, 3)}. If those are only other names, move nothing: give --aliases."
+                )
+            )
     if faults:
         raise typer.Exit(1)
 
