@@ -11,9 +11,9 @@ from os_ken.base.app_manager import AppManager
 Handler = Callable[[Any, Any], None]
 
 
-def serve(module: str, port: str) -> None:
+def serve(module: str, port: str, *options: str) -> None:
     logging.basicConfig(level=logging.WARNING)
-    cfg.CONF(args=["--ofp-listen-host", "127.0.0.1", "--ofp-tcp-listen-port", port], default_config_files=[])
+    cfg.CONF(args=["--ofp-listen-host", "127.0.0.1", "--ofp-tcp-listen-port", port, *options], default_config_files=[])
     AppManager.run_apps([module, "os_ken.controller.ofp_handler"])
 
 

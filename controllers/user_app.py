@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 import traceback
+from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
@@ -129,6 +130,7 @@ def _main() -> None:
     sys.path.append(str(file.parent))
     sys.dont_write_bytecode = True
     ryu_names.install()
+    import_module("os_ken.topology.switches")  # its options must exist before any are read
     try:
         spec = spec_from_file_location(_MODULE, file)
         assert spec
@@ -137,7 +139,7 @@ def _main() -> None:
         spec.loader.exec_module(sys.modules[_MODULE])
         if not AppManager.get_instance().load_app(_MODULE):
             raise LookupError("it has no class that extends OSKenApp or RyuApp")
-        serve(f"{_MODULE},controllers.user_app", sys.argv[2])
+        serve(f"{_MODULE},controllers.user_app", sys.argv[2], "--observe-links")
     except BaseException as error:
         _blame(error)
         traceback.print_exc()

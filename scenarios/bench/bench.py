@@ -1,5 +1,6 @@
 """A working lab, and what can be done to it. It lives inside a sandbox, and its answers are plain data."""
 
+import itertools
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,7 +18,7 @@ from testbed.emulation.capture import Capture
 from testbed.emulation.pfc.agent import start_agent
 from testbed.emulation.queues import QueueReader
 from testbed.emulation.sandbox import Caller
-from testbed.errors import InputError, MachineError, ZCubeError, suggest
+from testbed.errors import InputError, MachineError, suggest
 from testbed.events import cables_named
 from testbed.fabric import parse_gpu, peer
 from testbed.outcome import Outcome
@@ -68,10 +69,12 @@ class Bench:
         found = []
         for route in self.routes(src, dst):
             seen = trace(self.lab, route, timeout_s)
+            chain = self._one_copy(seen.ports, self.fabric.far_node(route.ports[-1]))
             found.append(
                 {
-                    "path": Route(seen.ports).nodes(self.fabric) if seen.ports else route.nodes(self.fabric)[:1],
-                    "ports": list(map(self.fabric.port_name, seen.ports)),
+                    "path": Route(chain).nodes(self.fabric) if chain else route.nodes(self.fabric)[:1],
+                    "ports": list(map(self.fabric.port_name, chain)),
+                    "copied": len(chain) < len(seen.ports),
                     "delivered": seen.delivered,
                     "looped": len(seen.ports) >= MOST_SIGHTINGS or len(set(seen.ports)) < len(seen.ports),
                     "planned": route.nodes(self.fabric),
@@ -132,6 +135,8 @@ class Bench:
         return self.start_burst(pairs, size).result()
 
     def set_failed(self, name: str, failed: bool) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError("name a switch (leaf1), a port (g0-eth1) or a link (leaf1-leaf2)")
         named = cables_named(self.fabric, name)
         before, self._down = self._down, self._down | named if failed else self._down - named
         if before != self._down:
@@ -167,6 +172,18 @@ class Bench:
         if self._agent:
             self._agent.stop()
         self.lab.stop()
+
+    def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
+        """Of a packet that was copied, the way by which it first arrived, or else that of the last copy seen."""
+        fabric = self.fabric
+        if all(fabric.far_node(a) == fabric.ports[b].node for a, b in itertools.pairwise(ports)):
+            return ports
+        chain = [next((port for port in ports if fabric.far_node(port) == dst), ports[-1])]
+        while earlier := [
+            port for port in ports[: ports.index(chain[0])] if fabric.far_node(port) == fabric.ports[chain[0]].node
+        ]:
+            chain.insert(0, earlier[0])
+        return tuple(chain)
 
     def _send(self, transfers: list[Transfer]) -> list[dict[str, Any]]:
         def watch() -> None:
@@ -217,5 +234,5 @@ def serve(caller: Caller, setup: BenchSetup) -> None:
             if method not in ("close", "controller_output", "stop_capture"):
                 bench.check()
             caller.answer(getattr(bench, method)(*arguments))
-        except ZCubeError as error:
+        except Exception as error:  # a wrong argument must not end the lab
             caller.answer(error)

@@ -40,7 +40,7 @@ def set_up(spec: str, engine: str, policy: str | None, pfc: bool, rate_scale: fl
     if app and re.search("OFPP_(FLOOD|ALL|NORMAL)", read_text(app, 10**7, "a Python file")) and has_loops:
         warnings.append(
             f"{app.name} floods, and this fabric has loops: a flooded frame will circle and multiply for ever. "
-            "Try it on a tree, such as clos,gpus=8,per_leaf=4,oversubscription=4."
+            "Try it on a tree, such as clos,gpus=4,gpus_per_server=1,per_leaf=2,oversubscription=2."
         )
     transport = Options(pfc=pfc).transport()
     machine.check_engine(engine, router)

@@ -61,6 +61,7 @@ class _Shell(CLI):
         for seen in traces:
             ending = " → … a loop" if seen["looped"] else "" if seen["delivered"] else " → lost"
             remark = "" if seen["as_planned"] else f"; planned: {' → '.join(seen['planned'])}"
+            remark += "; copies went elsewhere too" * seen["copied"]
             path, ports = (seen[key][: 8 if seen["looped"] else None] for key in ("path", "ports"))
             print(f"{' → '.join(path)}{ending}  (out of {', '.join(ports) or 'no port'}{remark})")
 

@@ -4,11 +4,10 @@ from pathlib import Path
 
 from scenarios.files import staged, write_bytes
 from scenarios.labs import collisions, pauses, repair, routing, wiring
-from scenarios.labs.checks import Lab
+from scenarios.labs.checks import HANDOUTS, Lab
 from testbed.errors import InputError, suggest
 
 LABS = {lab.name: lab for lab in (wiring.LAB, routing.LAB, collisions.LAB, pauses.LAB, repair.LAB)}
-HANDOUTS = Path(__file__).with_name("handouts")
 
 
 def find_lab(name: str) -> Lab:

@@ -1,12 +1,18 @@
 """What the labs' checks have in common."""
 
+import itertools
+import re
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from controllers.choices.user import users_code
-from testbed.errors import InputError
+from testbed.errors import InputError, located
+from testbed.textfile import read_text
+from testbed.yamlfile import MAX_CHARACTERS, parse_yaml
+
+HANDOUTS = Path(__file__).with_name("handouts")
 
 
 class Wrong(Exception):
@@ -27,9 +33,16 @@ def require(holds: object, hint: str) -> None:
         raise Wrong(hint)
 
 
-def answered(value: Any, key: str) -> Any:
+def answers(key: str, count: int | None = None) -> list[str]:
+    """One answer of answers.yaml, as a list in lower case. A list may also be written with commas or arrows."""
+    text = read_text(Path("answers.yaml"), MAX_CHARACTERS, "a file of answers")
+    with located("answers.yaml"):
+        given = parse_yaml(text)
+    value = {name.lower(): own for name, own in given.items()}.get(key) if isinstance(given, dict) else None
     require(value, f"answers.yaml: fill in {key}")
-    return value
+    items = value if isinstance(value, list) else [value] if count == 1 else re.split("→|->|,", str(value))
+    require(count in (None, len(items)), f"answers.yaml: {key} needs {count}, not {len(items)}")
+    return [" ".join(str(item).lower().split()) for item in items]
 
 
 def call(file: str, function: str, *arguments: object) -> Any:
@@ -39,4 +52,5 @@ def call(file: str, function: str, *arguments: object) -> Any:
         names = runpy.run_path(file)
     require(callable(names.get(function)), f"{file} has no function {function}")
     with users_code(f"{function}({', '.join(map(repr, arguments))})", __file__):
-        return names[function](*arguments)
+        result = names[function](*arguments)
+        return list(itertools.islice(result, 10**5)) if isinstance(result, Iterator) else result

@@ -3,17 +3,26 @@
 from statistics import fmean
 
 from controllers.choices.user import UserChoice
-from scenarios.labs.checks import Lab, require
-from scenarios.labs.modelled import modelled
+from scenarios.engines.fluid import simulate
+from scenarios.engines.run import Run
+from scenarios.jobs import by_label, make_jobs
+from scenarios.labs.checks import HANDOUTS, Lab, Wrong, require
+from scenarios.loader import load_scenario
 from scenarios.measurement import Measurement
+from scenarios.schema import Scenario
 
-_ROFT = "roft,per_leaf=4"
+
+def _modelled(scenario: Scenario, policy: UserChoice | None = None) -> Measurement:
+    """On the fluid engine, whose times do not depend on the machine."""
+    job = by_label(make_jobs(scenario, {"roft": policy} if policy else {}))["roft"]
+    return Measurement("roft", "main", job, Run(simulate(job).outcomes))
 
 
-def _played(file: str, policy: UserChoice | None = None) -> Measurement:
-    """Forty times over, so that no lucky hash decides."""
-    run = modelled(_ROFT, {"type": "flows", "file": file, "queue_pairs": 1, "repeat": 40, "period_s": 1000}, policy)
-    require(len(run.over_fabric) >= 2 * 40, f"{file} needs two or more transfers between different servers")
+def _played(file: str) -> Measurement:
+    changes = {"workload.file": file, "workload.period_s": 1000}
+    run = _modelled(load_scenario(HANDOUTS / "collisions/scenario.yaml", changes, labels=["roft"]))
+    for _, src, dst, *_ in (outcome.transfer for outcome in run.run.outcomes if not outcome.over_fabric):
+        raise Wrong(f"{file}: g{src} and g{dst} share a server, so that transfer uses NVLink and not the fabric")
     return run
 
 
@@ -56,14 +65,13 @@ def _unavoidable() -> None:
 
 
 def _cure() -> None:
-    workload = {"type": "kv-burst", "senders": "all", "arrivals": "synchronised", "lengths": 10_000, "load": 0.1}
-    run = modelled(_ROFT, workload | {"requests": 320, "queue_pairs": 1}, UserChoice.in_file("cure.py:choose"))
+    run = _modelled(load_scenario(HANDOUTS / "collisions/bursts.yaml"), UserChoice.in_file("cure.py:choose"))
     several = next((outcome.transfer for outcome in run.over_fabric if len(outcome.legs) > 1), None)
     require(not several, "choose must return one path: this NIC cannot put packets back in order")
     in_fabric = _ratios(run)[1]
     require(
         in_fabric <= 1.1,
-        f"with cure.py, bursts take {in_fabric:.2f} times the ideal, and 1.1 is wanted; {_slowest(run)} collides",
+        f"bursts.yaml takes {in_fabric:.2f} times the ideal, not 1.1: on some hop, {_slowest(run)} collides",
     )
 
 

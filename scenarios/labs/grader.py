@@ -31,7 +31,8 @@ def grade_folder(lab: Lab, folder: Path, out: Path | None, timeout_s: float, pro
     if lab.needs_root:
         _check_machine(lab)
     entries = [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith((".", "__"))]
-    if _holds_work(lab, folder) or not any(_find_work(lab, entry) for entry in entries):
+    # A class's folder may have a stray copy of a starter file, and a student's may have one old copy of their work.
+    if sum(bool(_find_work(lab, entry)) for entry in entries) <= _holds_work(lab, folder):
         result = _grade(lab, folder.absolute().name, folder, timeout_s)
         return result | ({"csv": _write(lab, [result], out)} if out else {})
     out = out or folder / "grades.csv"

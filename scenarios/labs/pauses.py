@@ -6,32 +6,19 @@ from functools import cache
 from pathlib import Path
 
 from scenarios.jobs import make_jobs
-from scenarios.labs.checks import Lab, answered, require
+from scenarios.labs.checks import HANDOUTS, Lab, answers, require
 from scenarios.loader import load_scenario
 from scenarios.progress import Progress
 from scenarios.runner import measure
 from testbed.fabric import parse_gpu, peer
 from testbed.fabrics import build_fabric
-from testbed.settings import Settings
-from testbed.yamlfile import read_settings
 
-_HANDOUT = Path(__file__).parent / "handouts" / "pauses"
+_HANDOUT = HANDOUTS / "pauses"
 _GPUS, _PER_SERVER, _FLOODED = 16, 4, 15
 
 
-class _Answers(Settings):
-    root: str | None = None
-    victim: tuple[str, str] | None = None
-    paused_at: str | None = None
-    safe: tuple[str, str] | None = None
-
-
-def _answers() -> _Answers:
-    return read_settings(_Answers, Path("answers.yaml"), "the answers")
-
-
 def _pair(key: str) -> tuple[int, int]:
-    src, dst = (parse_gpu(name, _GPUS) for name in answered(getattr(_answers(), key), key))
+    src, dst = (parse_gpu(name, _GPUS) for name in answers(key, 2))
     require(src // _PER_SERVER != dst // _PER_SERVER, f"{key}: g{src} and g{dst} share a server, and would use NVLink")
     flooders = {row["src"] for row in csv.DictReader((_HANDOUT / "flows.csv").read_text().splitlines())}
     require(
@@ -63,14 +50,14 @@ def _run(key: str | None) -> tuple[dict[str, set[str]], list[str]]:
 
 
 def _root() -> None:
-    root = answered(_answers().root, "root").lower()
+    (root,) = answers("root", 1)
     roots, _ = _run(None)
     require(root not in roots, f"{root} was paused itself: follow waited_for until it ends")
     require(any(root in own for own in roots.values()) and _is_flooded(root), f"no chain of pauses ends at {root:.40}")
 
 
 def _victim() -> None:
-    (src, dst), port = _pair("victim"), answered(_answers().paused_at, "paused_at").lower()
+    (src, dst), port = _pair("victim"), answers("paused_at", 1)[0]
     roots, ports = _run("victim")
     require(port in ports, f"g{src} → g{dst} does not leave by {port:.40}; `zcube route` shows its ports")
     require(

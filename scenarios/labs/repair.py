@@ -7,7 +7,7 @@ from pathlib import Path
 from controllers.policies import make_policy
 from scenarios.cabling.check import neighbours_in, wires
 from scenarios.files import make_directory, write_text
-from scenarios.labs.checks import Lab, Wrong, answered, require
+from scenarios.labs.checks import Lab, Wrong, answers, require
 from scenarios.planning.planner import Wishes, make_plan
 from testbed.errors import located
 from testbed.events import cables_named
@@ -15,8 +15,6 @@ from testbed.fabric import Fabric
 from testbed.fabrics import build_fabric
 from testbed.formats.listing import End, cables_of, interface
 from testbed.miswiring import Mistake, miswired
-from testbed.settings import Settings
-from testbed.yamlfile import read_settings
 
 _SPEC = "zcube,gpus=32,per_switch=8"
 _MISTAKES = (
@@ -26,17 +24,7 @@ _MISTAKES = (
     Mistake(unplug="leaf6-eth4"),
 )
 _MOST_SWITCHES, _SWITCH_BPS = 12, 3.2e12
-_STEP = re.compile(r"(swap|move|connect) (\w+):(\d+) (\w+):(\d+)")
-
-
-class _Answers(Settings):
-    fixes: tuple[str, ...] | None = None
-    detour: tuple[str, ...] | None = None
-    fabric: str | None = None
-
-
-def _answers() -> _Answers:
-    return read_settings(_Answers, Path("answers.yaml"), "the answers")
+_STEP = re.compile(r"(swap|move|connect) (\w+):(?:swp|g\d+p)?(\d+) (\w+):(?:swp|g\d+p)?(\d+)")
 
 
 def _as_built() -> Fabric:
@@ -56,9 +44,9 @@ def _prepare(folder: Path) -> None:
 
 
 def _fixes() -> None:
-    fixes, cabling = answered(_answers().fixes, "fixes"), wires(cables_of(_as_built()))
+    fixes, cabling = answers("fixes"), wires(cables_of(_as_built()))
     for fix in fixes:
-        if not (step := _STEP.fullmatch(" ".join(fix.lower().split()))):
+        if not (step := _STEP.fullmatch(fix)):
             raise Wrong(f"{fix!r:.60} is not like 'move leaf1:3 leaf1:4'")
         a, b = End(step[2], step[3]), End(step[4], step[5])
         for end, needs_cable in ((a, step[1] != "connect"), (b, step[1] == "swap")):
@@ -77,7 +65,7 @@ def _fixes() -> None:
 
 
 def _detour() -> None:
-    path, fabric = [name.lower() for name in answered(_answers().detour, "detour")], build_fabric(_SPEC)
+    path, fabric = answers("detour"), build_fabric(_SPEC)
     require(path[0] == "g0" and path[-1] == "g8", "detour: begin with g0 and end with g8")
     require("leaf1" not in path, "detour: leaf1 is down")
     require(not any(name.startswith("g") for name in path[1:-1]), "detour: GPUs never forward")
@@ -89,7 +77,7 @@ def _detour() -> None:
 
 
 def _survivor() -> None:
-    fabric = build_fabric(answered(_answers().fabric, "fabric"))
+    fabric = build_fabric(*answers("fabric", 1))
     require(
         (fabric.gpus, fabric.gpus_per_server, fabric.nic_bps) == (32, 8, 400e9),
         "fabric: keep 32 GPUs, 8 to a server, with 400G NICs",

@@ -27,7 +27,7 @@ def _network() -> Network:
 
 def _rules() -> None:
     network = _network()
-    most = 2 * len(network.gpus)
+    most = 3 * len(network.gpus)
     for switch in network.switches:
         rules = network.rules(switch)
         require(any("out of" in rule["action"] for rule in rules), f"{switch} has no rule that sends to a port")
@@ -44,6 +44,7 @@ def _paths() -> None:
     for src, dst in itertools.permutations(network.gpus, 2):
         for seen in network.trace(src, dst):
             ending = " → … in a loop" if seen["looped"] else "" if seen["delivered"] else " → lost"
+            ending += " (with copies elsewhere)" * seen["copied"]
             went, planned = " → ".join(seen["path"][:6]) + ending, " → ".join(seen["planned"])
             require(seen["as_planned"], f"{src} to {dst} ({seen['address']}) went {went}, and should go {planned}")
 

@@ -8,6 +8,10 @@ from testbed.fabrics import build_fabric
 _SIZES = ((16, 4), (32, 8), (12, 4), (18, 3), (256, 16))
 
 
+def _leaf(number: object) -> str:
+    return f"leaf{number}".removesuffix(".0")
+
+
 def _gpu_ports() -> None:
     for n, k in _SIZES:
         fabric = build_fabric(f"zcube,gpus={n},per_switch={k}")
@@ -19,7 +23,7 @@ def _gpu_ports() -> None:
             for port, number in zip(fabric.ports_of[gpu], given, strict=True):
                 kind = "the next odd one in turn" if port % 4 == 0 else "the even one of k neighbours"
                 require(
-                    fabric.names[fabric.far_node(port)] == f"leaf{number}",
+                    fabric.names[fabric.far_node(port)] == _leaf(number),
                     f"with n={n} and k={k}, {fabric.port_name(port)} is not on leaf{number!r:.20}, but {kind}",
                 )
 
@@ -34,7 +38,7 @@ def _switch_links() -> None:
         fabric = build_fabric(f"zcube,gpus={n},per_switch={k},cables=1")
         ends = ((fabric.ports[port].node, fabric.far_node(port)) for port in fabric.cabled_ports[2 * n :])
         right = Counter(tuple(sorted(fabric.names[node] for node in pair)) for pair in ends)
-        theirs = Counter(tuple(sorted(f"leaf{number}" for number in pair)) for pair in given)
+        theirs = Counter(tuple(sorted(map(_leaf, pair))) for pair in given)
         for odd_ones, fault in ((right - theirs, "are not linked"), (theirs - right, "have a link too many")):
             require(not odd_ones, f"with n={n} and k={k}, {' and '.join(min(odd_ones, default=())):.60} {fault}")
 

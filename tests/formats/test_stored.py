@@ -32,3 +32,13 @@ def test_stored_results_still_open(tmp_path, stored):
     done = zcube_command("report", folder)
     assert (done.returncode, done.stdout.count("4/4")) == (0, 2)
     assert "The deepest queues" in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("plan-*")), ids=lambda folder: folder.name)
+def test_a_stored_plan_can_still_be_checked_migrated_from_and_priced(tmp_path, stored):
+    assert zcube.verify(stored, stored / "cables.csv")["confirmed"] == 12
+    spec = "zcube,gpus=4,per_switch=2,gpus_per_server=2"
+    moved = zcube.plan(spec, out=tmp_path / "a", migrate_from=stored)["migration"]
+    assert (moved["cables"]["kept"], moved["gpus_renumbered"]) == (12, 0)
+    zcube.plan(spec, out=tmp_path / "b", prices=stored / "prices.yaml", site=stored / "site.yaml")
+    assert read_csv(tmp_path / "b/addresses.csv") == read_csv(stored / "addresses.csv")

@@ -1,5 +1,7 @@
 """The shell and the Python API, with our controller and with a user's."""
 
+import time
+
 import pytest
 from scapy.layers.inet import ICMP
 from scapy.utils import rdpcap
@@ -65,6 +67,8 @@ def test_the_fixture_traces_sends_fails_and_captures(zcube_network, tmp_path, en
 def test_a_ryu_learning_switch_works_on_a_tree_and_loops_on_a_zcube(zcube_network, tmp_path):
     (app := tmp_path / "learner.py").write_text(LEARNING_SWITCH)
     tree = zcube_network(TREE, controller=app)
+    (flooded,) = tree.trace("g0", "g3")
+    assert (flooded["path"], flooded["copied"]) == (flooded["planned"], True)
     assert tree.ping("g0", "g3")
     assert [seen["as_planned"] for seen in tree.trace("g0", "g3")] == [True]
     assert "from 00:00:00:00:00:04" in tree.controller_output()
@@ -102,3 +106,18 @@ def test_the_shell_shows_queues_and_pauses(tmp_path):
         assert expected in done.stdout + done.stderr
     assert "paused ports 0 times" not in done.stderr
     assert len(rdpcap(str(tmp_path / "a b.pcap"))) > 1000
+
+
+def test_a_ryu_app_discovers_every_link(zcube_network, tmp_path):
+    (tmp_path / "links.py").write_text(
+        "from ryu.base.app_manager import RyuApp\nfrom ryu.controller.handler import set_ev_cls\n"
+        "from ryu.ofproto import ofproto_v1_3\nfrom ryu.topology import event\n"
+        "class Links(RyuApp):\n    OFP_VERSIONS = [ofproto_v1_3.OFP_VERSION]\n"
+        "    @set_ev_cls(event.EventLinkAdd)\n"
+        "    def added(self, ev): print('link', ev.link.src.dpid, ev.link.dst.dpid)"
+    )
+    network, deadline = zcube_network(SMALL, controller=tmp_path / "links.py"), time.monotonic() + 60
+    expected = {f"link {a} {b}" for odd in (4, 6) for even in (5, 7) for a, b in ((odd, even), (even, odd))}
+    while not expected <= set(network.controller_output()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

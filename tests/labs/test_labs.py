@@ -61,7 +61,7 @@ def test_the_starter_fails_and_gives_nothing_away(tmp_path, name):
             "repair",
             [
                 ("answers.yaml", "leaf3:6", "leaf3:5"),
-                ("answers.yaml", "leaf3, leaf4", "leaf4"),
+                ("answers.yaml", "[g0, leaf2, leaf3, leaf4, g8]", "g0 → leaf2 → leaf4 → g8"),
                 ("answers.yaml", "zcube,gpus=32,per_switch=8", "roft,nic_ports=2"),
             ],
             ["not the plan", "no link between leaf2 and leaf4", "with leaf1 down, g0 cannot reach g8"],
@@ -97,6 +97,7 @@ def test_in_a_class_each_bad_submission_fails_alone(tmp_path):
         (tmp_path / student / "Wiring.py").write_text(body)
     solved("wiring", tmp_path / "right" / "unpacked")
     (tmp_path / "empty").mkdir()
+    (tmp_path / "wiring.py").touch()
     done = zcube_command("lab", "check", "1", tmp_path, "--timeout", 15)
     rows = {row["submission"]: row for row in read_csv(tmp_path / "grades.csv")}
     assert {name: row["score"] for name, row in rows.items()} == {
@@ -105,6 +106,7 @@ def test_in_a_class_each_bad_submission_fails_alone(tmp_path):
         "exits": "0",
         "prints": "0",
         "right": "3",
+        "wiring.py": "0",
     }
     assert "ZeroDivisionError at line 2" in rows["'=crashes"]["hints"]
     assert "loop for ever" in rows["prints"]["hints"]

@@ -1,0 +1,14 @@
+format: 1
+rack_units: 42
+rack_kw: 45.0
+rack_width_m: 0.6
+racks_per_row: null
+row_pitch_m: 2.4
+tray_m: 0.5
+slack_m: 0.5
+copper_reach_m: 3.0
+lengths: layout
+units_per_gpu: 1.0
+kw_per_gpu: 1.275
+switch_units: 2
+switch_kw_per_tbps: 0.04
