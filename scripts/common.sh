@@ -21,10 +21,12 @@ hand_back() {
 
 can_install() { [[ $EUID -eq 0 ]] && command -v apt-get >/dev/null; }
 
+installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
 install_packages() {
     local missing=() package
     for package in "$@"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+        installed "$package" || missing+=("$package")
     done
     if [[ ${#missing[@]} -eq 0 ]]; then
         return

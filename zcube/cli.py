@@ -34,7 +34,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for module in (run, sweep, claims, report, inspect, fabric, route, plan, prove, verify, export, shell, schema, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))

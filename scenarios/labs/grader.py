@@ -52,12 +52,7 @@ def grade_folder(lab: Lab, folder: Path, out: Path | None, timeout_s: float, pro
 
 def _check_machine(lab: Lab) -> None:
     """Or every student would fail for the machine's fault."""
-    try:
-        machine.check_privileges()
-    except MachineError as error:
-        raise MachineError(
-            f"the lab {lab.name} is checked with real packets; use sudo, on Linux or in the VM"
-        ) from error
+    machine.check_privileges(otherwise=f", since the lab {lab.name} is checked with real packets")
     machine.check_programs("ovs")
     if not _can_set_apart():
         raise MachineError("cannot make private namespaces; use the VM, or a privileged container")

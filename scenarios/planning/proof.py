@@ -53,7 +53,7 @@ def prove(folder: Path) -> dict[str, Any]:
     addresses = _addresses(
         folder / "addresses.csv", {end for probe in probes for end in (probe.start, probe.entered[-1])}
     )
-    machine.check_privileges()
+    machine.check_privileges(otherwise="")
     frr.check_installed()
     checked, faults = Sandbox().run(_boot_and_probe, cables, configs, addresses, probes)
     pairs = len({(probe.start.device, probe.entered[-1].device) for probe in probes})

@@ -27,11 +27,11 @@ _BYTES_PER_CONNECTION = 0.03e6
 _BYTES_PER_BUSY_CONNECTION = 0.4e6
 
 
-def check_privileges() -> None:
+def check_privileges(otherwise: str = ", or use --engine fluid") -> None:
     if sys.platform != "linux":
-        raise MachineError("emulation needs Linux; use the VM (vagrant up), or --engine fluid")
+        raise MachineError(f"emulation needs Linux; use the VM (vagrant up){otherwise}")
     if os.geteuid() != 0:
-        raise MachineError("emulation needs root; run this with sudo, or use --engine fluid")
+        raise MachineError(f"emulation needs root; run this with sudo{otherwise}")
 
 
 def check_programs(engine: str) -> None:

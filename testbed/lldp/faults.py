@@ -101,7 +101,9 @@ def _silent_fault(device: str, heard: bool) -> Fault:
             f"add a dump of {device}",
         )
     problem = f"nothing is heard from {device} or of it, so its cables are unchecked"
-    return Fault("silent", device, None, problem, f"check that {device} has power and runs LLDP, and dump it again")
+    return Fault(
+        "silent", device, None, problem, f"check that {device} has power and cables and runs LLDP, and dump it again"
+    )
 
 
 def _chains(wrong: Wires, absent: Wires) -> Iterator[list[End]]:

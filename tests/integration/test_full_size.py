@@ -70,3 +70,7 @@ def test_a_wheel_built_from_the_repository_runs_the_demo_elsewhere(tmp_path):
     summary = json.loads(call("venv/bin/zcube", "run", "kv-burst", "--set", "workload.requests=16", "--json"))
     assert counts(summary) == [(32, 32)] * 3
     assert len(list(tmp_path.glob("results/*/report.html"))) == 1
+    for arguments in ("plan zcube", "run moe --engine fluid --fabric torus", "lab start collisions lab", "schema"):
+        call("venv/bin/zcube", *arguments.split())
+    assert (tmp_path / "lab/README.md").exists()
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/solutions"))
