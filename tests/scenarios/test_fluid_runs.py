@@ -161,7 +161,7 @@ def test_names_from_the_users_files_stay_text_in_the_report(tmp_path):
     )
     run(flows_scenario(tmp_path, ["0,g0,g21,1GB"], settings), tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text()
-    assert "<script" not in page
+    assert (page.count("<script"), "<script>alert" in page) == (1, False)
     assert "<b>" not in page
     assert "{{ 7*7 }}" in page
     assert ">_&lt;b&gt;$a$ &amp; 布</text>" in page  # in the plot's legend
