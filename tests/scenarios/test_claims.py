@@ -40,6 +40,7 @@ def test_the_fit_meets_its_one_target_and_is_not_called_a_reproduction(found):
     assert "no evidence" in summary["claims"][0]["remark"]
 
 
+@pytest.mark.slow
 def test_the_claim_that_is_predicted_has_no_say_in_the_fit(found, tmp_path, monkeypatch):
     monkeypatch.setitem(serving_study.MOVE, "throughput", 5.0)
     other = zcube.claims(assumptions=small_assumptions(tmp_path), out=tmp_path / "out")
