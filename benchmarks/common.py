@@ -34,7 +34,8 @@ class Result:
     def cases(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         for case in self.summary["cases"]:
             for label, fabric in self.summary["fabrics"].items():
-                yield label, case, fabric["cases"][case]
+                if case in fabric["cases"]:
+                    yield label, case, fabric["cases"][case]
 
 
 def measure(
