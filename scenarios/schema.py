@@ -96,8 +96,9 @@ class Scenario(Options):
 
     @model_validator(mode="after")
     def _one_cluster(self) -> "Scenario":
+        keys = ["gpus_per_server"] if self.workload.any_size else ["gpus", "gpus_per_server"]
         for label, shape in self.fabrics.items():
-            for key in ("gpus", "gpus_per_server")[self.workload.any_size :]:
+            for key in keys:
                 if getattr(shape, key) != (shared := getattr(self.cluster, key)):
                     raise InputError(
                         f"fabrics: {label}: {key} differs from the cluster's {shared}; set cluster.{key} instead"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from controllers import process
+from controllers.policy import Policy
 from scenarios.bench.rules import read_rules
 from scenarios.bench.setup import BenchSetup
 from scenarios.engines.labs import LABS, ovs_lab
@@ -20,7 +21,7 @@ from testbed.emulation.queues import QueueReader
 from testbed.emulation.sandbox import Caller
 from testbed.errors import InputError, MachineError, suggest
 from testbed.events import cables_named
-from testbed.fabric import parse_gpu, peer
+from testbed.fabric import cable_of, parse_gpu, peer
 from testbed.outcome import Outcome
 from testbed.playback import Job, Playback
 from testbed.routing import Route
@@ -61,9 +62,7 @@ class Bench:
         self.lab.daemons.check()
 
     def routes(self, src: object, dst: object) -> list[Route]:
-        """A user's controller is not known to have detours, so its hosts keep to the planned addresses."""
-        pair = self._pair(src, dst)
-        return (self._setup.policy if self._setup.app else self._setup.policy.without(self._down)).candidates(*pair)
+        return self._router().candidates(*self._pair(src, dst))
 
     def trace(self, src: object, dst: object, timeout_s: float = 2.0) -> list[dict[str, Any]]:
         found = []
@@ -149,7 +148,7 @@ class Bench:
             raise InputError(f"{file} exists, or its folder does not; give a new file")
         node = self._node(where.partition("-")[0])
         named = cables_named(self.fabric, where) if "-" in where else None
-        ports = [port for port in self.fabric.ports_of[node] if named is None or port // 2 in named]
+        ports = [port for port in self.fabric.ports_of[node] if named is None or cable_of(port) in named]
         self._capture = Capture(self.lab, ports), file
 
     def stop_capture(self) -> tuple[Path, int] | None:
@@ -173,6 +172,10 @@ class Bench:
             self._agent.stop()
         self.lab.stop()
 
+    def _router(self) -> Policy:
+        """A user's controller is not known to have detours, so its hosts keep to the planned addresses."""
+        return self._setup.policy if self._setup.app else self._setup.policy.without(self._down)
+
     def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
         """Of a packet that was copied, the way by which it first arrived, or else that of the last copy seen."""
         fabric = self.fabric
@@ -190,10 +193,10 @@ class Bench:
             if self._closing:
                 raise MachineError("the lab was closed")
 
-        rate, policy = self._setup.model.rate_scale, self._setup.policy
+        rate = self._setup.model.rate_scale
         queue_pairs = max(2, len(self.fabric.ports_of[0]))
         schedule = Schedule(tuple((0.0, transfer) for transfer in transfers), queue_pairs)
-        job = Job(policy if self._setup.app else policy.without(self._down), schedule, 1, float("inf"))
+        job = Job(self._router(), schedule, 1, float("inf"))
         playback = Playback(job, SocketCarrier(self._pool, Scale(rate, rate), watch, _PATIENCE_S, skip_idle=True))
         try:
             playback.run()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from testbed.emulation.sandbox import child_environment, python_module
 from testbed.errors import InputError, MachineError
 
 _COPIED = (".py", ".csv", ".yaml")
+_LOOSE_WORK = (".zip", ".gz", ".tgz", ".7z", ".rar", ".py", ".yaml")  # files that get a row, though not in a folder
 _MOST_BYTES = 10**7
 # No network, and whatever the submission starts ends with it.
 _APART = ("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
@@ -39,7 +41,7 @@ def grade_folder(lab: Lab, folder: Path, out: Path | None, timeout_s: float, pro
     _write(lab, [], out, trial=True)
     graded = []
     for entry in entries:
-        if entry.is_dir() or entry.suffix.lower() in (".zip", ".gz", ".tgz", ".7z", ".rar", *_COPIED[::2]):
+        if entry.is_dir() or entry.suffix.lower() in _LOOSE_WORK:
             graded.append(result := _grade(lab, entry.name, _find_work(lab, entry) or entry, timeout_s))
             progress.note(f"{entry.name!a}: {result['score']} of {result['out_of']}")
     return {
@@ -58,6 +60,7 @@ def _check_machine(lab: Lab) -> None:
         raise MachineError("cannot make private namespaces; use the VM, or a privileged container")
 
 
+@cache
 def _can_set_apart() -> bool:
     return (
         sys.platform == "linux"
