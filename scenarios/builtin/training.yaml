@@ -2,7 +2,7 @@ name: training
 description: >
   Collectives on 16 GPUs, where the ZCube paper finds a tie if the ROFT's routes never collide,
   and on 64, where ECMP makes the ROFT's all-to-all collide.
-engine: linux   # ovs takes about four times as long
+engine: linux   # ovs is much slower at 64 GPUs
 cluster: {gpus: 16, gpus_per_server: 8, nic: 400Gbps}
 fabrics:
   # NCCL gives a connection one queue pair for each port of the NIC.
@@ -15,4 +15,4 @@ workload:
   operation: [all-reduce, all-to-all]
   size: 64MB
   pxn: false           # with it, traffic stays on its rail, and little of it meets ECMP
-  servers_at_once: 1   # all seven at once collide less, but their sockets need 2 GB of the kernel's memory
+  servers_at_once: 1   # all seven at once collide less, but their sockets need over a gigabyte of the kernel's memory

@@ -24,7 +24,7 @@ def claims(
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Set each published claim beside what the testbed finds. Takes about six minutes, and needs no root.
+    """Set each published claim beside what the testbed finds. Takes some minutes, and needs no root.
 
     Example: zcube claims --out results/claims
     """
