@@ -1,5 +1,19 @@
-"""For tools that still look for setup.py; the package is described in pyproject.toml."""
+"""Installs four top-level folders inside `zcube`, so that the distribution takes only that one import name.
 
-from setuptools import setup
+Everything else about the package is in pyproject.toml.
+"""
 
-setup()
+from setuptools import find_packages, setup
+
+INSIDE_ZCUBE = ("scenarios", "controllers", "traffic", "testbed")
+
+FOLDERS = {"zcube": "zcube"} | {f"zcube.{folder}": folder for folder in INSIDE_ZCUBE}
+
+setup(
+    package_dir=FOLDERS,
+    packages=[
+        name
+        for package, folder in FOLDERS.items()
+        for name in (package, *(f"{package}.{inner}" for inner in find_packages(folder)))
+    ],
+)

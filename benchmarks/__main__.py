@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks import accuracy, build, collectives, fluid, large, planning, rate, rivals, serving, verdict
-from scenarios import provenance
+from zcube.results import provenance
 
 BENCHMARKS = {
     "lone": accuracy.lone,

@@ -12,14 +12,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from controllers.compiler import compile_rules
-from controllers.policy import Policy
-from testbed.addresses import address, masked_match
-from testbed.emulation import hosts, ovs
-from testbed.emulation.namespaces import inside
-from testbed.emulation.processes import RUN_DIR, run
-from testbed.emulation.sandbox import Caller
-from testbed.fabric import peer
+from zcube.controllers.compiler import compile_rules
+from zcube.controllers.policies.policy import Policy
+from zcube.testbed.emulation import hosts, ovs
+from zcube.testbed.emulation.addresses import address, masked_match
+from zcube.testbed.emulation.namespaces import inside
+from zcube.testbed.emulation.processes import RUN_DIR, run
+from zcube.testbed.emulation.sandbox import Caller
+from zcube.testbed.model.fabric import peer
 
 PAYLOAD_SHARE = 1448 / (1514 + 66)  # TCLink's rate includes headers, and the other direction's acknowledgements
 _SO_MAX_PACING_RATE = 47

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from benchmarks import baseline
 from benchmarks.common import Rows
-from controllers.policies import make_policy
-from controllers.policy import Policy
-from scenarios.engines.labs import LABS
-from testbed.emulation.links import LinkModel
-from testbed.emulation.processes import Daemons, batch
-from testbed.emulation.sandbox import Caller, Sandbox
-from testbed.fabrics import build_fabric
+from zcube.controllers.policies.policy import Policy
+from zcube.controllers.policies.registry import make_policy
+from zcube.engines.emulated.switches import LABS
+from zcube.testbed.emulation.links import LinkModel
+from zcube.testbed.emulation.processes import Daemons, batch
+from zcube.testbed.emulation.sandbox import Caller, Sandbox
+from zcube.testbed.fabrics import build_fabric
 
 ROUNDS = 3
 

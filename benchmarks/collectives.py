@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.common import Rows, measure
-from testbed.units import format_size, format_time
+from zcube.testbed.io.units import format_size, format_time
 
 _BYTES, _RATE_BYTES_PER_S = 64e6, 450e9
 _CLOSED_FORMS = {"torus": 3, "full-mesh": 2.25, "scale-up": 63 / 64}  # in units of bytes over rate

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import zcube
-from testbed.units import format_size
+from zcube.testbed.io.units import format_size
 
 Rows = Iterator[Sequence[str]]  # the first is the header
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.common import Rows
-from scenarios.engines.fluid import simulate
-from scenarios.jobs import make_jobs
-from scenarios.loader import load_scenario
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import load_scenario
+from zcube.testbed.fluid.simulation import simulate
 
 _FULL_SIZE = ("zcube,per_switch=128", "roft,per_leaf=128")
 _BURSTS = {

@@ -15,7 +15,7 @@ def _available_bytes() -> int:
 
 
 class _MemoryWatch(threading.Thread):
-    """The whole machine's memory, since much of a lab's is in the kernel."""
+    """The whole machine's memory, since much of an emulator's is in the kernel."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)

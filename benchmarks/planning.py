@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import Rows, cost_of
-from scenarios.cabling.check import neighbours_in
-from testbed.fabrics import build_fabric
-from testbed.miswiring import Mistake, miswired
+from zcube.planning.cabling.check import neighbours_in
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.miswiring import Mistake, miswired
 
 _ZCUBE, _ROFT = (f"{kind},gpus=16384,switch=51.2T" for kind in ("zcube", "roft"))
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from benchmarks import baseline
 from benchmarks.common import Rows, measure
-from controllers.policies import make_policy
-from testbed.emulation.sandbox import Sandbox
-from testbed.fabrics import build_fabric
+from zcube.controllers.policies.registry import make_policy
+from zcube.testbed.emulation.sandbox import Sandbox
+from zcube.testbed.fabrics import build_fabric
 
 SECONDS = 15.0  # long enough for the baseline to make up for a bad start
 STEP = 2**0.25

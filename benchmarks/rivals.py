@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.common import Rows, measure
-from testbed.units import format_time
+from zcube.testbed.io.units import format_time
 
 
 def _time(time_s: float | None) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import Rows, cost_of, measure
-from testbed.units import format_size, format_time
+from zcube.testbed.io.units import format_size, format_time
 
 _HEAVY = {"cluster.nic": "100Gbps", "workload.prefix_hits": 0.9, "workload.send": "after-prefill", "workload.load": 0.3}
 _LONG_TRACE_ROWS = 17_000_000

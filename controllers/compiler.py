@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from controllers.paths.base import Paths
-from controllers.paths.detours import Detours
-from testbed.fabric import Fabric, cable_of, peer
-from testbed.routing import DETOUR, DROP, Forwarding, Rule, Rules
+from zcube.controllers.policies.paths.base import Paths
+from zcube.controllers.policies.paths.detours import Detours
+from zcube.testbed.model.fabric import Fabric, cable_of, peer
+from zcube.testbed.model.routing import DETOUR, DROP, Forwarding, Rule, Rules
 
 Exits = dict[tuple[int, int], int]  # (receiving NIC port, lane) -> switch port number
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 
-from controllers.choices.user import UserChoice
-from controllers.policies import make_policy
-from scenarios.engines.fluid import spare_capacities
-from scenarios.schema import Scenario
-from testbed.errors import InputError, located
-from testbed.events import timeline
-from testbed.fabric import Fabric
-from testbed.fabrics.custom import Custom
-from testbed.playback import Job
-from traffic.collectives.settings import StepSettings
-from traffic.flows import Flows
-from traffic.workload_settings import ONLY_CASE, Case, WorkloadSettings
+from zcube.controllers.policies.choices.user import UserChoice
+from zcube.controllers.policies.registry import make_policy
+from zcube.scenarios.schema import Scenario
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.fabrics.custom import Custom
+from zcube.testbed.fluid.simulation import spare_capacities
+from zcube.testbed.model.events import timeline
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.playback import Job
+from zcube.traffic.workloads.base.settings import ONLY_CASE, Case, WorkloadSettings
+from zcube.traffic.workloads.collective.settings import StepSettings
+from zcube.traffic.workloads.flows.settings import Flows
 
 Jobs = dict[str, dict[str, Job]]  # by case, then by label
 

@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from controllers.policies import POLICIES
-from scenarios.schema import ENGINES, FABRICS, Scenario
-from traffic.workloads import WORKLOADS
+from zcube.controllers.policies.registry import POLICIES
+from zcube.scenarios.schema import ENGINES, FABRICS, Scenario
+from zcube.traffic.workloads.registry import WORKLOADS
 
 
 class _Plain(GenerateJsonSchema):

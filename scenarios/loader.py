@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from scenarios.schema import Scenario
-from testbed.errors import InputError, located, suggest
-from testbed.fabrics import spec_settings
-from testbed.fabrics.custom import DEFAULT_FILE, Custom
-from testbed.settings import validate
-from testbed.textfile import read_text
-from testbed.units import format_rate
-from testbed.yamlfile import MAX_CHARACTERS, parse_yaml
-from traffic.models.presets import names_file
+from zcube.scenarios.schema import Scenario
+from zcube.testbed.errors import InputError, located, suggest
+from zcube.testbed.fabrics import spec_settings
+from zcube.testbed.fabrics.custom import DEFAULT_FILE, Custom
+from zcube.testbed.io.settings import validate
+from zcube.testbed.io.textfile import read_text
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.io.yamlfile import MAX_CHARACTERS, parse_yaml
+from zcube.traffic.models.presets import names_file
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 

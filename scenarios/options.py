@@ -2,12 +2,12 @@
 
 from pydantic import field_validator
 
-from controllers.policies import known_policy
-from testbed.events import Event
-from testbed.miswiring import Mistake
-from testbed.settings import Settings
-from testbed.transport import CongestionControl, Thresholds, Transport
-from traffic.schedulers import SchedulerName
+from zcube.controllers.policies.registry import known_policy
+from zcube.testbed.io.settings import Settings
+from zcube.testbed.model.events import Event
+from zcube.testbed.model.miswiring import Mistake
+from zcube.testbed.model.transport import CongestionControl, Thresholds, Transport
+from zcube.traffic.workloads.base.schedulers import SchedulerName
 
 MOST_EVENTS = 1000
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from controllers.choices.user import PolicyFunction, UserChoice
-from controllers.policies import known_policy
-from scenarios.schema import Scenario
-from testbed.errors import InputError, suggest
+from zcube.controllers.policies.choices.user import PolicyFunction, UserChoice
+from zcube.controllers.policies.registry import known_policy
+from zcube.scenarios.schema import Scenario
+from zcube.testbed.errors import InputError, suggest
 
 Given = str | PolicyFunction  # a policy's name, FILE.py:FUNCTION, or the function itself
 

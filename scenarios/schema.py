@@ -6,15 +6,15 @@ from typing import Annotated, Any
 import yaml
 from pydantic import Field, SerializeAsAny, ValidationInfo, create_model, field_validator, model_validator
 
-from scenarios.options import Options
-from testbed.emulation.links import DEFAULT_BUFFER_BYTES
-from testbed.errors import InputError, located, suggest
-from testbed.fabrics import SHAPES, spec_settings
-from testbed.fabrics.shape import Cluster, Shape
-from testbed.settings import Natural, Positive, RateInBitsOrBytes, Settings, Size, validate_typed
-from testbed.units import format_rate
-from traffic.workload_settings import QueuePairs, WorkloadSettings
-from traffic.workloads import WORKLOADS
+from zcube.scenarios.options import Options
+from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES
+from zcube.testbed.errors import InputError, located, suggest
+from zcube.testbed.fabrics import SHAPES, spec_settings
+from zcube.testbed.fabrics.shape import Cluster, Shape
+from zcube.testbed.io.settings import Natural, Positive, RateInBitsOrBytes, Settings, Size, validate_typed
+from zcube.testbed.io.units import format_rate
+from zcube.traffic.workloads.base.settings import QueuePairs, WorkloadSettings
+from zcube.traffic.workloads.registry import WORKLOADS
 
 FORMAT = 1
 ENGINES = ("ovs", "linux", "fluid")
@@ -114,7 +114,7 @@ def known_engine(name: str) -> str:
 
 def packet_engine(name: str) -> str:
     if known_engine(name) == "fluid":
-        raise InputError("the fluid engine builds no lab; choose ovs or linux")
+        raise InputError("the fluid engine builds no emulator; choose ovs or linux")
     return name.lower()
 
 

@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from testbed.emulation import machine
-from testbed.errors import MachineError
+from zcube.testbed.emulation import machine
+from zcube.testbed.errors import MachineError
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -3,10 +3,10 @@
 These names are the whole public interface. The other packages of this distribution are its internals.
 """
 
-from controllers.choices.views import PathOption, RoutingRequest
-from scenarios.bench.network import Network
-from testbed.errors import InputError, MachineError, ZCubeError
 from zcube.api import claims, export, fabric, inspect, plan, prove, route, run, sweep, verify
+from zcube.controllers.policies.choices.views import PathOption, RoutingRequest
+from zcube.live.network import Network
+from zcube.testbed.errors import InputError, MachineError, ZCubeError
 
 __all__ = [
     "InputError",

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from controllers.choices.views import PathOption, RoutingRequest
-from testbed.errors import InputError
+from zcube.controllers.policies.choices.views import PathOption, RoutingRequest
+from zcube.testbed.errors import InputError
 
 _File = str | os.PathLike[str]
 _Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
@@ -17,8 +17,8 @@ _Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
 
 def fabric(spec: str) -> dict[str, Any]:
     """The size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
-    from scenarios.fabric_facts import fabric_facts
-    from testbed.fabrics import build_fabric
+    from zcube.planning.fabric_facts import fabric_facts
+    from zcube.testbed.fabrics import build_fabric
 
     return fabric_facts(build_fabric(spec))
 
@@ -30,10 +30,10 @@ def route(
 
     There are none if the GPUs are cut off from each other, or share a server and use NVLink.
     """
-    from controllers.policies import make_policy
-    from testbed.events import cables_named
-    from testbed.fabric import parse_gpu, peer
-    from testbed.fabrics import build_fabric
+    from zcube.controllers.policies.registry import make_policy
+    from zcube.testbed.fabrics import build_fabric
+    from zcube.testbed.model.events import cables_named
+    from zcube.testbed.model.fabric import parse_gpu, peer
 
     built = build_fabric(spec)
     source, destination = parse_gpu(src, built.gpus), parse_gpu(dst, built.gpus)
@@ -84,10 +84,10 @@ def run(
     `settings` holds what `--set` would: `{"workload.load": 0.8}`. `policy` is a name or a function, for
     every fabric, or a mapping from labels to those.
     """
-    from scenarios.loader import load_scenario
-    from scenarios.overrides import with_policies
-    from scenarios.progress import Progress
-    from scenarios.runner import run_scenario
+    from zcube.progress import Progress
+    from zcube.runner.experiment import run_scenario
+    from zcube.scenarios.loader import load_scenario
+    from zcube.scenarios.overrides import with_policies
 
     loaded = load_scenario(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_listed(fabrics))
     for_all, by_label = (None, policy) if isinstance(policy, Mapping) else (policy, {})
@@ -100,9 +100,9 @@ def inspect(file: _File, *, columns: Mapping[str, str] | None = None) -> dict[st
 
     `columns` may name a trace's `time`, `input_tokens` and `output_tokens`, and give its `time_unit`.
     """
-    from scenarios.inspection import inspect_file
-    from testbed.settings import validate
-    from traffic.traces.layout import TraceColumns
+    from zcube.interchange.inspection import inspect_file
+    from zcube.testbed.io.settings import validate
+    from zcube.traffic.traces.layout import TraceColumns
 
     return inspect_file(os.fspath(file), validate(TraceColumns, columns or {}))
 
@@ -124,9 +124,9 @@ def sweep(
 
     With `jobs` above 1 it starts processes, so a script must call it under `if __name__ == "__main__"`.
     """
-    from scenarios.progress import Progress
-    from scenarios.sweep.grid import make_points
-    from scenarios.sweep.runner import run_sweep
+    from zcube.progress import Progress
+    from zcube.studies.sweeps.points import make_points
+    from zcube.studies.sweeps.runner import run_sweep
 
     points = make_points(os.fspath(scenario), vary, seeds, settings or {}, engine, _listed(fabrics))
     return run_sweep(points, Path(out), _listed(metrics), scheduler, jobs, Progress())
@@ -144,8 +144,8 @@ def claims(
 
     `jobs` is as for `sweep`.
     """
-    from scenarios.claims.runner import run_claims
-    from scenarios.progress import Progress
+    from zcube.progress import Progress
+    from zcube.studies.claims.runner import run_claims
 
     return run_claims(_path(assumptions), Path(out), overwrite, packets, jobs, Progress())
 
@@ -164,16 +164,16 @@ def plan(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write a plan folder, and return its plan.json. `settings` change the site's: `{"rack_kw": 60}`."""
-    from scenarios.planning.planner import Wishes, make_plan
+    from zcube.planning.planner import PlanOptions, make_plan
 
     old = os.fspath(migrate_from) if migrate_from else None
-    wishes = Wishes(_path(prices), _path(site), settings or {}, prefix, against, old, stages)
-    return make_plan(spec, _path(out), overwrite, wishes)
+    options = PlanOptions(_path(prices), _path(site), settings or {}, prefix, against, old, stages)
+    return make_plan(spec, _path(out), overwrite, options)
 
 
 def prove(plan: _File) -> dict[str, Any]:
     """Boot a plan folder's configs with FRR, and trace every pair's paths. It runs the plan's scripts, as root."""
-    from scenarios.planning import proof
+    from zcube.planning import proof
 
     return proof.prove(Path(plan))
 
@@ -188,10 +188,10 @@ def verify(
     seed: int = 1,
 ) -> dict[str, Any]:
     """A plan's cabling faults: from LLDP dumps, or `live` on an emulation that has `miswire` random mistakes."""
-    from scenarios.cabling.check import check_dumps, check_live
-    from scenarios.planning.folder import read_fabric
-    from testbed.miswiring import Mistake
-    from testbed.settings import validate
+    from zcube.planning.cabling.check import check_dumps, check_live
+    from zcube.planning.folder import read_fabric
+    from zcube.testbed.io.settings import validate
+    from zcube.testbed.model.miswiring import Mistake
 
     if bool(observed) == live or (miswire and not live) or (aliases and live):
         raise InputError("give either a folder of dumps, with any --aliases, or --live, with any --miswire")
@@ -211,7 +211,7 @@ def export(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """A spec's or scenario's fabric, or a scenario's workload, for another tool: in `out`, or else as `text`."""
-    from scenarios import export
+    from zcube.interchange import export
 
     return export.export(os.fspath(source), format, _path(out), overwrite, fabric, case, settings or {})
 

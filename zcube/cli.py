@@ -10,7 +10,6 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from testbed.errors import ZCubeError
 from zcube.commands import (
     claims,
     doctor,
@@ -28,6 +27,7 @@ from zcube.commands import (
     sweep,
     verify,
 )
+from zcube.testbed.errors import ZCubeError
 
 app = typer.Typer(
     help="ZCube against rail-optimised fat-trees, on real Linux networking.\n\nExample: sudo zcube run kv-burst",
@@ -43,7 +43,7 @@ app.add_typer(lab.lab, name="lab")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from scenarios.provenance import package_version
+        from zcube.results.provenance import package_version
 
         print(f"zcube-testbed {package_version()}")
         raise typer.Exit

@@ -6,14 +6,14 @@ from typing import Any
 
 import pytest
 
-from scenarios.bench.network import Network
-from testbed.errors import MachineError
+from zcube.live.network import Network
+from zcube.testbed.errors import MachineError
 
 
 @pytest.fixture
 def zcube_network() -> Iterator[Callable[..., Network]]:
     """Starts networks as `zcube.Network` does, and closes them after the test. Without root the test is skipped."""
-    from testbed.emulation.machine import check_privileges
+    from zcube.testbed.emulation.machine import check_privileges
 
     try:
         check_privileges()

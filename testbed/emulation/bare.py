@@ -5,17 +5,17 @@ import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from testbed.emulation import syscalls
-from testbed.emulation.namespaces import inside, set_sysctls
-from testbed.emulation.processes import Daemons, batch
-from testbed.errors import InputError, MachineError
-from testbed.formats.listing import Cable, interface
+from zcube.testbed.emulation import syscalls
+from zcube.testbed.emulation.namespaces import inside, set_sysctls
+from zcube.testbed.emulation.processes import Daemons, batch
+from zcube.testbed.errors import InputError, MachineError
+from zcube.testbed.formats.listing import Cable, interface
 
 
 class BareNetwork:
     def __init__(self, cables: Sequence[Cable]) -> None:
         if os.getpid() != 1:
-            raise MachineError("a lab can only be built inside a Sandbox")
+            raise MachineError("an emulator can only be built inside a Sandbox")
         self.daemons = Daemons()
         self.devices = list(dict.fromkeys(end.device for cable in cables for end in cable[:2]))
         for end in (end for cable in cables for end in cable[:2]):

@@ -1,33 +1,33 @@
-"""Cuts, mends and slows the cables of a running lab."""
+"""Cuts, mends and slows the cables of a running emulator."""
 
 import struct
 
-from testbed.emulation import hosts, netlink
-from testbed.emulation.lab import Lab
-from testbed.emulation.links import BURST_S, MTU
-from testbed.emulation.namespaces import inside
-from testbed.emulation.processes import batch
-from testbed.fabric import cable_of
+from zcube.testbed.emulation import hosts, netlink
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.links import BURST_S, MTU
+from zcube.testbed.emulation.namespaces import inside
+from zcube.testbed.emulation.processes import batch
+from zcube.testbed.model.fabric import cable_of
 
 _SHAPER = 0x1_0001  # class 1:1
 _TCA_HTB_PARMS, _TCA_HTB_RATE64, _TCA_HTB_CEIL64 = 1, 6, 7
 
 
-def set_rate(lab: Lab, port: int, rate_bps: float) -> None:
+def set_rate(emulator: Emulator, port: int, rate_bps: float) -> None:
     """The frame that is on the wire still takes its time at the old rate."""
-    bytes_per_s = max(1, round(lab.model.wire_bps(rate_bps) / 8))
+    bytes_per_s = max(1, round(emulator.model.wire_bps(rate_bps) / 8))
     burst = round(BURST_S * netlink.TICKS_PER_S)
     parameters = 2 * netlink.rate_spec(bytes_per_s) + struct.pack("=III8x", burst, burst, MTU)
     options = netlink.attribute(_TCA_HTB_PARMS, parameters)
     for kind in (_TCA_HTB_RATE64, _TCA_HTB_CEIL64):
         options += netlink.attribute(kind, struct.pack("=Q", bytes_per_s))
-    with lab.inside(lab.fabric.ports[port].node), netlink.route_socket() as link:
+    with emulator.inside(emulator.fabric.ports[port].node), netlink.route_socket() as link:
         netlink.change(link, netlink.CHANGE_CLASS, port, _SHAPER, b"htb", options)
 
 
-def set_down(lab: Lab, before: frozenset[int], down: frozenset[int]) -> None:
+def set_down(emulator: Emulator, before: frozenset[int], down: frozenset[int]) -> None:
     """Returns once the switches have the rules for it. A NIC's end stays up, and only loses its carrier."""
-    fabric, changed = lab.fabric, before ^ down
+    fabric, changed = emulator.fabric, before ^ down
 
     def commands(port: int) -> list[str]:
         name = fabric.port_name(port)
@@ -35,11 +35,11 @@ def set_down(lab: Lab, before: frozenset[int], down: frozenset[int]) -> None:
             return []
         if cable_of(port) in down:
             return [f"link set {name} down"]
-        return hosts.port_up(name) if lab.switch_namespaces else [f"link set {name} up"]
+        return hosts.port_up(name) if emulator.switch_namespaces else [f"link set {name} up"]
 
-    lab.control.expect(before | down)
-    for pid, ports in lab.ports_by_namespace().items():
+    emulator.control.expect(before | down)
+    for pid, ports in emulator.ports_by_namespace().items():
         if lines := [line for port in ports for line in commands(port)]:
             with inside(pid):
                 batch("ip", lines)
-    lab.control.settle(down)
+    emulator.control.settle(down)

@@ -4,9 +4,9 @@ import socket
 import threading
 import time
 
-from testbed.emulation.lab import Lab
-from testbed.emulation.syscalls import SO_RCVBUFFORCE
-from testbed.pcap import pcap
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.syscalls import SO_RCVBUFFORCE
+from zcube.testbed.io.pcap import pcap
 
 ETH_P_ALL = 3
 MOST_FRAMES = 200_000
@@ -21,10 +21,10 @@ def sniffer() -> socket.socket:
 
 
 class Capture:
-    def __init__(self, lab: Lab, ports: list[int]) -> None:
+    def __init__(self, emulator: Emulator, ports: list[int]) -> None:
         self.frames: list[tuple[float, bytes, int]] = []
-        self._names = set(map(lab.fabric.port_name, ports))
-        with lab.inside(lab.fabric.ports[ports[0]].node):
+        self._names = set(map(emulator.fabric.port_name, ports))
+        with emulator.inside(emulator.fabric.ports[ports[0]].node):
             self._socket = sniffer()
         self._socket.settimeout(0.1)
         self._stop_at_s = float("inf")

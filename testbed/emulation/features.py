@@ -2,11 +2,11 @@
 
 import socket
 
-from testbed.emulation import links
-from testbed.emulation.processes import batch
-from testbed.emulation.sandbox import Caller, Sandbox
-from testbed.errors import MachineError
-from testbed.transport import Transport
+from zcube.testbed.emulation import links
+from zcube.testbed.emulation.processes import batch
+from zcube.testbed.emulation.sandbox import Caller, Sandbox
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.transport import Transport
 
 
 def check_transport(transport: Transport) -> None:

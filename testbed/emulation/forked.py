@@ -6,7 +6,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
-from testbed.errors import MachineError
+from zcube.testbed.errors import MachineError
 
 T = TypeVar("T")
 

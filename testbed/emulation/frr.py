@@ -5,9 +5,9 @@ import shutil
 import time
 from pathlib import Path
 
-from testbed.emulation.bare import BareNetwork
-from testbed.emulation.processes import RUN_DIR, run
-from testbed.errors import MachineError
+from zcube.testbed.emulation.bare import BareNetwork
+from zcube.testbed.emulation.processes import RUN_DIR, run
+from zcube.testbed.errors import MachineError
 
 _PROGRAMS = Path("/usr/lib/frr")
 _DAEMONS = ("zebra", "mgmtd", "staticd", "bgpd")  # mgmtd came with FRR 9

@@ -6,11 +6,11 @@ import itertools
 import socket
 import struct
 
-from testbed.addresses import PORT_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
-from testbed.emulation.links import FRAME_BYTES, LinkModel
-from testbed.fabric import Fabric
-from testbed.routing import DETOUR, Forwarding
-from testbed.transport import CongestionControl
+from zcube.testbed.emulation.addresses import PORT_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
+from zcube.testbed.emulation.links import FRAME_BYTES, LinkModel
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.routing import DETOUR, Forwarding
+from zcube.testbed.model.transport import CongestionControl
 
 # Every port that receives frames has this address and every neighbour is this gateway, permanently:
 # there is no ARP, which would have to be flooded through a fabric full of loops.

@@ -2,28 +2,28 @@
 
 from collections.abc import Callable, Iterator
 
-from testbed.addresses import LANE_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
-from testbed.emulation import hosts
-from testbed.emulation.lab import Lab
-from testbed.emulation.namespaces import set_sysctls
-from testbed.emulation.processes import batch
-from testbed.routing import DROP, Rule, Rules
+from zcube.testbed.emulation import hosts
+from zcube.testbed.emulation.addresses import LANE_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.namespaces import set_sysctls
+from zcube.testbed.emulation.processes import batch
+from zcube.testbed.model.routing import DROP, Rule, Rules
 
 
 class KernelSwitches:
-    """The `ControlPlane` of the `linux` engine. There is no controller: the lab writes the routes itself."""
+    """The `ControlPlane` of the `linux` engine. There is no controller: the emulator writes the routes itself."""
 
-    def __init__(self, lab: Lab, rules_without: Callable[[frozenset[int]], Rules]) -> None:
-        self._lab = lab
+    def __init__(self, emulator: Emulator, rules_without: Callable[[frozenset[int]], Rules]) -> None:
+        self._emulator = emulator
         self._rules_without = rules_without
         self._down: frozenset[int] = frozenset()
-        self._rules = lab.forwarding.rules
-        fabric = lab.fabric
-        lab.datapath = "kernel"
+        self._rules = emulator.forwarding.rules
+        fabric = emulator.fabric
+        emulator.datapath = "kernel"
         for switch in fabric.switch_nodes:
             lines = ["link set lo up"]
             lines += [line for port in fabric.ports_of[switch] for line in hosts.port_up(fabric.port_name(port))]
-            with lab.inside(switch):
+            with emulator.inside(switch):
                 set_sysctls({"ipv4/ip_forward": 1, "ipv4/conf/all/send_redirects": 0})
                 batch("ip", lines + self._changes(switch, [], self._rules[switch]))
 
@@ -37,7 +37,7 @@ class KernelSwitches:
         rules = self._rules_without(down)
         for switch in rules:
             if lines := self._changes(switch, self._rules[switch], rules[switch]):
-                with self._lab.inside(switch):
+                with self._emulator.inside(switch):
                     batch("ip", lines)
         self._down, self._rules = down, rules
 
@@ -45,11 +45,11 @@ class KernelSwitches:
         pass
 
     def _changes(self, switch: int, old: list[Rule], new: list[Rule]) -> list[str]:
-        fabric = self._lab.fabric
+        fabric = self._emulator.fabric
         names = {fabric.ports[port].number: fabric.port_name(port) for port in fabric.ports_of[switch]}
 
         def routes(rules: set[Rule]) -> dict[str, int]:
-            sizes = len(fabric.ports_of[0]), self._lab.forwarding.lanes
+            sizes = len(fabric.ports_of[0]), self._emulator.forwarding.lanes
             return {prefix: rule.out_port for rule in rules for prefix in prefixes(rule, *sizes)}
 
         stale, fresh = routes(set(old) - set(new)), routes(set(new) - set(old))

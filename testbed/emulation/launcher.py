@@ -7,9 +7,9 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from testbed.emulation import syscalls
-from testbed.emulation.sandbox import Caller
-from testbed.errors import MachineError
+from zcube.testbed.emulation import syscalls
+from zcube.testbed.emulation.sandbox import Caller
+from zcube.testbed.errors import MachineError
 
 
 def main(descriptor: int) -> None:
@@ -52,7 +52,7 @@ def _serve(connection: Connection) -> None:
         function, args, kwargs = connection.recv()
         connection.send(("result", function(Caller(connection), *args, **kwargs)))
     except Exception as error:
-        error.add_note("Inside the lab:\n" + traceback.format_exc())
+        error.add_note("Inside the emulator:\n" + traceback.format_exc())
         connection.send(("error", error))
 
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from testbed.fabric import Fabric
-from testbed.transport import Transport
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.transport import Transport
 
 MTU = 9000
 FRAME_BYTES = MTU + 14

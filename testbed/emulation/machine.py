@@ -1,4 +1,4 @@
-"""What a lab needs of the machine, checked before anything is built."""
+"""What an emulator needs of the machine, checked before anything is built."""
 
 import ctypes.util
 import os
@@ -6,11 +6,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from testbed.addresses import MAX_LANES
-from testbed.emulation.sandbox import search_path
-from testbed.errors import MachineError
-from testbed.fabric import Fabric
-from testbed.router import Router
+from zcube.testbed.emulation.addresses import MAX_LANES
+from zcube.testbed.emulation.sandbox import search_path
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.router import Router
 
 # Each program, and the Debian package that has it.
 _HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
@@ -57,7 +57,9 @@ def check_engine(engine: str, router: Router) -> None:
             f"the {engine} engine takes at most {MAX_GPUS[engine]:,} GPUs, not {fabric.gpus:,}; use --engine {able}"
         )
     if router.lanes > MAX_LANES:
-        raise MachineError(f"a lab's addresses tell at most {MAX_LANES} uplinks or paths apart; use --engine fluid")
+        raise MachineError(
+            f"an emulator's addresses tell at most {MAX_LANES} uplinks or paths apart; use --engine fluid"
+        )
     check_privileges()
     check_programs(engine)
     check_room(fabric, connections=0)
@@ -82,7 +84,7 @@ def check_room(fabric: Fabric, connections: int, busy_at_once: int = 0) -> None:
     for what, needed, available, remedy in needs:
         if needed > available:
             raise MachineError(
-                f"this lab needs about {needed:,.0f} {what} and {available:,.0f} are available; "
+                f"this emulator needs about {needed:,.0f} {what} and {available:,.0f} are available; "
                 f"{remedy}, or use --engine fluid"
             )
 

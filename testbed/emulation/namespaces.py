@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from testbed.emulation import syscalls
+from zcube.testbed.emulation import syscalls
 
 
 @contextmanager

@@ -4,8 +4,8 @@ import os
 import socket
 import struct
 
-from testbed.emulation.links import FIRST_IFINDEX
-from testbed.errors import MachineError
+from zcube.testbed.emulation.links import FIRST_IFINDEX
+from zcube.testbed.errors import MachineError
 
 CHANGE_QDISC, CHANGE_CLASS = 36, 40
 TICKS_PER_S = 10**9 // 64

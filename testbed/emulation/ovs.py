@@ -1,4 +1,4 @@
-"""Open vSwitch bridges, on an `ovsdb-server` and an `ovs-vswitchd` of the lab's own."""
+"""Open vSwitch bridges, on an `ovsdb-server` and an `ovs-vswitchd` of the emulator's own."""
 
 import os
 import socket
@@ -6,13 +6,13 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from testbed.addresses import address
-from testbed.emulation import hosts, syscalls
-from testbed.emulation.lab import Lab
-from testbed.emulation.links import PRIORITY_TOS
-from testbed.emulation.processes import RUN_DIR, batch, run
-from testbed.errors import MachineError
-from testbed.fabric import peer
+from zcube.testbed.emulation import hosts, syscalls
+from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.links import PRIORITY_TOS
+from zcube.testbed.emulation.processes import RUN_DIR, batch, run
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.fabric import peer
 
 _DIRECTORY = RUN_DIR / "openvswitch"
 _SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
@@ -30,24 +30,24 @@ def kernel_datapath_works() -> bool:
     return created
 
 
-def start_daemons(lab: Lab) -> None:
+def start_daemons(emulator: Emulator) -> None:
     _DIRECTORY.mkdir()
     os.environ.update({f"OVS_{kind}DIR": str(_DIRECTORY) for kind in ("RUN", "DB", "LOG", "SYSCONF")})
-    lab.datapath = "kernel" if kernel_datapath_works() else "userspace"
+    emulator.datapath = "kernel" if kernel_datapath_works() else "userspace"
     database, server = _DIRECTORY / "conf.db", _DIRECTORY / "db.sock"
     quiet = ["--pidfile", "-vconsole:warn", "-vsyslog:off"]
     run("ovsdb-tool", "create", str(database))
-    lab.daemons.start("ovsdb-server", ["ovsdb-server", str(database), f"--remote=punix:{server}", *quiet])
-    lab.daemons.wait_until(server.exists, "ovsdb-server")
+    emulator.daemons.start("ovsdb-server", ["ovsdb-server", str(database), f"--remote=punix:{server}", *quiet])
+    emulator.daemons.wait_until(server.exists, "ovsdb-server")
     # Collecting statistics and expiring flows would both interrupt userspace forwarding.
     rarely = [f"other_config:{key}={_HOUR_MS}" for key in ("stats-update-interval", "max-idle")]
     run("ovs-vsctl", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *rarely)
-    lab.daemons.start("ovs-vswitchd", ["ovs-vswitchd", f"unix:{server}", *quiet], GLIBC_TUNABLES=_MALLOC_TUNING)
+    emulator.daemons.start("ovs-vswitchd", ["ovs-vswitchd", f"unix:{server}", *quiet], GLIBC_TUNABLES=_MALLOC_TUNING)
 
 
-def add_bridges(lab: Lab, controller_port: int) -> None:
+def add_bridges(emulator: Emulator, controller_port: int) -> None:
     """One transaction for all. A switch's datapath id is its node number."""
-    fabric = lab.fabric
+    fabric = emulator.fabric
     switch_ports = [port for switch in fabric.switch_nodes for port in fabric.ports_of[switch]]
     batch("ip", (f"link set {fabric.port_name(port)} up" for port in switch_ports))
     # Without the linux-noop QoS type, Open vSwitch would replace our queues with its own.
@@ -57,14 +57,14 @@ def add_bridges(lab: Lab, controller_port: int) -> None:
         words += ["--", f"--id=@{bridge}", "create", "Controller", f'target="tcp:127.0.0.1:{controller_port}"']
         words += ["max_backoff=1000", "inactivity_probe=0", "connection_mode=out-of-band"]
         words += ["--", "add-br", bridge, "--", "set", "Bridge", bridge, f"controller=@{bridge}", "fail_mode=secure"]
-        words += [f"datapath_type={'system' if lab.datapath == 'kernel' else 'netdev'}"]
+        words += [f"datapath_type={'system' if emulator.datapath == 'kernel' else 'netdev'}"]
         words += [f"other_config:datapath-id={switch:016x}"]
         for port in fabric.ports_of[switch]:
             name = fabric.port_name(port)
             words += ["--", "add-port", bridge, name, "qos=@qos"]
             words += ["--", "set", "Interface", name, f"ofport_request={fabric.ports[port].number}"]
-    lab.daemons.finish("ovs-vsctl", ["ovs-vsctl", *words])
-    if errors := [line for line in lab.daemons.output("ovs-vsctl") if "Error detected" in line]:
+    emulator.daemons.finish("ovs-vsctl", ["ovs-vsctl", *words])
+    if errors := [line for line in emulator.daemons.output("ovs-vsctl") if "Error detected" in line]:
         raise MachineError(f"Open vSwitch could not make the bridges: {errors[0]}")
 
 
@@ -73,14 +73,14 @@ def forget_cached_flows() -> None:
     run("ovs-appctl", "revalidator/purge")
 
 
-def release_senders(lab: Lab) -> None:
+def release_senders(emulator: Emulator) -> None:
     """Make the kernel datapath let go of a frame's socket as the frame enters the first switch.
 
     TCP would otherwise count frames in the switches' queues as still in its own NIC, and keep to two or
     three of them. A veth lets go on its GRO path, which frames take if the sender has no offloads.
     """
-    fabric = lab.fabric
-    _checksum_in_senders(lab)
+    fabric = emulator.fabric
+    _checksum_in_senders(emulator)
     names = [fabric.port_name(peer(port)) for gpu in range(fabric.gpus) for port in fabric.ports_of[gpu]]
     for name in names:
         hosts.enable_gro(name)
@@ -88,56 +88,56 @@ def release_senders(lab: Lab) -> None:
         batch("ip", (f"link set {name} gro_max_size 0" for name in names))
 
 
-def tune_userspace(lab: Lab) -> None:
+def tune_userspace(emulator: Emulator) -> None:
     """Make the userspace datapath fit to be measured. The switches must have their rules already.
 
     It sends every port's frames through one packet socket, and frames that wait in any of our queues
     count against that socket's buffer, so by default one busy link makes the others lose frames. The
     socket only exists once a frame has been forwarded.
     """
-    _checksum_in_senders(lab)
-    (_inject_one_frame if lab.own_macs else _forward_one_frame)(lab)
-    pid = lab.daemons.processes["ovs-vswitchd"].pid
+    _checksum_in_senders(emulator)
+    (_inject_one_frame if emulator.own_macs else _forward_one_frame)(emulator)
+    pid = emulator.daemons.processes["ovs-vswitchd"].pid
     packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
     for entry in Path(f"/proc/{pid}/fd").iterdir():
         try:
             if os.readlink(entry) not in packet_sockets:
                 continue
             borrowed = socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name)))
-            lab.packet_sockets.append(borrowed)
+            emulator.packet_sockets.append(borrowed)
             for option in (syscalls.SO_SNDBUFFORCE, syscalls.SO_RCVBUFFORCE):
                 borrowed.setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
         except FileNotFoundError:
             continue  # closed since the listing
         except OSError as error:
-            lab.daemons.check()
+            emulator.daemons.check()
             raise MachineError(
                 f"cannot enlarge ovs-vswitchd's socket buffers ({error.strerror}); that needs Linux 5.6 "
                 "and CAP_SYS_PTRACE; load the openvswitch module, or use --engine linux"
             ) from error
 
 
-def _checksum_in_senders(lab: Lab) -> None:
-    for gpu in range(lab.fabric.gpus):
-        with lab.inside(gpu):
-            for port in lab.fabric.ports_of[gpu]:
-                hosts.compute_checksums(lab.fabric.port_name(port))
+def _checksum_in_senders(emulator: Emulator) -> None:
+    for gpu in range(emulator.fabric.gpus):
+        with emulator.inside(gpu):
+            for port in emulator.fabric.ports_of[gpu]:
+                hosts.compute_checksums(emulator.fabric.port_name(port))
 
 
-def _inject_one_frame(lab: Lab) -> None:
+def _inject_one_frame(emulator: Emulator) -> None:
     """A user's rules may forward nothing. The frame has an EtherType that is kept for experiments."""
-    switch, number, _ = lab.fabric.ports[peer(lab.fabric.ports_of[0][0])]
+    switch, number, _ = emulator.fabric.ports[peer(emulator.fabric.ports_of[0][0])]
     frame = "0180c200000e02000000000088b5".ljust(120, "0")
-    run("ovs-ofctl", "packet-out", lab.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
+    run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
 
 
-def _forward_one_frame(lab: Lab) -> None:
-    fabric = lab.fabric
+def _forward_one_frame(emulator: Emulator) -> None:
+    fabric = emulator.fabric
     pairs = ((src, dst) for dst in range(fabric.gpus) for src in range(dst))
     src, dst = next((pair for pair in pairs if fabric.sender(*pair) == pair[0]), (0, 0))
-    with lab.inside(src):
+    with emulator.inside(src):
         sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with lab.inside(dst):
+    with emulator.inside(dst):
         receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     with sender, receiver:
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
@@ -151,4 +151,4 @@ def _forward_one_frame(lab: Lab) -> None:
             except TimeoutError:
                 return False
 
-        lab.daemons.wait_until(arrives, "a first frame to cross the fabric")
+        emulator.daemons.wait_until(arrives, "a first frame to cross the fabric")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from testbed.errors import MachineError
+from zcube.testbed.errors import MachineError
 
 RUN_DIR = Path("/run")  # private to the sandbox, and gone with it
 PATIENCE_S = 60.0
@@ -29,7 +29,7 @@ def batch(program: str, lines: Iterable[str]) -> None:
 
 
 class Daemons:
-    """Processes that must live as long as the lab does."""
+    """Processes that must live as long as the emulator does."""
 
     def __init__(self) -> None:
         self.processes: dict[str, subprocess.Popen[bytes]] = {}

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.emulation.lab import Lab
-from testbed.emulation.links import FIRST_IFINDEX, QUEUE_HANDLE
-from testbed.emulation.namespaces import inside
-from testbed.emulation.netlink import route_socket
-from testbed.errors import MachineError
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.links import FIRST_IFINDEX, QUEUE_HANDLE
+from zcube.testbed.emulation.namespaces import inside
+from zcube.testbed.emulation.netlink import route_socket
+from zcube.testbed.errors import MachineError
 
 COUNTERS = np.dtype([(name, "i8") for name in ("bytes", "frames", "drops", "queued_frames", "queued_bytes", "marks")])
 Counters = NDArray[np.void]
@@ -26,10 +26,10 @@ _REQUEST = struct.pack("=IHH28x", _HEADER.size + _QDISC.size, _RTM_GETQDISC, _DU
 
 
 class QueueReader:
-    def __init__(self, lab: Lab) -> None:
-        self._fabric = lab.fabric
+    def __init__(self, emulator: Emulator) -> None:
+        self._fabric = emulator.fabric
         self._sockets = []
-        for pid in lab.ports_by_namespace():
+        for pid in emulator.ports_by_namespace():
             with inside(pid):
                 self._sockets.append(route_socket())
 

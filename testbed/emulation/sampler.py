@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.emulation.forked import Forked
-from testbed.emulation.queues import Counters, QueueReader
+from zcube.testbed.emulation.forked import Forked
+from zcube.testbed.emulation.queues import Counters, QueueReader
 
 MAX_SAMPLES = 1000
 MAX_CELLS = 2_000_000  # samples × ports
@@ -52,7 +52,7 @@ def _sample(reader: QueueReader, interval_s: float, connection: Connection) -> S
 
 
 def _cpu_ticks() -> tuple[int, int, int]:
-    """Summed over the CPUs that the lab may use."""
+    """Summed over the CPUs that the emulator may use."""
     usable = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     with open("/proc/stat") as file:
         rows = [[int(ticks) for ticks in row[1:9]] for row in map(str.split, file) if row[0] in usable]

@@ -2,7 +2,7 @@
 
 This is the whole of the clean-up. When process 1 ends, for whatever reason, the kernel kills the rest
 and frees their interfaces, mounts and files; and process 1 is killed if its caller dies. The new network
-namespace has no route out, so no packet of a lab can reach a real network.
+namespace has no route out, so no packet of an emulator can reach a real network.
 """
 
 import os
@@ -16,7 +16,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from testbed.errors import MachineError
+from zcube.testbed.errors import MachineError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Sandbox:
         ours, theirs = socket.socketpair()
         with theirs:
             launcher = subprocess.Popen(
-                python_module("testbed.emulation.launcher", str(theirs.fileno())),
+                python_module("zcube.testbed.emulation.launcher", str(theirs.fileno())),
                 pass_fds=[theirs.fileno()],
                 env=child_environment(),
                 stdin=None if self._interactive else subprocess.DEVNULL,
@@ -114,7 +114,7 @@ def _death_explained() -> Iterator[None]:
     try:
         yield
     except (EOFError, ConnectionError) as error:
-        raise MachineError("the lab's main process died; was the machine out of memory?") from error
+        raise MachineError("the emulator's main process died; was the machine out of memory?") from error
 
 
 def python_module(module: str, *args: str) -> list[str]:

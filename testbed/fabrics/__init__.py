@@ -1,13 +1,13 @@
 """The kinds of fabric, and the specs that name them: `zcube,gpus=32,per_switch=8`."""
 
-from testbed.errors import InputError, located
-from testbed.fabric import Fabric
-from testbed.fabrics.custom import Custom
-from testbed.fabrics.fat_trees import Clos, Hpn, RailOnly, Roft
-from testbed.fabrics.shape import Shape
-from testbed.fabrics.switchless import FullMesh, ScaleOut, ScaleUp, Torus
-from testbed.fabrics.zcube import ZCube
-from testbed.settings import validate_typed
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.fabrics.custom import Custom
+from zcube.testbed.fabrics.fat_trees import Clos, Hpn, RailOnly, Roft
+from zcube.testbed.fabrics.shape import Shape
+from zcube.testbed.fabrics.switchless import FullMesh, ScaleOut, ScaleUp, Torus
+from zcube.testbed.fabrics.zcube import ZCube
+from zcube.testbed.io.settings import validate_typed
+from zcube.testbed.model.fabric import Fabric
 
 SHAPES: dict[str, type[Shape]] = {
     "zcube": ZCube,

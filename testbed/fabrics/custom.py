@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import model_validator
 
-from testbed.errors import InputError, located
-from testbed.fabric import Fabric
-from testbed.fabrics.shape import Shape
-from testbed.formats.assembly import assemble
-from testbed.formats.topologies import read_topology
-from testbed.units import format_rate
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.fabrics.shape import Shape
+from zcube.testbed.formats.assembly import assemble
+from zcube.testbed.formats.topologies import read_topology
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.model.fabric import Fabric
 
 DEFAULT_FILE = "cables.csv"
 

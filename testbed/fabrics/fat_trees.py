@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from testbed.errors import InputError
-from testbed.fabric import Wiring
-from testbed.fabrics.shape import MAX_GPUS, Generated, check_cable_count, divisors, nearest, nearest_multiples
-from testbed.settings import Count, Positive, Rate
+from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics.shape import MAX_GPUS, Generated, check_cable_count, divisors, nearest, nearest_multiples
+from zcube.testbed.io.settings import Count, Positive, Rate
+from zcube.testbed.model.fabric import Wiring
 
 
 class _FatTree(Generated):

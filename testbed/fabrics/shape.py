@@ -8,10 +8,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from testbed.errors import InputError
-from testbed.fabric import Fabric, Wiring
-from testbed.settings import Count, Natural, Rate, Settings
-from testbed.units import format_rate
+from zcube.testbed.errors import InputError
+from zcube.testbed.io.settings import Count, Natural, Rate, Settings
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.model.fabric import Fabric, Wiring
 
 MAX_GPUS = 131_072
 MAX_CABLES = 1_000_000

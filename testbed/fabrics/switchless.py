@@ -9,10 +9,10 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from testbed.errors import InputError
-from testbed.fabric import Fabric, Wiring
-from testbed.fabrics.shape import MAX_GPUS, Shape, check_cable_count, divisors
-from testbed.settings import Count, RateInBitsOrBytes
+from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics.shape import MAX_GPUS, Shape, check_cable_count, divisors
+from zcube.testbed.io.settings import Count, RateInBitsOrBytes
+from zcube.testbed.model.fabric import Fabric, Wiring
 
 _BOX_BPS = 51.2e12
 

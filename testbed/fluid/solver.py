@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbed.fluid import kernels
-from testbed.fluid.kernels import NONE
+from zcube.testbed.fluid import kernels
+from zcube.testbed.fluid.kernels import NONE
 
 
 class Solver:

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from testbed.errors import InputError
-from testbed.fabric import MAX_NIC_PORTS, Fabric, Port, Switch
-from testbed.formats.listing import GPU_NAME, Cable, End, natural
-from testbed.units import format_rate
+from zcube.testbed.errors import InputError
+from zcube.testbed.formats.listing import GPU_NAME, Cable, End, natural
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.model.fabric import MAX_NIC_PORTS, Fabric, Port, Switch
 
 _DEVICE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # it names files, and goes into configs
 _PORT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./:-]{0,39}")
@@ -107,7 +107,7 @@ def _gpus(ends: dict[str, list[End]]) -> list[str]:
 
 
 def _switches(cables: list[Cable], ends: dict[str, list[End]], gpus: list[str]) -> dict[str, Switch]:
-    """By the user's name, from the GPUs upwards. That name is kept if all of them fit a lab."""
+    """By the user's name, from the GPUs upwards. That name is kept if all of them fit an emulator."""
     neighbours: dict[str, set[str]] = defaultdict(set)
     for cable in cables:
         neighbours[cable.a.device].add(cable.b.device)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from testbed.errors import located
-from testbed.formats.listing import Cable, End
-from testbed.tables import Row, Table
-from testbed.units import parse_rate
+from zcube.testbed.errors import located
+from zcube.testbed.formats.listing import Cable, End
+from zcube.testbed.io.csvfile import Row, Table
+from zcube.testbed.io.units import parse_rate
 
 ENDS = {
     "a_device": ("a_device", "device_a", "local_device", "device", "from_device"),

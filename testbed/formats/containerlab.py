@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any
 
-from testbed.errors import InputError
-from testbed.fabric import Fabric, peer
-from testbed.formats.listing import Cable, End, Listing
-from testbed.units import parse_rate
-from testbed.yamlfile import parse_yaml
+from zcube.testbed.errors import InputError
+from zcube.testbed.formats.listing import Cable, End, Listing
+from zcube.testbed.io.units import parse_rate
+from zcube.testbed.io.yamlfile import parse_yaml
+from zcube.testbed.model.fabric import Fabric, peer
 
 _IMAGE = "debian:12"
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from xml.etree import ElementTree as xml
 
-from testbed.errors import InputError
-from testbed.fabric import Fabric
-from testbed.formats.listing import Cable, End, Listing, cables_of
-from testbed.units import parse_rate
+from zcube.testbed.errors import InputError
+from zcube.testbed.formats.listing import Cable, End, Listing, cables_of
+from zcube.testbed.io.units import parse_rate
+from zcube.testbed.model.fabric import Fabric
 
 _KEYS = (
     ("gpus_per_server", "graph", "int"),

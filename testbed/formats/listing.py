@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from testbed.fabric import Fabric, peer
+from zcube.testbed.model.fabric import Fabric, peer
 
 GPU_NAME = re.compile(r"(?:g|gpu)(\d{1,9})", re.IGNORECASE)
 

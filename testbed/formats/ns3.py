@@ -4,11 +4,11 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 
-from testbed.errors import InputError, located
-from testbed.fabric import Fabric, peer
-from testbed.formats.listing import Cable, End, Listing
-from testbed.textfile import fields_by_line, whole_numbers
-from testbed.units import parse_rate
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.formats.listing import Cable, End, Listing
+from zcube.testbed.io.textfile import fields_by_line, whole_numbers
+from zcube.testbed.io.units import parse_rate
+from zcube.testbed.model.fabric import Fabric, peer
 
 _DELAY, _NVLINK_DELAY = "0.001ms", "0.000025ms"  # as in those tools' own examples; the testbed has no link delay
 

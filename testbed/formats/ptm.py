@@ -2,10 +2,10 @@
 
 import re
 
-from testbed.errors import InputError, located
-from testbed.fabric import Fabric
-from testbed.formats.listing import Cable, End, Listing, cables_of, interface
-from testbed.units import parse_rate
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.formats.listing import Cable, End, Listing, cables_of, interface
+from zcube.testbed.io.units import parse_rate
+from zcube.testbed.model.fabric import Fabric
 
 _COMMENT = re.compile(r'("[^"\n]*")|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*', re.DOTALL)
 _NAME = r'(?:"([^"\n]{1,200})"|\b([\w.]{1,200}))'

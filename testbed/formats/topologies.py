@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from testbed.errors import InputError, located
-from testbed.formats.cable_table import read_cable_table
-from testbed.formats.containerlab import read_containerlab
-from testbed.formats.graphml import read_graphml
-from testbed.formats.listing import Listing
-from testbed.formats.ns3 import read_ns3
-from testbed.formats.ptm import read_ptm
-from testbed.textfile import read_text
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.formats.cable_table import read_cable_table
+from zcube.testbed.formats.containerlab import read_containerlab
+from zcube.testbed.formats.graphml import read_graphml
+from zcube.testbed.formats.listing import Listing
+from zcube.testbed.formats.ns3 import read_ns3
+from zcube.testbed.formats.ptm import read_ptm
+from zcube.testbed.io.textfile import read_text
 
 MAX_CHARACTERS = 100_000_000
 

@@ -4,12 +4,12 @@ from ipaddress import IPv4Address, IPv4Network
 
 from hypothesis import strategies as st
 
-from controllers.policies import make_policy
-from testbed.addresses import address, masked_match
-from testbed.emulation.kernel_switches import prefixes
-from testbed.fabric import cable_of
-from testbed.fabrics import build_fabric
-from testbed.routing import DROP
+from zcube.controllers.policies.registry import make_policy
+from zcube.testbed.emulation.addresses import address, masked_match
+from zcube.testbed.emulation.kernel_switches import prefixes
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.fabric import cable_of
+from zcube.testbed.model.routing import DROP
 
 zcubes = st.builds(
     lambda k, m, cables: f"zcube,gpus={k * m},per_switch={k},cables={cables}",

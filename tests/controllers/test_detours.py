@@ -4,11 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controllers.compiler import compile_rules, rules_without
-from controllers.cycles import buffer_cycle
-from testbed.addresses import address
-from testbed.events import cables_named
-from testbed.routing import DETOUR
 from tests.controllers.tables import (
     assert_carried,
     openflow_table,
@@ -18,6 +13,11 @@ from tests.controllers.tables import (
     walk,
     zcube_policies,
 )
+from zcube.controllers.compiler import compile_rules, rules_without
+from zcube.controllers.policies.cycles import buffer_cycle
+from zcube.testbed.emulation.addresses import address
+from zcube.testbed.model.events import cables_named
+from zcube.testbed.model.routing import DETOUR
 
 
 def without(policy, *names):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controllers.compiler import compile_rules
 from tests.controllers.tables import assert_carried, openflow_table, policies, policy_for, route_table
+from zcube.controllers.compiler import compile_rules
 
 
 @pytest.mark.parametrize("table", [openflow_table, route_table])

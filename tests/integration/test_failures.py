@@ -5,24 +5,24 @@ import subprocess
 import pytest
 
 import zcube
-from testbed.emulation import cables
-from testbed.emulation.sandbox import Sandbox
-from testbed.events import cables_named
 from tests.helpers import flows_scenario, read_csv
-from tests.integration.test_forwarding import ENGINES, SMALL, small_lab
-from traffic.probe import trace
+from tests.integration.test_forwarding import ENGINES, SMALL, small_emulator
+from zcube.testbed.emulation import cables
+from zcube.testbed.emulation.sandbox import Sandbox
+from zcube.testbed.model.events import cables_named
+from zcube.traffic.sockets.probe import trace
 
 pytestmark = pytest.mark.integration
 
 
 def trace_through_failures(caller, engine, label, failures):
-    whole, lab = small_lab(engine, label)
+    whole, emulator = small_emulator(engine, label)
     down, seen = frozenset(), []
     for names in failures:
-        before, down = down, frozenset().union(*(cables_named(lab.fabric, name) for name in names))
-        cables.set_down(lab, before, down)
+        before, down = down, frozenset().union(*(cables_named(emulator.fabric, name) for name in names))
+        cables.set_down(emulator, before, down)
         routes = [route for dst in (1, 2, 5) for route in whole.without(down).candidates(0, dst)]
-        seen.append((routes, [trace(lab, route, timeout_s=5) for route in routes]))
+        seen.append((routes, [trace(emulator, route, timeout_s=5) for route in routes]))
     return seen
 
 
@@ -77,15 +77,15 @@ def test_a_transfer_waits_for_a_repair_and_a_slow_link_is_really_slow(tmp_path):
 
 
 def shapers_before_and_after(caller):
-    _, lab = small_lab("linux", "zcube")
+    _, emulator = small_emulator("linux", "zcube")
 
     def shaper():
-        with lab.inside(0):
+        with emulator.inside(0):
             return subprocess.run(["tc", "class", "show", "dev", "g0-eth0"], capture_output=True, text=True).stdout
 
     seen = [shaper()]
     for rate_bps in (20e9, 200e9):
-        cables.set_rate(lab, lab.fabric.ports_of[0][0], rate_bps)
+        cables.set_rate(emulator, emulator.fabric.ports_of[0][0], rate_bps)
         seen.append(shaper())
     return [text.split(" burst")[0] for text in seen]
 
@@ -102,25 +102,25 @@ def test_a_link_too_slow_to_time_is_refused(tmp_path):
 
 
 def restart_after_meddling(caller):
-    _, lab = small_lab("ovs", "zcube")
+    _, emulator = small_emulator("ovs", "zcube")
 
     def ofctl(*words):
         command = ["ovs-ofctl", "-O", "OpenFlow13", "--no-stats", *words]
         return sorted(subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines())
 
     def tables():
-        return [ofctl("dump-flows", switch.name) for switch in lab.fabric.switches]
+        return [ofctl("dump-flows", switch.name) for switch in emulator.fabric.switches]
 
-    whole, down = tables(), cables_named(lab.fabric, "g0-eth0")
-    cables.set_down(lab, frozenset(), down)
+    whole, down = tables(), cables_named(emulator.fabric, "g0-eth0")
+    cables.set_down(emulator, frozenset(), down)
     broken = tables()
     ofctl("del-flows", "leaf2")
     ofctl("add-flow", "leaf3", "priority=999,actions=drop")
-    lab.control.restart()
-    lab.control.settle(down)
+    emulator.control.restart()
+    emulator.control.settle(down)
     restored = tables()
-    lab.control.restart()
-    cables.set_down(lab, down, frozenset())  # while no controller is listening
+    emulator.control.restart()
+    cables.set_down(emulator, down, frozenset())  # while no controller is listening
     return whole, broken, restored, tables()
 
 

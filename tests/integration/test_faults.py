@@ -129,7 +129,11 @@ def test_a_signal_during_the_build_leaves_nothing(tmp_path, number, stage):
 
 @pytest.mark.parametrize(
     ("process", "name"),
-    [("controllers.app", "the controller"), ("ovs-vswitchd", "ovs-vswitchd"), ("ovsdb-server", "ovsdb-server")],
+    [
+        ("zcube.controllers.openflow.app", "the controller"),
+        ("ovs-vswitchd", "ovs-vswitchd"),
+        ("ovsdb-server", "ovsdb-server"),
+    ],
 )
 def test_a_dying_daemon_ends_the_run_and_is_named(tmp_path, process, name):
     with running(tmp_path) as (run, mark):
@@ -142,7 +146,7 @@ def test_a_dying_daemon_ends_the_run_and_is_named(tmp_path, process, name):
 
 def test_a_controller_that_dies_before_it_has_programmed_the_switches(tmp_path):
     with running(tmp_path) as (run, mark):
-        os.kill(wait_for(lambda: find(mark, "controllers.app")), signal.SIGKILL)
+        os.kill(wait_for(lambda: find(mark, "zcube.controllers.openflow.app")), signal.SIGKILL)
         assert "quick: the controller died" in run.stderr.read()
     assert (run.returncode, (tmp_path / "out").exists()) == (3, False)
 

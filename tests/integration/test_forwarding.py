@@ -8,14 +8,14 @@ from collections import Counter
 import pytest
 
 import zcube
-from controllers.policies import make_policy
-from scenarios.engines.labs import LABS
-from testbed.emulation.links import LinkModel
-from testbed.emulation.queues import QueueReader
-from testbed.emulation.sandbox import Sandbox
-from testbed.fabrics import build_fabric
 from tests.helpers import flows_scenario, read_csv
-from traffic.probe import trace
+from zcube.controllers.policies.registry import make_policy
+from zcube.engines.emulated.switches import LABS
+from zcube.testbed.emulation.links import LinkModel
+from zcube.testbed.emulation.queues import QueueReader
+from zcube.testbed.emulation.sandbox import Sandbox
+from zcube.testbed.fabrics import build_fabric
+from zcube.traffic.sockets.probe import trace
 
 pytestmark = pytest.mark.integration
 
@@ -27,16 +27,16 @@ SMALL = "cluster: {gpus: 8, gpus_per_server: 2}\nscale: {rate: 200000, stretch: 
 ENGINES = [pytest.param("ovs", marks=pytest.mark.core_full), "linux"]
 
 
-def small_lab(engine, label):
+def small_emulator(engine, label):
     policy = make_policy(build_fabric(f"{SPECS[label]},gpus_per_server=2"))
     return policy, LABS[engine](policy, LinkModel(rate_scale=20_000, buffer_bytes=123_456))
 
 
 def trace_everything(caller, engine, label):
-    policy, lab = small_lab(engine, label)
+    policy, emulator = small_emulator(engine, label)
     routes = [route for src in (0, 5) for dst in range(8) if src != dst for route in policy.candidates(src, dst)]
-    traces = [trace(lab, route, timeout_s=20) for route in routes]
-    return routes, traces, QueueReader(lab).read()["frames"].tolist(), lab.datapath
+    traces = [trace(emulator, route, timeout_s=20) for route in routes]
+    return routes, traces, QueueReader(emulator).read()["frames"].tolist(), emulator.datapath
 
 
 @pytest.mark.parametrize("label", SPECS)
@@ -50,11 +50,11 @@ def test_probes_follow_the_policy_and_no_other_frame_is_sent(engine, label):
 
 
 def trace_without_rules(caller):
-    policy, lab = small_lab("ovs", "zcube")
+    policy, emulator = small_emulator("ovs", "zcube")
     subprocess.run(["ovs-ofctl", "del-flows", "leaf4"], check=True)
     subprocess.run(["ovs-appctl", "revalidator/wait"], check=True)
     blocked, clear = policy.candidates(0, 7)
-    return blocked, trace(lab, blocked, timeout_s=1), trace(lab, clear, timeout_s=20).delivered
+    return blocked, trace(emulator, blocked, timeout_s=1), trace(emulator, clear, timeout_s=20).delivered
 
 
 def test_the_probe_shows_where_a_packet_is_lost():
@@ -63,16 +63,16 @@ def test_the_probe_shows_where_a_packet_is_lost():
 
 
 def read_back(caller):
-    _, lab = small_lab("ovs", "zcube")
+    _, emulator = small_emulator("ovs", "zcube")
 
     def show(node, *command):
-        with lab.inside(node):
+        with emulator.inside(node):
             return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     shapers = {
         name: show(port.node, "tc", "class", "show", "dev", name) + show(port.node, "tc", "qdisc", "show", "dev", name)
-        for index, port in enumerate(lab.fabric.ports)
-        for name in [lab.fabric.port_name(index)]
+        for index, port in enumerate(emulator.fabric.ports)
+        for name in [emulator.fabric.port_name(index)]
     }
     return shapers, show(8, "ovs-ofctl", "-O", "OpenFlow13", "dump-flows", "leaf1"), show(8, "ip", "route", "show")
 

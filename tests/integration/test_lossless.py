@@ -10,9 +10,9 @@ import pytest
 from scapy.utils import RawPcapReader
 
 import zcube
-from testbed.emulation.features import check_transport
-from testbed.transport import Transport
 from tests.helpers import flows_scenario, read_csv, zcube_command
+from zcube.testbed.emulation.features import check_transport
+from zcube.testbed.model.transport import Transport
 
 pytestmark = pytest.mark.integration
 

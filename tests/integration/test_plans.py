@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import zcube
-from testbed.emulation.bare import BareNetwork
-from testbed.emulation.processes import batch
-from testbed.emulation.sandbox import Sandbox
-from testbed.fabrics import build_fabric
-from testbed.formats.listing import cables_of, interface
 from tests.helpers import zcube_command
+from zcube.testbed.emulation.bare import BareNetwork
+from zcube.testbed.emulation.processes import batch
+from zcube.testbed.emulation.sandbox import Sandbox
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.formats.listing import cables_of, interface
 
 pytestmark = pytest.mark.integration
 SMALL = "zcube,gpus=8,per_switch=4,cables=2"
@@ -40,7 +40,7 @@ def dump_with_lldpd(caller, cables):
     ends = [end for cable in cables for end in cable[:2]]
     for device in network.devices:
         Path(f"/run/{device}.conf").write_text(
-            f"configure system hostname {device.upper()}.lab.example\n"
+            f"configure system hostname {device.upper()}.emulator.example\n"
             "configure lldp tx-interval 1\nconfigure lldp tx-hold 99\n"
         )
         with network.inside(device):
@@ -53,7 +53,7 @@ def dump_with_lldpd(caller, cables):
         ).stdout
 
     def all_heard():
-        return sum(dump(device, "keyvalue").count(".lab.example") for device in network.devices) == len(ends)
+        return sum(dump(device, "keyvalue").count(".emulator.example") for device in network.devices) == len(ends)
 
     network.daemons.wait_until(all_heard, "lldpd")
     return {form: {device: dump(device, form) for device in network.devices} for form in ("json", "json0", "keyvalue")}

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import zcube
-from scenarios import capacity
 from tests.helpers import flows_scenario, read_csv, zcube_command
+from zcube.engines.emulated import capacity
 
 pytestmark = pytest.mark.integration
 

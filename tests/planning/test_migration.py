@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zcube
-from scenarios.planning.migration import Migration, way_back
-from testbed.fabrics import build_fabric
-from testbed.formats.listing import End, cables_of, end_of
-from testbed.planning.reuse import places
 from tests.controllers.tables import specs
 from tests.helpers import read_csv
 from tests.planning.test_plan import ROFT, ZCUBE, planned
+from zcube.planning.design.reuse import places
+from zcube.planning.migration import Migration, way_back
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.formats.listing import End, cables_of, end_of
 
 
 @given(specs, specs, st.integers(1, 4))

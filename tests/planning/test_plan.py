@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given, settings
 
 import zcube
-from scenarios.planning import folder
-from testbed.fabrics import build_fabric
-from testbed.planning.layout import lay_out
-from testbed.planning.plan import Plan
-from testbed.planning.prices import SHIPPED, Prices
-from testbed.planning.site import Site
-from testbed.yamlfile import read_settings
 from tests.controllers.tables import specs
 from tests.helpers import read_csv
+from zcube.planning import folder
+from zcube.planning.design.layout import lay_out
+from zcube.planning.design.plan import Plan
+from zcube.planning.design.prices import SHIPPED, Prices
+from zcube.planning.design.site import Site
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.io.yamlfile import read_settings
 
 PRICES = read_settings(Prices, SHIPPED, "prices")
 ZCUBE, ROFT = (f"{kind},gpus=1024,switch=25.6T" for kind in ("zcube", "roft"))

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zcube
-from scenarios.cabling.check import neighbours_in, wires
-from testbed.fabrics import build_fabric
-from testbed.formats.listing import End, cables_of, interface
-from testbed.lldp.dumps import Neighbour, parse_dump
-from testbed.lldp.faults import find_faults
-from testbed.lldp.names import Names
-from testbed.lldp.survey import survey
 from tests.helpers import zcube_command
+from zcube.planning.cabling.check import neighbours_in, wires
+from zcube.planning.cabling.dumps import Neighbour, parse_dump
+from zcube.planning.cabling.faults import find_faults
+from zcube.planning.cabling.names import Names
+from zcube.planning.cabling.survey import survey
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.formats.listing import End, cables_of, interface
 
 SPEC = "zcube,gpus=16,per_switch=4"
 PLAN = wires(cables_of(build_fabric(SPEC)))

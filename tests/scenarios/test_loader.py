@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from scenarios.jobs import make_jobs
-from scenarios.loader import builtin_names, load_scenario
-from testbed.errors import InputError
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import builtin_names, load_scenario
+from zcube.testbed.errors import InputError
 
 MINIMAL = "fabrics: {a: zcube}\nworkload: {type: kv-burst}\n"
 

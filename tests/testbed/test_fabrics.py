@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zcube
-from testbed.distances import distances
-from testbed.errors import InputError
-from testbed.fabrics import build_fabric
+from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.distances import distances
 
 
 def switches_of(fabric, gpu):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.fluid.solver import Solver
+from zcube.testbed.fluid.solver import Solver
 
 
 def slow_rates(capacities, paths):

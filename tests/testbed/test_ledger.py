@@ -2,15 +2,15 @@ from socket import inet_aton
 
 import pytest
 
-from controllers.compiler import compile_rules, rules_without
-from controllers.policies import make_policy
-from testbed.addresses import address
-from testbed.emulation.pfc.exits import Exits
-from testbed.emulation.pfc.ledger import Ledger
-from testbed.fabric import cable_of, peer
-from testbed.fabrics import build_fabric
-from testbed.routing import Rule
-from testbed.transport import Thresholds
+from zcube.controllers.compiler import compile_rules, rules_without
+from zcube.controllers.policies.registry import make_policy
+from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.pfc.exits import Exits
+from zcube.testbed.emulation.pfc.ledger import Ledger
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.fabric import cable_of, peer
+from zcube.testbed.model.routing import Rule
+from zcube.testbed.model.transport import Thresholds
 
 FABRIC = build_fabric("zcube,gpus=4,per_switch=2")
 LINK = {FABRIC.link_name(port): port for port in range(len(FABRIC.ports))}

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from controllers.policies import make_policy
-from testbed.emulation import machine
-from testbed.errors import MachineError
-from testbed.fabrics import build_fabric
+from zcube.controllers.policies.registry import make_policy
+from zcube.testbed.emulation import machine
+from zcube.testbed.errors import MachineError
+from zcube.testbed.fabrics import build_fabric
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 
-from controllers.policies import make_policy
-from scenarios.engines.fluid import simulate
-from testbed.fabrics import build_fabric
-from testbed.playback import Job
-from testbed.workload import Transfer
+from zcube.controllers.policies.registry import make_policy
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.fluid.simulation import simulate
+from zcube.testbed.model.playback import Job
+from zcube.testbed.model.workload import Transfer
 
 
 class Relay:

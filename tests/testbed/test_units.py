@@ -1,7 +1,7 @@
 import pytest
 
-from testbed.errors import InputError
-from testbed.units import format_rate, format_size, format_time, parse_rate, parse_size
+from zcube.testbed.errors import InputError
+from zcube.testbed.io.units import format_rate, format_size, format_time, parse_rate, parse_size
 
 
 @pytest.mark.parametrize("text", ["400Gbps", "400 Gb/s", "400G", "400gbps", "0.4Tbps", "400 Gbit/s", "4e11bps"])

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zcube
-from scenarios.engines.fluid import simulate
-from scenarios.jobs import by_label, make_jobs
-from scenarios.schema import Scenario
-from testbed.fabrics import build_fabric
-from testbed.settings import validate
 from tests.helpers import read_csv
-from traffic.collectives.all_to_all import all_to_all
-from traffic.collectives.program import Program
+from zcube.scenarios.jobs import by_label, make_jobs
+from zcube.scenarios.schema import Scenario
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.fluid.simulation import simulate
+from zcube.testbed.io.settings import validate
+from zcube.traffic.workloads.collective.all_to_all import all_to_all
+from zcube.traffic.workloads.collective.program import Program
 
 M, B = 48e6, 50e9
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from testbed.errors import InputError
-from testbed.workload import Transfer
-from traffic.flows import read_flows
+from zcube.testbed.errors import InputError
+from zcube.testbed.model.workload import Transfer
+from zcube.traffic.workloads.flows.settings import read_flows
 
 CLEAN = "start_s,src,dst,bytes\n0,g0,g8,1500000\n0.25,g3,g9,2000\n"
 EXPECTED = [(0.0, Transfer(0, 0, 8, 1_500_000)), (0.25, Transfer(1, 3, 9, 2000))]

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from testbed.errors import InputError
-from testbed.fabrics.shape import Cluster
-from testbed.settings import validate
-from traffic.kv_burst import KvBurst
-from traffic.lengths import PROMPTS
+from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics.shape import Cluster
+from zcube.testbed.io.settings import validate
+from zcube.traffic.workloads.common.lengths import PROMPTS
+from zcube.traffic.workloads.kv_burst.settings import KvBurst
 
 
 def starts(seed=1, gpus=32, **settings):

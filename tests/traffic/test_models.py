@@ -3,8 +3,8 @@ import json
 import pytest
 
 import zcube
-from testbed.errors import InputError
 from tests.helpers import read_csv
+from zcube.testbed.errors import InputError
 
 PLAIN = {"model_type": "llama", "num_hidden_layers": 4, "num_attention_heads": 8, "hidden_size": 512}
 

@@ -1,12 +1,12 @@
 import pytest
 
 import zcube
-from scenarios.engines.fluid import simulate
-from scenarios.steps.system import System
 from tests.traffic.test_collectives import job_of
-from traffic.models.experts import experts_of
-from traffic.models.presets import PRESETS
-from traffic.moe.hardware import SHIPPED
+from zcube.testbed.fluid.simulation import simulate
+from zcube.traffic.models.experts import experts_of
+from zcube.traffic.models.presets import PRESETS
+from zcube.traffic.workloads.moe.hardware import SHIPPED
+from zcube.traffic.workloads.moe.system import System
 
 SMALL = {"cluster.gpus": 16, "fabrics": {"up": "scale-up", "mesh": "full-mesh", "out": "scale-out,nic=400G"}}
 

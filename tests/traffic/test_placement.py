@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from scenarios.engines.fluid import simulate
-from scenarios.jobs import make_jobs
-from scenarios.loader import load_scenario
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import load_scenario
+from zcube.testbed.fluid.simulation import simulate
 
 
 def outcomes_of(spec, senders="all", **settings):

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenarios.engines.fluid import simulate
-from scenarios.jobs import make_jobs
-from scenarios.loader import with_overrides
-from scenarios.schema import Scenario
-from scenarios.serving.figures import token_figures
-from testbed.errors import InputError
-from testbed.settings import validate
-from traffic.serving.sharding import held_share, shards
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import with_overrides
+from zcube.scenarios.schema import Scenario
+from zcube.testbed.errors import InputError
+from zcube.testbed.fluid.simulation import simulate
+from zcube.testbed.io.settings import validate
+from zcube.traffic.workloads.serving.analysis import token_figures
+from zcube.traffic.workloads.serving.sharding import held_share, shards
 
 # A server is one GPU. A prompt computes for 1 s; its cache is 10 GB, which is 0.2 s on the wire.
 SIMPLE = {

@@ -4,11 +4,11 @@ import random
 import pytest
 
 import zcube
-from testbed.errors import InputError
-from testbed.settings import validate
 from tests.helpers import public_trace
-from traffic.traces import survey
-from traffic.traces.window import TraceSettings
+from zcube.testbed.errors import InputError
+from zcube.testbed.io.settings import validate
+from zcube.traffic.traces import survey
+from zcube.traffic.traces.window import TraceSettings
 
 AZURE = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
 VIDUR = "arrived_at,num_prefill_tokens,num_decode_tokens\n"

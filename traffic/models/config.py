@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from testbed.errors import InputError, located
-from testbed.textfile import read_text
-from traffic.models.vocabulary import KNOWN_TYPES, NO_PLAIN_DEFAULT, PLAIN_FIELDS, SYNONYMS
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.textfile import read_text
+from zcube.traffic.models.vocabulary import KNOWN_TYPES, NO_PLAIN_DEFAULT, PLAIN_FIELDS, SYNONYMS
 
 MAX_CHARACTERS = 1_000_000
 Config = Mapping[str, Any]

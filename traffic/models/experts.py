@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from testbed.errors import InputError
-from traffic.models.config import Config, Model, count
+from zcube.testbed.errors import InputError
+from zcube.traffic.models.config import Config, Model, count
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from testbed.errors import InputError, suggest
-from testbed.settings import Count, Settings, Size
-from traffic.models.config import Model, read_config, understand
+from zcube.testbed.errors import InputError, suggest
+from zcube.testbed.io.settings import Count, Settings, Size
+from zcube.traffic.models.config import Model, read_config, understand
 
 _FIELDS = ("n_layer", "hidden_size", "num_attention_heads", "vocab_size", "num_experts", "num_experts_per_tok")
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
-from testbed.errors import InputError
+from zcube.testbed.errors import InputError
 
 looks_like_date = re.compile(r":|\d[-/]\d|^\d{8}T\d|^20\d{12}(\.\d+)?$|\.\d\d?\.\d{4}$").search
 

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import field_validator
 
-from testbed.errors import InputError
-from testbed.settings import Settings
-from testbed.tables import Columns, find_heading, normal
+from zcube.testbed.errors import InputError
+from zcube.testbed.io.csvfile import Columns, find_heading, normal
+from zcube.testbed.io.settings import Settings
 
 TimeUnit = Literal["s", "ms", "us", "ns", "min", "days"]
 UNIT_S: dict[str, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "days": 86_400}

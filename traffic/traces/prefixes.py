@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from traffic.traces.reader import Request
+from zcube.traffic.traces.reader import Request
 
 
 class PrefixCache:

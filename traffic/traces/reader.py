@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from testbed.errors import InputError, located
-from testbed.tables import NoHeader, Row, Table, find_heading
-from testbed.textfile import open_lines
-from traffic.traces.dates import date_s, looks_like_date
-from traffic.traces.layout import DATES, UNIT_S, Layout, TraceColumns, find_fields, recognise
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.csvfile import NoHeader, Row, Table, find_heading
+from zcube.testbed.io.textfile import open_lines
+from zcube.traffic.traces.dates import date_s, looks_like_date
+from zcube.traffic.traces.layout import DATES, UNIT_S, Layout, TraceColumns, find_fields, recognise
 
 MAX_TOKENS = 100_000_000
 

@@ -9,10 +9,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.errors import InputError
-from traffic.traces.layout import Layout
-from traffic.traces.prefixes import PrefixCache
-from traffic.traces.reader import Trace, open_trace
+from zcube.testbed.errors import InputError
+from zcube.traffic.traces.layout import Layout
+from zcube.traffic.traces.prefixes import PrefixCache
+from zcube.traffic.traces.reader import Trace, open_trace
 
 MAX_ROWS = 40_000_000
 MAX_BLOCKS = 2_000_000  # that are remembered in order to count repeated prefixes

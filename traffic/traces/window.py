@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.errors import InputError, located
-from testbed.settings import Natural, NotNegative, Positive, Settings
-from traffic.traces.layout import TraceColumns
-from traffic.traces.reader import Request, Trace, open_trace
-from traffic.traces.survey import Survey, survey
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.settings import Natural, NotNegative, Positive, Settings
+from zcube.traffic.traces.layout import TraceColumns
+from zcube.traffic.traces.reader import Request, Trace, open_trace
+from zcube.traffic.traces.survey import Survey, survey
 
 MAX_REQUESTS = 2_000_000
 _HALF_MICROSECOND_S = 5e-7  # times are kept to the microsecond, which is all that a double holds of a date

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from zcube.options import JobsOption, JsonOption, OverwriteOption
-from zcube.terminal import TerminalProgress, console, print_json, print_table
+from zcube.commands.options import JobsOption, JsonOption, OverwriteOption
+from zcube.commands.terminal import TerminalProgress, console, print_json, print_table
 
 
 def claims(
@@ -15,7 +15,8 @@ def claims(
         ),
     ] = None,
     assumptions: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own, in the form of scenarios/claims/assumptions.yaml.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Your own, in the form of zcube/studies/claims/assumptions.yaml."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/claims-TIME if not given.")
@@ -28,9 +29,9 @@ def claims(
 
     Example: zcube claims --out results/claims
     """
-    from scenarios.claims.runner import run_claims
-    from scenarios.report.claims_tables import evidence
-    from scenarios.workers import cores
+    from zcube.studies.claims.evidence import evidence
+    from zcube.studies.claims.runner import run_claims
+    from zcube.studies.workers import cores
 
     progress = TerminalProgress()
     summary = run_claims(

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from zcube.options import JsonOption
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption
+from zcube.commands.terminal import print_json
 
 
 def doctor(
@@ -13,8 +13,8 @@ def doctor(
 
     Example: sudo zcube doctor
     """
-    from scenarios.doctor import examine
-    from scenarios.schema import packet_engine
+    from zcube.engines.emulated.doctor import examine
+    from zcube.scenarios.schema import packet_engine
 
     checks = []
     for check in examine(packet_engine(engine)):

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.options import JsonOption, SetOption, pairs
-from zcube.terminal import TerminalProgress, print_json
+from zcube.commands.options import JsonOption, SetOption, pairs
+from zcube.commands.terminal import TerminalProgress, print_json
 
 
 def export(

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from scenarios.words import counted
-from testbed.units import format_rate
 from zcube import api
-from zcube.options import JsonOption, SpecArgument
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption, SpecArgument
+from zcube.commands.terminal import print_json
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.io.wording import counted
 
 
 def fabric(spec: SpecArgument, as_json: JsonOption = False) -> None:

@@ -3,12 +3,12 @@ from typing import Annotated, Any
 
 import typer
 
-from scenarios.words import counted
-from testbed.units import format_size
 from zcube import api
 from zcube.commands.fabric import fabric_lines
-from zcube.options import JsonOption, pairs
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption, pairs
+from zcube.commands.terminal import print_json
+from zcube.testbed.io.units import format_size
+from zcube.testbed.io.wording import counted
 
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 

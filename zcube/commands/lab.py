@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from zcube.options import JsonOption
-from zcube.terminal import TerminalProgress, print_json
+from zcube.commands.options import JsonOption
+from zcube.commands.terminal import TerminalProgress, print_json
 
 lab = typer.Typer(help="Five graded labs for a course.\n\nExample: zcube lab start wiring lab1", no_args_is_help=True)
 
@@ -17,7 +17,7 @@ def list_labs(as_json: JsonOption = False) -> None:
 
     Example: zcube lab list
     """
-    from scenarios.labs.catalogue import LABS
+    from zcube.teaching.catalogue import LABS
 
     if as_json:
         keys = ("name", "title", "files", "needs_root")
@@ -40,7 +40,7 @@ def start(
 
     Example: zcube lab start wiring lab1
     """
-    from scenarios.labs import catalogue
+    from zcube.teaching import catalogue
 
     found = catalogue.find_lab(name)
     files = catalogue.start(found, folder)
@@ -67,8 +67,8 @@ def check(
 
     Example: zcube lab check wiring lab1
     """
-    from scenarios.labs.catalogue import find_lab
-    from scenarios.labs.grader import grade_folder
+    from zcube.teaching.catalogue import find_lab
+    from zcube.teaching.grader import grade_folder
 
     found = find_lab(name)
     result = grade_folder(found, folder, out, timeout or (300 if found.needs_root else 60), TerminalProgress())

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.options import JsonOption, OverwriteOption, SetOption, SpecArgument, pairs
-from zcube.terminal import TerminalProgress, print_json, print_sections
+from zcube.commands.options import JsonOption, OverwriteOption, SetOption, SpecArgument, pairs
+from zcube.commands.terminal import TerminalProgress, print_json, print_sections
 
 
 def plan(
@@ -29,7 +29,7 @@ def plan(
 
     Example: zcube plan zcube,gpus=1024,switch=25.6T --against roft,gpus=1024,switch=25.6T --set rack_kw=60
     """
-    from scenarios.report.plan import sections
+    from zcube.planning.page import sections
 
     summary = api.plan(
         spec,

@@ -1,8 +1,8 @@
 import typer
 
 from zcube import api
-from zcube.options import JsonOption, PlanArgument
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption, PlanArgument
+from zcube.commands.terminal import print_json
 
 
 def prove(plan_dir: PlanArgument, as_json: JsonOption = False) -> None:

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from testbed.errors import MachineError
-from zcube.options import JsonOption
-from zcube.terminal import console, print_comparison, print_json
+from zcube.commands.options import JsonOption
+from zcube.commands.terminal import console, print_comparison, print_json
+from zcube.testbed.errors import MachineError
 
 
 def report(
@@ -15,8 +15,8 @@ def report(
 
     Example: zcube report results/my-run
     """
-    from scenarios.report.page import write_report
-    from scenarios.results import read_summary
+    from zcube.reports.page import write_report
+    from zcube.runner.folder import read_summary
 
     try:
         page = write_report(folder)

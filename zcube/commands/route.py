@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.options import JsonOption, PolicyOption, SpecArgument
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption, PolicyOption, SpecArgument
+from zcube.commands.terminal import print_json
 
 
 def route(

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from scenarios.report.cells import deadlocked
-from zcube.options import EngineOption, FabricOption, JsonOption, OverwriteOption, SetOption, pairs
-from zcube.terminal import TerminalProgress, print_comparison, print_json
+from zcube.commands.options import EngineOption, FabricOption, JsonOption, OverwriteOption, SetOption, pairs
+from zcube.commands.terminal import TerminalProgress, print_comparison, print_json
+from zcube.reports.cells import deadlocked
 
 
 def run(
@@ -39,15 +39,15 @@ def run(
 
     Example: sudo zcube run kv-burst --set workload.load=0.8
     """
-    from scenarios.loader import load_scenario
-    from scenarios.overrides import with_policies
+    from zcube.scenarios.loader import load_scenario
+    from zcube.scenarios.overrides import with_policies
 
     overrides = pairs("--set", set_, "workload.load=0.8")
     loaded = load_scenario(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
     policies = {label: given for label, _, given in (entry.rpartition("=") for entry in policy or [])}
     loaded, functions = with_policies(loaded, policies.pop("", None), policies)
 
-    from scenarios.runner import run_scenario  # slow to load, so a mistake above is reported first
+    from zcube.runner.experiment import run_scenario  # slow to load, so a mistake above is reported first
 
     progress = TerminalProgress()
     results = run_scenario(loaded, out, overwrite, progress, functions)

@@ -1,5 +1,5 @@
-from zcube.options import JsonOption
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption
+from zcube.commands.terminal import print_json
 
 
 def schema(as_json: JsonOption = False) -> None:
@@ -7,6 +7,6 @@ def schema(as_json: JsonOption = False) -> None:
 
     Example: zcube schema > scenario.schema.json
     """
-    from scenarios.json_schema import json_schema
+    from zcube.scenarios.json_schema import json_schema
 
     print_json(json_schema())

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from zcube.options import PolicyOption, SpecArgument
-from zcube.terminal import TerminalProgress
+from zcube.commands.options import PolicyOption, SpecArgument
+from zcube.commands.terminal import TerminalProgress
 
 
 def shell(
@@ -25,13 +25,13 @@ def shell(
 
     Example: sudo zcube shell zcube,gpus=32,per_switch=8
     """
-    from scenarios.bench.setup import set_up
-    from testbed.emulation.sandbox import Sandbox
+    from zcube.live.setup import set_up
+    from zcube.testbed.emulation.sandbox import Sandbox
 
     setup = set_up(spec, engine, policy, pfc, rate_scale, controller)
     for warning in setup.warnings:
         TerminalProgress().note(f"Warning: {warning}")
-    from scenarios.bench.shell import interact  # it loads Mininet, which only Linux can
+    from zcube.live.shell import interact  # it loads Mininet, which only Linux can
 
     def leave_ctrl_c_to_mininet(_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

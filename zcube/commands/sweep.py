@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from testbed.errors import InputError, MachineError, located
-from zcube.options import EngineOption, FabricOption, JobsOption, JsonOption, SetOption, pairs
-from zcube.terminal import TerminalProgress, print_json, print_table
+from zcube.commands.options import EngineOption, FabricOption, JobsOption, JsonOption, SetOption, pairs
+from zcube.commands.terminal import TerminalProgress, print_json, print_table
+from zcube.testbed.errors import InputError, MachineError, located
 
 
 def sweep(
@@ -38,8 +38,8 @@ def sweep(
 
     Example: zcube sweep serving --engine fluid --vary workload.load=0.3:0.9:0.2 --vary cluster.nic=100G,400G
     """
-    from scenarios.report.sweep_table import sweep_grid
-    from scenarios.sweep.grid import make_points, parse_seeds, parse_values
+    from zcube.reports.sweep_table import sweep_grid
+    from zcube.studies.sweeps.points import make_points, parse_seeds, parse_values
 
     grid = {}
     for key, values in pairs("--vary", vary, "workload.load=0.2,0.5").items():
@@ -50,8 +50,8 @@ def sweep(
     settings = pairs("--set", set_, "workload.load=0.8")
     points = make_points(scenario, grid, parse_seeds(seeds), settings, engine, fabric or ())
 
-    from scenarios.sweep.runner import run_sweep  # slow to load, so a mistake above is reported first
-    from scenarios.workers import cores
+    from zcube.studies.sweeps.runner import run_sweep  # slow to load, so a mistake above is reported first
+    from zcube.studies.workers import cores
 
     progress = TerminalProgress()
     summary = run_sweep(points, out, metric or (), scheduler, jobs or cores(), progress)

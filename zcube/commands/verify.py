@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from scenarios.words import counted, some
 from zcube import api
-from zcube.options import JsonOption, PlanArgument
-from zcube.terminal import print_json
+from zcube.commands.options import JsonOption, PlanArgument
+from zcube.commands.terminal import print_json
+from zcube.testbed.io.wording import counted, some
 
 
 def verify(

@@ -9,16 +9,16 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 
-from testbed.emulation.forked import Forked
-from testbed.emulation.lab import Lab
-from testbed.emulation.namespaces import inside
-from testbed.emulation.pfc.exits import Exits
-from testbed.emulation.pfc.gates import Gates
-from testbed.emulation.pfc.ledger import Ledger
-from testbed.emulation.pfc.log import Pause, PauseLog
-from testbed.emulation.pfc.tap import MAC_CONTROL, Tap
-from testbed.emulation.queues import QueueReader
-from testbed.routing import Rules
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.forked import Forked
+from zcube.testbed.emulation.namespaces import inside
+from zcube.testbed.emulation.pfc.exits import Exits
+from zcube.testbed.emulation.pfc.gates import Gates
+from zcube.testbed.emulation.pfc.ledger import Ledger
+from zcube.testbed.emulation.pfc.log import Pause, PauseLog
+from zcube.testbed.emulation.pfc.tap import MAC_CONTROL, Tap
+from zcube.testbed.emulation.queues import QueueReader
+from zcube.testbed.model.routing import Rules
 
 MOST_CAPTURED = 100_000
 
@@ -28,31 +28,33 @@ _SHORTEST_DEADLOCK_S = 2.0
 _PAUSE_TYPE = MAC_CONTROL.to_bytes(2, "big")
 
 
-def start_agent(lab: Lab, later_rules: Sequence[Rules] = (), slowed_bps: Sequence[float] = ()) -> Forked[PauseLog]:
+def start_agent(
+    emulator: Emulator, later_rules: Sequence[Rules] = (), slowed_bps: Sequence[float] = ()
+) -> Forked[PauseLog]:
     """It ends by itself, with its log, if it finds a deadlock.
 
     `later_rules` hold after each change to come, and `slowed_bps` are the rates that those give to links.
     """
-    return Forked("the PFC control loop", _Agent(lab, later_rules, slowed_bps).run)
+    return Forked("the PFC control loop", _Agent(emulator, later_rules, slowed_bps).run)
 
 
 class _Agent:
-    def __init__(self, lab: Lab, later_rules: Sequence[Rules], slowed_bps: Sequence[float]) -> None:
-        fabric, transport = lab.fabric, lab.model.transport
+    def __init__(self, emulator: Emulator, later_rules: Sequence[Rules], slowed_bps: Sequence[float]) -> None:
+        fabric, transport = emulator.fabric, emulator.model.transport
         self._thresholds = transport.thresholds
-        self._exits = [Exits(fabric, rules) for rules in (lab.forwarding.rules, *later_rules)]
-        self._changes_begun = lab.changes_begun
+        self._exits = [Exits(fabric, rules) for rules in (emulator.forwarding.rules, *later_rules)]
+        self._changes_begun = emulator.changes_begun
         self._ledger = Ledger(fabric, transport.thresholds, self._exits[0])
-        self._gates = Gates(lab)
-        self._reader = QueueReader(lab)
+        self._gates = Gates(emulator)
+        self._reader = QueueReader(emulator)
         self._taps = []
-        for pid, ports in lab.ports_by_namespace().items():
+        for pid, ports in emulator.ports_by_namespace().items():
             if fabric.tier(ports[0]) != "nic":
                 with inside(pid):
                     self._taps.append(Tap(len(ports)))
-        self._bytes_per_s = [lab.model.wire_bps(port.rate_bps) / 8 for port in fabric.ports]
+        self._bytes_per_s = [emulator.model.wire_bps(port.rate_bps) / 8 for port in fabric.ports]
         slowest_bps = min(*slowed_bps, *(port.rate_bps for port in fabric.ports))
-        longest_wait_s = 8 * transport.lossless_bytes(fabric) / lab.model.wire_bps(slowest_bps)
+        longest_wait_s = 8 * transport.lossless_bytes(fabric) / emulator.model.wire_bps(slowest_bps)
         self._deadlock_s = max(_SHORTEST_DEADLOCK_S, 2 * longest_wait_s)
         self._paused_s: dict[int, float] = {}
         self._log = PauseLog()

@@ -1,8 +1,8 @@
 """The port by which a switch's rules send a frame on."""
 
-from testbed.addresses import decode
-from testbed.fabric import Fabric
-from testbed.routing import DROP, Rules
+from zcube.testbed.emulation.addresses import decode
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.routing import DROP, Rules
 
 
 class Exits:

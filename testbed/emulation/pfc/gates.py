@@ -8,12 +8,12 @@ import socket
 import struct
 from contextlib import suppress
 
-from testbed.emulation import netlink
-from testbed.emulation.lab import Lab
-from testbed.emulation.links import GATE_HANDLE
-from testbed.emulation.namespaces import inside
-from testbed.emulation.pfc.tap import MAC_CONTROL
-from testbed.fabric import peer
+from zcube.testbed.emulation import netlink
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.links import GATE_HANDLE
+from zcube.testbed.emulation.namespaces import inside
+from zcube.testbed.emulation.pfc.tap import MAC_CONTROL
+from zcube.testbed.model.fabric import peer
 
 LOSSLESS_PRIORITY = 3  # as is usual for RoCE
 
@@ -30,19 +30,19 @@ _WAKE_UP = (bytes.fromhex("0180c200000e 020000000000 88b5")).ljust(60, b"\0")  #
 
 
 class Gates:
-    def __init__(self, lab: Lab) -> None:
-        self._fabric = lab.fabric
-        self._counts = lab.pause_counts
-        self._options = {paused: _parameters(paused, lab.model.buffer_bytes) for paused in (False, True)}
+    def __init__(self, emulator: Emulator) -> None:
+        self._fabric = emulator.fabric
+        self._counts = emulator.pause_counts
+        self._options = {paused: _parameters(paused, emulator.model.buffer_bytes) for paused in (False, True)}
         self._netlink: dict[int, socket.socket] = {}  # by port
         self._wire: dict[int, socket.socket] = {}
-        for pid, ports in lab.ports_by_namespace().items():
+        for pid, ports in emulator.ports_by_namespace().items():
             with inside(pid):
                 link = netlink.route_socket()
                 wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
             wire.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, _PAST_THE_SHAPER)
             wire.setblocking(False)
-            lab.packet_sockets.append(wire)
+            emulator.packet_sockets.append(wire)
             self._netlink |= dict.fromkeys(ports, link)
             self._wire |= dict.fromkeys(ports, wire)
 

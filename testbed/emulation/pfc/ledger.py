@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from testbed.emulation.pfc.exits import Exits
-from testbed.fabric import Fabric, peer
-from testbed.graphs import find_cycle
-from testbed.transport import Thresholds
+from zcube.testbed.emulation.pfc.exits import Exits
+from zcube.testbed.model.fabric import Fabric, peer
+from zcube.testbed.model.graphs import find_cycle
+from zcube.testbed.model.transport import Thresholds
 
 _DESTINATION = slice(30, 34)
 _LOST_AFTER_S = 0.2  # longer than a frame takes from an ingress port to its queue

@@ -6,7 +6,7 @@ import socket
 import struct
 from collections.abc import Iterator
 
-from testbed.emulation.links import FIRST_IFINDEX, PRIORITY_TOS
+from zcube.testbed.emulation.links import FIRST_IFINDEX, PRIORITY_TOS
 
 MAC_CONTROL = 0x8808  # the EtherType of pause frames
 

@@ -1,0 +1,1 @@
+"""The os-ken (Ryu) apps, and the processes that run them."""

@@ -1,0 +1,58 @@
+"""One switch's OpenFlow table, changed only where it differs from what is wanted, so that no frame meets a gap."""
+
+from typing import Any
+
+from os_ken.ofproto import ether, ofproto_v1_3, ofproto_v1_3_parser
+
+from zcube.testbed.emulation.addresses import masked_match
+from zcube.testbed.model.routing import DROP, Rule
+
+ofp, parser = ofproto_v1_3, ofproto_v1_3_parser
+
+Key = tuple[int, int, tuple[tuple[str, Any], ...]]  # table, priority, and the fields that are matched
+
+_THE_REST: Key = (0, 0, ())
+_EXACT = "255.255.255.255"
+
+
+class FlowTable:
+    def __init__(self, datapath: Any) -> None:
+        self.known = False  # whether the switch has listed all that it holds
+        self._datapath = datapath
+        self._out_ports: dict[Key, int | None] = {}  # None for what we did not write ourselves
+
+    def learn(self, reply: Any) -> None:
+        for flow in reply.body:
+            self._out_ports[flow.table_id, flow.priority, tuple(sorted(flow.match.items()))] = None
+        self.known = not reply.flags & ofp.OFPMPF_REPLY_MORE
+
+    def become(self, rules: list[Rule]) -> None:
+        """Ends with a barrier. What no rule matches is dropped."""
+        wanted = {_THE_REST: DROP} | {_key(rule): rule.out_port for rule in rules}
+        for key, out_port in wanted.items():
+            if self._out_ports.get(key) != out_port:
+                self._modify(key, instructions=_instructions(out_port))
+        for key in self._out_ports.keys() - wanted.keys():
+            self._modify(key, command=ofp.OFPFC_DELETE_STRICT, out_port=ofp.OFPP_ANY, out_group=ofp.OFPG_ANY)
+        self._out_ports = dict(wanted)
+        self._datapath.send_msg(parser.OFPBarrierRequest(self._datapath))
+
+    def _modify(self, key: Key, **how: Any) -> None:
+        table, priority, fields = key
+        match = parser.OFPMatch(**dict(fields))
+        self._datapath.send_msg(
+            parser.OFPFlowMod(self._datapath, table_id=table, priority=priority, match=match, **how)
+        )
+
+
+def _key(rule: Rule) -> Key:
+    """As the switch will list it: a full mask comes back as none."""
+    value, mask = masked_match(rule)
+    return 0, rule.priority, (("eth_type", ether.ETH_TYPE_IP), ("ipv4_dst", value if mask == _EXACT else (value, mask)))
+
+
+def _instructions(out_port: int) -> list[Any]:
+    if out_port == DROP:
+        return []
+    actions = [parser.OFPActionDecNwTtl(), parser.OFPActionOutput(out_port)]
+    return [parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, actions)]

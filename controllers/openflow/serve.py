@@ -1,0 +1,30 @@
+"""Starts os-ken apps, which os-ken no longer has a command for."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from os_ken import cfg
+from os_ken.base.app_manager import AppManager
+
+Handler = Callable[[Any, Any], None]
+
+
+def serve(module: str, port: str, *options: str) -> None:
+    logging.basicConfig(level=logging.WARNING)
+    cfg.CONF(args=["--ofp-listen-host", "127.0.0.1", "--ofp-tcp-listen-port", port, *options], default_config_files=[])
+    AppManager.run_apps([module, "os_ken.controller.ofp_handler"])
+
+
+def loud(handler: Handler) -> Handler:
+    """os-ken would swallow a handler's exception, and the emulator would wait in vain."""
+
+    @functools.wraps(handler)
+    def wrapped(app: Any, event: Any) -> None:
+        try:
+            handler(app, event)
+        except Exception as error:
+            print(f"error in {handler.__name__}: {error!r}", flush=True)
+
+    return wrapped

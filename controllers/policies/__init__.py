@@ -1,0 +1,1 @@
+"""Routing policies: pure functions from a fabric and its failures to paths."""

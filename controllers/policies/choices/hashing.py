@@ -1,0 +1,11 @@
+"""Each queue pair draws a path from the seed, blind to load, as a switch's ECMP hash would."""
+
+from collections.abc import Sequence
+
+from zcube.testbed.model.load import Load
+from zcube.testbed.model.router import Demand, Router
+from zcube.testbed.model.routing import Route
+
+
+def hashing(router: Router, demand: Demand, load: Load) -> Sequence[Route]:
+    return router.draw(demand.transfer.src, demand.transfer.dst, demand.queue_pairs, demand.key)

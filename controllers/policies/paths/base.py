@@ -1,0 +1,49 @@
+"""What all sets of paths have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.routing import Route
+
+
+class Paths(ABC):
+    """The ways from a leaf to a GPU on a whole fabric, listed one at a time, so no table of all pairs is needed.
+
+    A way depends on the leaf and not on the sender, which is why rules never grow with GPU pairs.
+    """
+
+    def __init__(self, fabric: Fabric) -> None:
+        self.fabric = fabric
+
+    @property
+    @abstractmethod
+    def lanes(self) -> int:
+        """How many an emulator's addresses must tell apart."""
+
+    @abstractmethod
+    def ways(self, leaf: int, dst: int) -> int:
+        """How many ways lead from a leaf to a GPU."""
+
+    @abstractmethod
+    def way(self, leaf: int, dst: int, index: int) -> Route:
+        """One of them, beginning at a port of the leaf."""
+
+    def exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
+        """The NIC ports that a transfer may leave by, each with the ways that it may take from there."""
+        sender = self.fabric.sender(src, dst)
+        return [] if sender is None or sender == dst else self._exits(sender, dst)
+
+    def _exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
+        return [(port, range(self.ways(self.fabric.far_node(port), dst))) for port in self.fabric.ports_of[src]]
+
+    def route(self, port: int, dst: int, index: int) -> Route:
+        onward = self.way(self.fabric.far_node(port), dst, index)
+        return Route((port, *onward.ports), onward.lane)
+
+    def between(self, src: int, dst: int) -> list[Route]:
+        return [self.route(port, dst, index) for port, indices in self.exits(src, dst) for index in indices]
+
+    def acknowledgements(self, route: Route) -> Sequence[int]:
+        """Ports on the cables that a route's acknowledgements come back over."""
+        return route.ports

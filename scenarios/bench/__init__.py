@@ -1,1 +1,0 @@
-"""A lab to work on by hand: from the shell, or from Python."""

@@ -1,1 +1,0 @@
-"""The cabling check: on dumps from a real fabric, or live on an emulated one."""

@@ -1,1 +1,0 @@
-"""What results add for the workloads `collective` and `moe`."""

@@ -1,0 +1,43 @@
+"""The emulator's addresses: 10.T.x.y, where x.y is the GPU's index plus one and T = 64 × NIC port + lane.
+
+T has room for four ports. On a NIC with more, the top bits of x count the fours.
+"""
+
+from ipaddress import IPv4Address
+
+from zcube.testbed.model.routing import DETOUR, Rule
+
+PORTS_WITH_PREFIX = 4
+MAX_LANES = 63  # the 64th is for detours
+PORT_PREFIX_LENGTH = 10
+LANE_PREFIX_LENGTH = 16
+
+_NETWORK = 10 << 24
+
+
+def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
+    return str(IPv4Address(_NETWORK | nic_port % 4 << 22 | lane % 64 << 16 | nic_port // 4 << 12 | gpu + 1))
+
+
+def decode(packed: bytes) -> tuple[int, int, int]:
+    """The GPU, NIC port and lane of an address."""
+    nic_port, lane = divmod(packed[1], 64)
+    fours, gpu = divmod(packed[2] << 8 | packed[3], 1 << 12)
+    return gpu - 1, 4 * fours + nic_port, DETOUR if lane == MAX_LANES else lane
+
+
+def network(nic_port: int, lane: int = 0) -> str:
+    """The address at which a NIC port's prefix, or that of one of its lanes, begins."""
+    return address(-1, nic_port % 4, lane)
+
+
+def masked_match(rule: Rule) -> tuple[str, str]:
+    """The destination address and mask that a rule matches."""
+    value, mask = _NETWORK, 0xFF << 24
+    gpu_bits = None if rule.gpu is None else rule.gpu + 1
+    fours = None if rule.nic_port is None else rule.nic_port // 4
+    for field, shift, width in ((rule.nic_port, 22, 2), (rule.lane, 16, 6), (fours, 12, 4), (gpu_bits, 0, 12)):
+        if field is not None:
+            value |= field % (1 << width) << shift
+            mask |= (1 << width) - 1 << shift
+    return str(IPv4Address(value)), str(IPv4Address(mask))

@@ -1,0 +1,117 @@
+"""A fabric's hosts and shaped cables, inside a sandbox. Its switches are started separately."""
+
+import ctypes
+import mmap
+import os
+import socket
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from zcube.testbed.emulation import hosts, links, machine, mininet_objects
+from zcube.testbed.emulation.links import LinkModel
+from zcube.testbed.emulation.namespaces import inside, set_sysctls
+from zcube.testbed.emulation.processes import Daemons, batch
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.fabric import Fabric, peer
+from zcube.testbed.model.routing import Forwarding
+
+
+class ControlPlane(Protocol):
+    """What keeps the switches' rules right."""
+
+    def expect(self, down: frozenset[int]) -> None:
+        """Those cables are down, or about to be."""
+
+    def settle(self, down: frozenset[int]) -> None:
+        """Return once frames are routed round just those cables."""
+
+    def restart(self) -> None: ...
+
+
+class Emulator:
+    """With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's.
+
+    With `own_macs` each NIC port has an Ethernet address of its own, which every host knows.
+    """
+
+    control: ControlPlane  # once the switches are started
+
+    def __init__(
+        self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool, own_macs: bool = False
+    ) -> None:
+        if os.getpid() != 1:
+            raise MachineError("an emulator can only be built inside a Sandbox")
+        self.fabric = fabric
+        self.forwarding = forwarding
+        self.model = model
+        self.daemons = Daemons()
+        self.datapath = ""  # what forwards the frames, once the switches are started
+        self.packet_sockets: list[socket.socket] = []  # ours, and copies of the userspace datapath's
+        self.changes_begun = ctypes.c_int.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))  # forked processes see it too
+        self.pause_counts = (ctypes.c_int * len(fabric.ports)).from_buffer(mmap.mmap(-1, 4 * len(fabric.ports) + 4))
+        self.own_macs = own_macs
+        self.switch_namespaces = switch_namespaces
+        self._pids: list[int] = []
+        machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))
+        set_sysctls(hosts.NODE_SYSCTLS)
+        batch("ip", ["link set lo up"])
+
+    def build(self) -> None:
+        fabric = self.fabric
+        self.net = mininet_objects.add_nodes(fabric, self.switch_namespaces)
+        self._pids = [node.pid if node.inNamespace else 1 for node in map(self.net.get, fabric.names)]
+        for pid in self.ports_by_namespace():
+            with inside(pid):
+                set_sysctls(hosts.NODE_SYSCTLS | hosts.tcp_sysctls(self.model.transport.congestion_control))
+        cables = range(0, len(fabric.ports), 2)
+        batch("ip", (f"link add {self._end(port)} type veth peer {self._end(peer(port))}" for port in cables))
+        mininet_objects.add_links(self.net, fabric)
+        # Queues go on while the ports are still down: on a live port each costs a wait in the kernel.
+        for pid, ports in self.ports_by_namespace().items():
+            with inside(pid):
+                batch("tc", (line for port in ports for line in links.shaping(fabric, port, self.model)))
+        timeout_s = self.model.timeout_s(fabric)
+        for gpu in range(fabric.gpus):
+            with self.inside(gpu):
+                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.own_macs))
+
+    def stop(self) -> None:
+        """Optional: it only makes the sandbox end sooner.
+
+        Closing a packet socket waits some 15 ms in the kernel, and a dying ovs-vswitchd would wait for
+        each of its hundreds in turn. We hold the last copies, so we can wait for all at once.
+        """
+        for name in list(self.daemons.processes):
+            self.daemons.stop(name)
+        with ThreadPoolExecutor(64) as pool:
+            pool.map(socket.socket.close, self.packet_sockets)
+
+    def mac(self, port: int) -> str:
+        node, number, _ = self.fabric.ports[port]
+        return hosts.own_mac(node, number) if self.own_macs else hosts.MAC
+
+    def inside(self, node: int) -> AbstractContextManager[None]:
+        return inside(self._pids[node])
+
+    def ports_by_namespace(self) -> dict[int, list[int]]:
+        """The ports in each namespace, by the id of a process in it."""
+        grouped: dict[int, list[int]] = defaultdict(list)
+        for pid, ports in zip(self._pids, self.fabric.ports_of, strict=True):
+            grouped[pid] += ports
+        return grouped
+
+    def tcp_timeouts(self) -> int:
+        """How often any host's retransmission timer has fired."""
+        total = 0
+        for pid in self._pids[: self.fabric.gpus]:
+            with open(f"/proc/{pid}/net/netstat") as counters:
+                names, values = counters.readline().split(), counters.readline().split()
+            total += int(values[names.index("TCPTimeouts")])
+        return total
+
+    def _end(self, port: int) -> str:
+        # A bridge's ports keep their own addresses, so that the kernel beneath it ignores their frames.
+        pid = self._pids[self.fabric.ports[port].node]
+        return links.veth_end(self.fabric, port, pid, None if pid == 1 else self.mac(port))

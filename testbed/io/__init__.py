@@ -1,0 +1,1 @@
+"""Reading users' files and settings, writing files, and putting numbers into words."""

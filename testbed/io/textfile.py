@@ -1,0 +1,75 @@
+"""Opens text files however they were saved: UTF-8 or UTF-16, with or without a mark, any line ending."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from zcube.testbed.errors import InputError, located
+
+MAX_LINE_CHARACTERS = 1_000_000
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The file's lines, as a stream. Input errors raised in the block are prefixed with its name."""
+    with located(str(path)):
+        try:
+            with path.open("rb") as raw:
+                stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+                with io.TextIOWrapper(stream, _encoding(stream.peek(64)), errors="replace") as text:
+                    yield _lines(text)
+        except FileNotFoundError:
+            raise InputError("no such file") from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_text(path: Path, most_characters: int, expected: str) -> str:
+    """A small file, whole. `expected` says what kind, as in "a scenario"."""
+    text = io.StringIO()
+    with open_lines(path) as lines:
+        for line in lines:
+            if text.tell() + text.write(line) > most_characters:
+                raise InputError(f"it is over the limit of {most_characters:,} characters; is this {expected}?")
+    return text.getvalue()
+
+
+def fields_by_line(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    """The number and the words of each line that has any before a #."""
+    return ((number, fields) for number, text in enumerate(lines, 1) if (fields := text.partition("#")[0].split()))
+
+
+def whole_numbers(fields: list[str]) -> list[int]:
+    for field in fields:
+        if not (field.isdecimal() and len(field) < 19):
+            raise InputError(f"expected a whole number, not {field!r:.40}")
+    return list(map(int, fields))
+
+
+def _encoding(head: bytes) -> str:
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("this is a workbook or an archive, not text; save it as CSV")
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    if b"\0" in head[:2]:
+        return "utf-16-be" if head[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def _lines(text: io.TextIOBase) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
+        if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
+            raise InputError(f"line {number} is binary, or over {MAX_LINE_CHARACTERS:,} characters; give a text file")
+        yield line.replace("\x1a", "")  # DOS tools end a file with this

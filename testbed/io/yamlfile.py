@@ -1,0 +1,80 @@
+"""Reads YAML as plain text, lists and mappings, and leaves it to the schema to say what is a number.
+
+YAML's own guesses would turn `name: no` into false and `seed: 010` into 8, and let a repeated key win silently.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import field_validator
+
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.settings import Natural, S, Settings, validate
+from zcube.testbed.io.textfile import read_text
+
+MAX_CHARACTERS = 1_000_000
+MAX_VALUES = 100_000  # after aliases are expanded
+MAX_DEPTH = 20
+
+
+class SettingsFile(Settings):
+    """Settings that users keep in a file of their own."""
+
+    format: Natural = 1
+
+    @field_validator("format")
+    @classmethod
+    def _readable_format(cls, number: int) -> int:
+        if number != 1:
+            raise InputError(f"this release reads format 1, not {number}; upgrade zcube-testbed")
+        return number
+
+
+def read_settings(kind: type[S], path: Path, expected: str) -> S:
+    text = read_text(path, MAX_CHARACTERS, expected)
+    with located(str(path)):
+        return validate(kind, parse_yaml(text) or {})
+
+
+def parse_yaml(text: str) -> Any:
+    budget = MAX_VALUES
+
+    def convert(node: yaml.Node, depth: int) -> Any:
+        nonlocal budget
+        budget -= 1
+        if budget < 0 or depth > MAX_DEPTH:
+            raise RecursionError
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag == "tag:yaml.org,2002:null" else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [convert(item, depth + 1) for item in node.value]
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value_node in node.value:
+            line, value = key.start_mark.line + 1, convert(value_node, depth + 1)
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(f"line {line}: a key must be a plain word")
+            if key.value in own:
+                raise InputError(f"line {line}: '{key.value}' is given twice; keep one")
+            if key.value == "<<" and isinstance(value, dict):
+                inherited |= value
+            else:
+                own[key.value] = value
+        return inherited | own
+
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+        return root and convert(root, 0)
+    except RecursionError:
+        raise InputError(
+            f"it holds over {MAX_VALUES:,} values or nests over {MAX_DEPTH} deep; check its aliases"
+        ) from None
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        advice = (
+            "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else "check the indentation and brackets"
+        )
+        raise InputError(f"{where}not valid YAML ({error.problem}); {advice}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"not valid YAML ({str(error).splitlines()[0]})") from error

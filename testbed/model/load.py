@@ -1,0 +1,20 @@
+"""What is being sent over each port at this moment, for policies and schedulers that look before they choose."""
+
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.routing import Route
+
+
+class Load:
+    """Demands are whole bits per second, so a port that has emptied is at exactly zero."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self.rates_bps = [port.rate_bps for port in fabric.ports]
+        self._offered_bps = [0] * len(fabric.ports)
+
+    def add(self, route: Route, demand_bps: int) -> None:
+        for port in route.ports:
+            self._offered_bps[port] += demand_bps
+
+    def share(self, port: int, extra_bps: float = 0) -> float:
+        """What the port is offered, with that much more, over its rate."""
+        return (self._offered_bps[port] + extra_bps) / self.rates_bps[port]

@@ -1,0 +1,54 @@
+"""What an engine asks of a routing policy."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.load import Load
+from zcube.testbed.model.routing import Route
+from zcube.testbed.model.workload import Transfer
+
+
+class Demand(NamedTuple):
+    transfer: Transfer
+    queue_pairs: int
+    key: str  # seeds whatever is drawn
+    time_s: float
+
+
+class Router(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def collisions(self) -> str:
+        """Why queue pairs meet on a link between switches, for reports."""
+
+    @property
+    def fabric(self) -> Fabric: ...
+
+    @property
+    def lanes(self) -> int:
+        """How many ways to one NIC port an emulator's addresses must tell apart."""
+
+    @property
+    def down(self) -> frozenset[int]:
+        """The cables that it routes round."""
+
+    def fresh(self) -> "Router":
+        """The same policy, with no memory of earlier choices."""
+
+    def without(self, cables: frozenset[int]) -> "Router":
+        """The same policy, with just those cables down."""
+
+    def candidates(self, src: int, dst: int) -> list[Route]:
+        """Every route that the policy may use between two GPUs; none if they are cut off from each other."""
+
+    def carries(self, route: Route) -> bool:
+        """Whether a route that was chosen in some other state of the cables is still good."""
+
+    def choose(self, demand: Demand, load: Load) -> Sequence[Route]:
+        """A route for each queue pair. The transfer is split evenly among them."""
+
+    def draw(self, src: int, dst: int, queue_pairs: int, key: str) -> Sequence[Route]:
+        """Routes as a hash would pick them, whatever the policy. The same key gives the same routes."""

@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import pytest
+
+from zcube.engines.emulated.capacity import Capacity
+from zcube.engines.emulated.scaling import choose_scale, connections_needed
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import load_scenario
+from zcube.scenarios.schema import ScaleSettings
+from zcube.testbed.errors import InputError
+from zcube.testbed.fluid.simulation import simulate
+from zcube.testbed.model.outcome import Leg, Outcome
+from zcube.testbed.model.routing import Route
+from zcube.testbed.model.workload import Transfer
+
+MACHINE = Capacity("userspace", lone_frames_per_s=2500, total_hops_per_s=50_000, ports=128, polls_ports=True)
+
+
+@pytest.fixture(scope="module")
+def forecasts():
+    return [(job, simulate(job)) for job in make_jobs(load_scenario("kv-burst"))["all"].values()]
+
+
+def test_the_busiest_moment_of_every_fabric_fits_the_machine(forecasts):
+    scale = choose_scale(forecasts, ScaleSettings(), MACHINE)
+    peak_hops_per_s = max(prediction.peak_load_bps for _, prediction in forecasts) / scale.rate / 8 / 8948
+    assert 0.2 < peak_hops_per_s / MACHINE.total_hops_per_s < 0.4
+
+
+def test_a_slower_machine_sends_the_same_bytes_over_a_longer_time(forecasts):
+    slow = replace(MACHINE, lone_frames_per_s=250, total_hops_per_s=5000)
+    usual, slowed = (choose_scale(forecasts, ScaleSettings(), machine) for machine in (MACHINE, slow))
+    assert slowed.rate == pytest.approx(10 * usual.rate, rel=0.05)
+    assert slowed.size_factor == pytest.approx(usual.size_factor, rel=0.02)
+
+
+def test_forced_values_are_kept_and_need_no_calibration(forecasts):
+    assert choose_scale(forecasts, ScaleSettings(rate=12_345), None).rate == 12_345
+    assert choose_scale(forecasts, ScaleSettings(stretch=7), MACHINE).stretch == 7
+    with pytest.raises(InputError, match="stay under"):
+        choose_scale(forecasts, ScaleSettings(rate=1e9), None)
+
+
+def test_under_pfc_links_leave_the_control_loop_time_however_fast_the_machine():
+    fast = replace(MACHINE, lone_frames_per_s=1e9, total_hops_per_s=1e9)
+    job = make_jobs(load_scenario("pfc-victim"))["main"]["roft-pfc"]
+    scale = choose_scale([(job, simulate(job))], ScaleSettings(stretch=5), fast)
+    assert 8 * 27_000 / (400e9 / scale.rate) == pytest.approx(0.01, rel=0.05)
+
+
+def test_connections_are_reused_unless_transfers_overlap():
+    a, b = Route((0, 3)), Route((2, 5))
+    outcomes = [
+        Outcome(
+            Transfer(0, 0, 1, 1), start_s, True, legs=[Leg(route, 1, start_s, 1, end_s=start_s + 1) for route in routes]
+        )
+        for start_s, routes in [(0, (a, b)), (0.5, (a, a)), (9, (a, b))]
+    ]
+    assert connections_needed(outcomes) == {a: 3, b: 1}

@@ -1,0 +1,81 @@
+"""The machinery, on a small cluster. What it finds at full size is in the manual, and is not asserted."""
+
+import pytest
+import yaml
+
+import zcube
+from zcube.studies.claims import serving_study
+from zcube.studies.claims.assumptions import SHIPPED, read_assumptions
+from zcube.studies.claims.claim import CONDITIONAL, NOT_REPRODUCED, REPRODUCED, judged, reaches
+from zcube.testbed.errors import InputError
+
+
+def small_assumptions(folder, **changes):
+    assumed = yaml.safe_load(SHIPPED.read_text()) | {"seeds": 2, "least_requests": 200, "loads": [1]}
+    assumed["switchless"] = {"cluster.gpus": 32, "fabrics": {"up": "scale-up", "mesh": "full-mesh"}}
+    assumed["mappings"] = {"rank0": {}}
+    assumed["sensitivity_of"] = {"rank0": ["plain", "thin"]}
+    assumed["move"] |= {"gpus": 32, "zcube": "zcube", "baselines": {"plain": "roft", "thin": "roft,uplink_rate=10G"}}
+    assumed |= {"cablings": {"usual": "zcube"}, "sensitivity": {"<one>": {"workload.queue_pairs": 1}}} | changes
+    (folder / "assumed.yaml").write_text(yaml.safe_dump(assumed, sort_keys=False))
+    return folder / "assumed.yaml"
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("claims")
+    return folder / "out", zcube.claims(assumptions=small_assumptions(folder), out=folder / "out")
+
+
+def test_the_shipped_assumptions_make_valid_scenarios():
+    assumed = read_assumptions(SHIPPED)
+    serving_study.ServingStudy(assumed, None)
+    workload = assumed.document(1024, "400G", "roft", 1, {"workload.decode.tp": 8, "prefill_share": 0.25})["workload"]
+    assert (workload["prefill_servers"], workload["clients"], workload["requests"]) == (32, 4 * 96, 2000)
+
+
+def test_the_fit_meets_its_one_target_and_is_not_called_a_reproduction(found):
+    _, summary = found
+    assert summary["serving"]["nic_cap"][1]["throughput"]["change"] == pytest.approx(0.19, abs=0.02)
+    assert "no evidence" in summary["claims"][0]["remark"]
+
+
+@pytest.mark.slow
+def test_the_claim_that_is_predicted_has_no_say_in_the_fit(found, tmp_path, monkeypatch):
+    monkeypatch.setitem(serving_study.MOVE, "throughput", 5.0)
+    other = zcube.claims(assumptions=small_assumptions(tmp_path), out=tmp_path / "out")
+    assert other["serving"] == found[1]["serving"]
+
+
+def test_a_claim_that_holds_against_one_baseline_names_it(found):
+    out, summary = found
+    claim = next(claim for claim in summary["claims"] if claim["claim"] == "ROFT to ZCube: TTFT P99")
+    assert (claim["status"], "(rank0, from thin: −" in claim["remark"], "from plain" in claim["remark"]) == (
+        CONDITIONAL,
+        True,
+        False,
+    )
+    assert claim["measured"] in (out / "claims.md").read_text()
+    assert "&lt;one&gt;" in (out / "claims.html").read_text()
+
+
+def test_what_can_be_counted_matches_the_paper(found):
+    assert {claim["status"] for claim in found[1]["claims"] if claim["engine"] == "counted"} == {REPRODUCED}
+
+
+def test_the_rule_for_a_match():
+    assert reaches({"change": -0.3, "ci95": (-0.4, -0.2)}, -0.406, 2 / 3)
+    assert not reaches({"change": -0.2, "ci95": (-0.3, -0.1)}, -0.406, 2 / 3)
+    assert not reaches({"change": -0.4, "ci95": (-0.9, 0.1)}, -0.406, 2 / 3)
+    assert not reaches({"change": -0.4, "ci95": None}, -0.406, 2 / 3)
+    statuses = [judged({"a": True, "b": b}, {})[0] for b in (True, False)] + [judged({"a": False}, {"c": False})[0]]
+    assert statuses == [REPRODUCED, CONDITIONAL, NOT_REPRODUCED]
+
+
+def test_a_wrong_assumption_is_named_before_anything_runs(tmp_path):
+    with pytest.raises(InputError, match="typo, rank0, plain: workload: unknown key 'qeue_pairs'"):
+        zcube.claims(
+            assumptions=small_assumptions(tmp_path, sensitivity={"typo": {"workload.qeue_pairs": 1}}),
+            out=tmp_path / "out",
+        )
+    assert not (tmp_path / "out").exists()

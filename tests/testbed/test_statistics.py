@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from zcube.testbed.statistics.summaries import describe, mean_interval, p99_caveat
+
+
+def test_figures_are_numpys():
+    values = np.random.default_rng(1).exponential(size=137)
+    expected = {"mean": values.mean(), "p50": np.median(values), "p99": np.quantile(values, 0.99), "max": values.max()}
+    assert describe(list(values)) == pytest.approx(expected)
+
+
+def test_unfinished_transfers_count_as_the_slowest():
+    assert describe([1.0, None, 2.0, 3.0, None]) == {"mean": None, "p50": 3.0, "p99": None, "max": None}
+
+
+def test_the_interval_covers_the_true_mean_even_when_neighbours_are_alike():
+    rng = np.random.default_rng(1)
+    intervals = [mean_interval(np.repeat(rng.normal(5, 1, size=40), 5)) for _ in range(1000)]
+    assert np.mean([low < 5 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.02)
+
+
+def test_small_samples_say_so():
+    assert mean_interval([1.0] * 9) is None
+    assert "the slowest one" in p99_caveat(20)
+    assert "slowest 3" in p99_caveat(200)
+    assert p99_caveat(5000) is None

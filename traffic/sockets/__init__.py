@@ -1,0 +1,1 @@
+"""Senders and probes that put real packets on an emulated fabric."""

@@ -1,0 +1,142 @@
+"""TCP connections that stand for RDMA queue pairs: made beforehand, pinned to a route, and reused."""
+
+import os
+import socket
+import struct
+from collections import defaultdict
+from collections.abc import Mapping
+
+from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.hosts import ALGORITHMS
+from zcube.testbed.emulation.links import PAYLOAD_BYTES, PRIORITY_TOS
+from zcube.testbed.emulation.syscalls import SO_RCVBUFFORCE, SO_SNDBUFFORCE, disconnect
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.routing import Route
+
+_PORT = 4791  # RoCE's
+_CONNECT_TIMEOUT_S = 20.0
+_CHUNK_BYTES = 16 * PAYLOAD_BYTES  # read and written at a time, so that we wake far less often than frames come
+_TAIL_BYTES = PAYLOAD_BYTES + 1
+_SINK = bytearray(4 * _CHUNK_BYTES)
+_TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
+_UNACKNOWLEDGED = struct.Struct("=24xI")
+
+
+class QueuePair:
+    """Both ends of one connection, so that sending and arrival are read off the same clock."""
+
+    def __init__(self, route: Route, sender: socket.socket, receiver: socket.socket, payload: int) -> None:
+        self.route = route
+        self.sender = sender
+        self.receiver = receiver
+        self.unsent = 0
+        self.unreceived = 0
+        self._payload = payload
+        self._wake_at = 1
+        self._retransmitted = 0
+
+    def post(self, size_bytes: int) -> None:
+        self.unsent = self.unreceived = size_bytes
+        self._set_wake_up()
+
+    def write(self) -> None:
+        """Hand the kernel the next chunk.
+
+        A shaper lets a frame go at once and then rests for the frame's duration. The last byte
+        therefore travels alone: it arrives when all before it have had their time on the wire.
+        """
+        try:
+            if self.unsent > _TAIL_BYTES:
+                count = min(_CHUNK_BYTES, (self.unsent - 2) // PAYLOAD_BYTES * PAYLOAD_BYTES)
+                self.unsent -= os.sendfile(self.sender.fileno(), self._payload, 0, count)
+            while 0 < self.unsent <= _TAIL_BYTES:
+                self.unsent -= self.sender.send(bytes(max(1, self.unsent - 1)), socket.MSG_EOR)
+        except BlockingIOError:
+            pass
+
+    def read(self) -> int:
+        """Count what has arrived. MSG_TRUNC discards it without a copy."""
+        try:
+            received = self.receiver.recv_into(_SINK, 0, socket.MSG_TRUNC)
+        except BlockingIOError:
+            return 0
+        if not received:
+            raise ConnectionResetError("closed by the sender")
+        self.unreceived -= received
+        self._set_wake_up()
+        return received
+
+    def new_retransmissions(self) -> int:
+        info = self.sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TOTAL_RETRANSMISSIONS.size)
+        before, self._retransmitted = self._retransmitted, _TOTAL_RETRANSMISSIONS.unpack(info)[0]
+        return int(self._retransmitted - before)
+
+    def abort(self) -> int:
+        """Close both ends at once. Returns how many frames were on their way."""
+        info = self.sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _UNACKNOWLEDGED.size)
+        for end in (self.sender, self.receiver):
+            disconnect(end.fileno())
+            end.close()
+        return int(_UNACKNOWLEDGED.unpack(info)[0])
+
+    def _set_wake_up(self) -> None:
+        wake_at = min(self.unreceived, _CHUNK_BYTES)
+        if wake_at not in (0, self._wake_at):
+            self._wake_at = wake_at
+            self.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, wake_at)
+
+
+class Pool:
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+        # All frames point into this one file. Copying into a thousand send buffers makes senders start late.
+        self._payload = os.memfd_create("payload")
+        os.write(self._payload, bytes(_CHUNK_BYTES))
+        self._listeners: dict[int, socket.socket] = {}
+        self._idle: dict[Route, list[QueuePair]] = defaultdict(list)
+
+    def prepare(self, needed: Mapping[Route, int]) -> None:
+        for route, count in needed.items():
+            self._idle[route] += [self._connect(route) for _ in range(count)]
+
+    def take(self, route: Route) -> QueuePair:
+        idle = self._idle[route]
+        return idle.pop() if idle else self._connect(route)
+
+    def give_back(self, pair: QueuePair) -> None:
+        self._idle[pair.route].append(pair)
+
+    def _connect(self, route: Route) -> QueuePair:
+        fabric = self._emulator.fabric
+        src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
+        if dst not in self._listeners:
+            self._listeners[dst] = self._socket(dst)
+            self._listeners[dst].bind(("0.0.0.0", _PORT))
+            self._listeners[dst].listen()
+        sender = self._socket(src)
+        try:
+            sender.bind((address(src, route.exit_port(fabric), route.lane), 0))
+            sender.connect((address(dst, route.entry_port(fabric), route.lane), _PORT))
+            receiver, _ = self._listeners[dst].accept()
+        except OSError as error:
+            self._emulator.daemons.check()
+            raise MachineError(f"cannot connect over {' → '.join(route.nodes(fabric))}: {error}") from error
+        # The handshake and, from the receiver, all acknowledgements have priority; payload does not.
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
+        sender.setblocking(False)
+        receiver.setblocking(False)
+        return QueuePair(route, sender, receiver, self._payload)
+
+    def _socket(self, gpu: int) -> socket.socket:
+        control = self._emulator.model.transport.congestion_control
+        with self._emulator.inside(gpu):
+            made = socket.socket()
+        made.settimeout(_CONNECT_TIMEOUT_S)
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, ALGORITHMS[control].encode())
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
+        # The kernel doubles this. With no congestion control it is all that limits what is in flight.
+        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _CHUNK_BYTES * (2 if control == "none" else 1))
+        made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 * _CHUNK_BYTES)
+        return made

@@ -1,0 +1,166 @@
+"""Carries transfers over real sockets: one process, one epoll, one clock."""
+
+import math
+import select
+import time
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.events import Change
+from zcube.testbed.model.outcome import Leg
+from zcube.testbed.model.scale import Scale
+from zcube.traffic.sockets.queue_pairs import Pool, QueuePair
+
+_TICK_S = 0.01
+_WATCH_INTERVAL_S = 0.2
+
+
+class Clock:
+    """Real time as a function of the machine's. It can jump over spells in which nothing is sent."""
+
+    def __init__(self, stretch: float) -> None:
+        self._stretch = stretch
+        self._anchors = [(time.monotonic(), 0.0)]
+
+    def now_s(self) -> float:
+        clock_s, real_s = self._anchors[-1]
+        return real_s + (time.monotonic() - clock_s) / self._stretch
+
+    def jump_to(self, real_s: float) -> None:
+        self._anchors.append((time.monotonic(), real_s))
+
+    def real_s(self, clock_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Convert past readings of time.monotonic()."""
+        clocks, reals = np.array(self._anchors).T
+        latest = np.maximum(0, np.searchsorted(clocks, clock_s, side="right") - 1)
+        return np.asarray(reals[latest] + (clock_s - clocks[latest]) / self._stretch)
+
+
+class SocketCarrier:
+    """`watch` is called a few times a second and may raise to end the run. So does a silence of `patience_s`."""
+
+    def __init__(self, pool: Pool, scale: Scale, watch: Callable[[], None], patience_s: float, skip_idle: bool) -> None:
+        self.start_delays_s: list[float] = []  # on the machine's clock
+        self.posted_s: dict[Leg, float] = {}  # when each leg was handed to its socket, in real time
+        self.stray_frames = 0  # the most that legs which were stopped can have left behind
+        self.skip_idle = skip_idle
+        self._pool = pool
+        self._scale = scale
+        self._watch = watch
+        self._patience_s = patience_s
+        self._epoll = select.epoll()
+        self._sockets: dict[int, Leg] = {}
+        self._pairs: dict[Leg, QueuePair] = {}
+        self._stuck: set[QueuePair] = set()
+        self._absences_squared = 0.0
+        self._began = self._awake_since = self._heard = self._watched = time.monotonic()
+        self.clock = Clock(scale.stretch)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._sockets)
+
+    def mean_notice_delay_s(self) -> float:
+        """How long, on average, an arrival at a random moment would have waited for this loop."""
+        return self._absences_squared / 2 / (time.monotonic() - self._began)
+
+    def start(self, leg: Leg) -> None:
+        self.post(leg)
+        self.start_delays_s.append((self.posted_s[leg] - leg.start_s) * self._scale.stretch)
+
+    def post(self, leg: Leg) -> None:
+        """Start a leg that had a reason to be late."""
+        pair = self._pairs[leg] = self._pool.take(leg.route)
+        pair.post(max(1, round(leg.size_bytes * self._scale.size_factor)))
+        pair.write()
+        self._stuck.discard(pair)
+        self._listen(pair.receiver.fileno(), select.EPOLLIN, leg)
+        if pair.unsent:
+            self._listen(pair.sender.fileno(), select.EPOLLOUT, leg)
+        self.posted_s[leg] = self.clock.now_s()
+
+    def stop(self, leg: Leg) -> float:
+        pair = self._pairs.pop(leg)
+        while pair.unreceived and pair.read():
+            pass
+        for descriptor in self._sockets.keys() & {pair.sender.fileno(), pair.receiver.fileno()}:
+            self._forget(descriptor)
+        leg.retransmissions = pair.new_retransmissions()
+        self.stray_frames += 2 * (pair.abort() + 1)  # each may be answered by a reset
+        return min(leg.size_bytes, pair.unreceived / self._scale.size_factor)
+
+    def apply(self, change: Change) -> None:
+        raise MachineError("sockets alone cannot change an emulator's cables")
+
+    def advance(self, until_s: float) -> tuple[float, list[Leg]]:
+        if not self._sockets and self.skip_idle and self.clock.now_s() < until_s < math.inf:
+            self.clock.jump_to(until_s)
+        while True:
+            wait_s = (until_s - self.clock.now_s()) * self._scale.stretch
+            # epoll rounds up to a millisecond, so the last one is spent polling.
+            events = self._poll(min(_TICK_S, max(0.0, wait_s - 0.001)))
+            now_s = self.clock.now_s()
+            try:
+                ended = [leg for descriptor, _ in events if (leg := self._serve(descriptor))]
+                if not ended and time.monotonic() > self._watched + _WATCH_INTERVAL_S:
+                    ended = self._check_health()
+            except OSError as error:
+                raise MachineError(f"a connection broke: {error}") from error
+            if ended or now_s >= until_s:
+                return now_s, ended
+
+    def _poll(self, timeout_s: float) -> list[tuple[int, int]]:
+        before = time.monotonic()
+        events = self._epoll.poll(timeout_s)
+        after = time.monotonic()
+        overslept = max(0.0, after - before - timeout_s - 0.001)
+        self._absences_squared += (before - self._awake_since + overslept) ** 2
+        self._awake_since = after
+        return events
+
+    def _listen(self, descriptor: int, events: int, leg: Leg) -> None:
+        self._sockets[descriptor] = leg
+        self._epoll.register(descriptor, events)
+
+    def _serve(self, descriptor: int) -> Leg | None:
+        """Write or read on one socket. Returns the leg, if that was its last byte."""
+        leg = self._sockets[descriptor]
+        pair = self._pairs[leg]
+        if descriptor == pair.sender.fileno():
+            before = pair.unsent
+            pair.write()
+            if not pair.unsent:
+                self._forget(descriptor)
+            elif (stuck := pair.unsent == before) != (pair in self._stuck):
+                # When TCP is short of memory, a socket that can take nothing still polls as writable.
+                self._epoll.modify(descriptor, select.EPOLLOUT | select.EPOLLET * stuck)
+                self._stuck ^= {pair}
+            return None
+        if pair.read():
+            self._heard = self._awake_since
+        if pair.unreceived:
+            return None
+        self._forget(descriptor)
+        leg.retransmissions = pair.new_retransmissions()
+        self._pool.give_back(self._pairs.pop(leg))
+        return leg
+
+    def _forget(self, descriptor: int) -> None:
+        del self._sockets[descriptor]
+        self._epoll.unregister(descriptor)
+
+    def _check_health(self) -> list[Leg]:
+        self._watch()
+        self._watched = now = time.monotonic()
+        if not self._sockets:
+            self._heard = now
+        if now < self._heard + self._patience_s:
+            return []
+        # Slow transfers may be moving without having filled a chunk: look before giving up.
+        ended = [leg for descriptor in list(self._sockets) if (leg := self._serve(descriptor))]
+        if now > self._heard + self._patience_s:
+            raise MachineError(f"nothing arrived for {self._patience_s:.0f} s: a switch has stopped forwarding")
+        return ended

@@ -1,0 +1,1 @@
+"""The types of workload, a folder each. `registry` lists them."""

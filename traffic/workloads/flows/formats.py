@@ -1,0 +1,100 @@
+"""Flow files of HPCC's ns-3 model, and htsim's connection matrices."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.textfile import fields_by_line, whole_numbers
+
+HTSIM_MOST_BYTES = 2**31 - 1
+_PICOSECONDS = 10**12
+_HPCC_PRIORITY, _HPCC_PORT = 3, 100  # as in its own examples
+
+
+class Flow(NamedTuple):
+    start_s: float
+    src: int
+    dst: int
+    size_bytes: int
+
+
+Numbered = Iterator[tuple[int, Flow]]  # with its line
+
+
+def flow_reader(head: Iterable[str]) -> Callable[[Iterator[str]], Numbered] | None:
+    """By a file's first lines. None for a table, or for anything else."""
+    rows = [fields for _, fields in itertools.islice(fields_by_line(iter(head)), 2)]
+    if len(rows) == 2 and len(rows[0]) == 2 and {rows[0][0].lower(), rows[1][0].lower()} <= {"nodes", "connections"}:
+        return read_htsim
+    is_hpcc = len(rows) == 2 and len(rows[0]) == 1 and len(rows[1]) > 2 and (rows[0][0] + rows[1][0]).isdecimal()
+    return read_hpcc if is_hpcc else None
+
+
+def write_hpcc(flows: Sequence[Flow]) -> str:
+    rows = (
+        f"{flow.src} {flow.dst} {_HPCC_PRIORITY} {_HPCC_PORT} {flow.size_bytes} {flow.start_s:.9f}"
+        for flow in sorted(flows)
+    )
+    return "\n".join([str(len(flows)), *rows, ""])
+
+
+def read_hpcc(lines: Iterator[str]) -> Numbered:
+    """What follows the stated number of flows is not read, as in HPCC itself."""
+    rows = fields_by_line(lines)
+    (count,), read = whole_numbers(next(rows)[1]), 0
+    for line, fields in itertools.islice(rows, count):
+        with located(f"line {line}"):
+            if len(fields) != 6:
+                raise InputError(f"expected flow {read + 1:,} of {count:,}, like 2 1 3 100 200000000 2.5")
+            src, dst, _, _, size_bytes = whole_numbers(fields[:5])
+            flow = Flow(_time(fields[5]), src, dst, size_bytes)
+        read += 1
+        yield line, flow
+    _check_count(count, read)
+
+
+def write_htsim(flows: Sequence[Flow], gpus: int) -> str:
+    """A flow that is too large for htsim becomes equal parts, which start together."""
+    parts = [
+        flow._replace(size_bytes=(flow.size_bytes + part) // count)
+        for flow in sorted(flows)
+        for count in [math.ceil(flow.size_bytes / HTSIM_MOST_BYTES)]
+        for part in range(count)
+    ]
+    rows = (
+        f"{flow.src}->{flow.dst} id {number} start {round(flow.start_s * _PICOSECONDS)} size {flow.size_bytes}"
+        for number, flow in enumerate(parts, 1)
+    )
+    return "\n".join([f"Nodes {gpus}", f"Connections {len(parts)}", *rows, ""])
+
+
+def read_htsim(lines: Iterator[str]) -> Numbered:
+    counts, read = {}, 0
+    for line, (first, *rest) in fields_by_line(lines):
+        with located(f"line {line}"):
+            if first.lower() in ("nodes", "connections", "triggers", "failures") and len(rest) == 1:
+                (counts[first.lower()],) = whole_numbers(rest)
+                continue
+            values = dict(zip(map(str.lower, rest[::2]), rest[1::2], strict=False))
+            if first.lower() in ("trigger", "failure") or any("trigger" in key for key in values):
+                raise InputError("triggers and failures are not read; give each connection a start time")
+            if not (pair := re.fullmatch(r"(\d+)->(\d+)", first)) or not {"start", "size"} <= values.keys():
+                raise InputError("expected a connection, like 3->6 id 1 start 0 size 2000000")
+            flow = Flow(_time(values["start"]) / _PICOSECONDS, *whole_numbers([pair[1], pair[2], values["size"]]))
+        read += 1
+        yield line, flow
+    _check_count(counts.get("connections", read), read)
+
+
+def _time(text: str) -> float:
+    if not re.fullmatch(r"\d+\.?\d*([eE][-+]?\d\d?)?|\.\d+", text):
+        raise InputError(f"the start is {text!r:.40}; it must be a number, zero or more")
+    return float(text)
+
+
+def _check_count(promised: int, read: int) -> None:
+    if promised != read:
+        raise InputError(f"it promises {promised:,} flows, and has {read:,}; correct the count")

@@ -1,0 +1,107 @@
+"""Workload `kv-burst`: prefill GPUs ship each request's KV cache to decode GPUs."""
+
+import random
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from zcube.testbed.errors import InputError, suggest
+from zcube.testbed.fabrics.shape import Cluster
+from zcube.testbed.io.settings import Count, NotNegative, Positive
+from zcube.testbed.model.workload import Transfer
+from zcube.traffic.models.presets import ModelSettings
+from zcube.traffic.traces.reader import Request
+from zcube.traffic.traces.window import TraceSettings
+from zcube.traffic.workloads.base.dealing import deal
+from zcube.traffic.workloads.base.schedulers import Unit
+from zcube.traffic.workloads.base.settings import MAX_TRANSFERS, WorkloadSettings, check_transfer_count
+from zcube.traffic.workloads.common.arrivals import Bursts, poisson, recorded, synchronised
+from zcube.traffic.workloads.common.lengths import PROMPTS, LengthsName, draw_lengths
+from zcube.traffic.workloads.common.placement import DecodePool
+from zcube.traffic.workloads.common.pools import PoolSettings
+from zcube.traffic.workloads.common.schedule import Schedule
+
+MAPPINGS = ("rank0", "rank-to-rank", "all")
+
+
+class KvBurst(TraceSettings, ModelSettings, PoolSettings, WorkloadSettings):
+    requests: Annotated[Count, Field(le=MAX_TRANSFERS)] = 200
+    senders: tuple[str, ...] = ("rank0",)
+    lengths: LengthsName = "coding"
+    arrivals: Literal["poisson", "bursty", "synchronised", "trace"] = "poisson"
+    burst: Annotated[Positive, Field(ge=1)] = 4.0
+    load: Annotated[Positive, Field(ge=0.001, le=10)] = 0.5
+    decode_slots: Count | None = None
+    decode_s: Annotated[NotNegative, Field(le=1e4)] = 0.0
+
+    @field_validator("senders", mode="before")
+    @classmethod
+    def _mappings(cls, given: object) -> tuple[str, ...]:
+        listed = given if isinstance(given, list | tuple) else str(given).split(",")
+        names = tuple(dict.fromkeys(str(name).strip().lower() for name in listed))
+        for name in names or ("",):
+            if name not in MAPPINGS:
+                raise InputError(f"unknown sender mapping '{name}'; {suggest(name, MAPPINGS)}")
+        return names
+
+    @field_validator("arrivals", mode="before")
+    @classmethod
+    def _any_spelling(cls, given: object) -> str:
+        return str(given).lower().replace("synchronized", "synchronised")
+
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
+        if self.arrivals == "trace" and not self.trace:
+            raise InputError("arrivals is 'trace', but no trace is given; set workload.trace")
+        if self.decode_s and not self.decode_slots:
+            raise InputError("decode_s is how long a cache keeps its slot; set decode_slots too")
+        prefill, decode = self.pools(cluster, seed)
+        requests, notes = self._requests(seed)
+        cases = {}
+        first_id = 0
+        for mapping in self.senders:
+            senders, receivers = _units(mapping, prefill, decode)
+            check_transfer_count(first_id + len(requests) * len(senders[0]))
+            flows = self._flows(requests, senders, receivers, cluster.nic, random.Random(f"{seed}/{mapping}"))
+            starts = tuple((flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(flows, first_id))
+            pool = DecodePool(receivers, self.decode_slots, self.decode_s)
+            cases[mapping] = Schedule(starts, self.queue_pairs, self.streams(cluster, seed), first_id, pool, notes)
+            first_id += len(starts)
+        return cases
+
+    def _requests(self, seed: int) -> tuple[list[Request], tuple[str, ...]]:
+        if self.trace:
+            window = self.window(self.requests, prompts_only=True)
+            return window.requests, window.notes
+        lengths = draw_lengths(self.lengths, PROMPTS, self.requests, random.Random(f"{seed}/lengths"))
+        return [Request(0, tokens) for tokens in lengths], ()
+
+    def _flows(
+        self, requests: list[Request], senders: list[Unit], receivers: list[Unit], nic_bps: float, rng: random.Random
+    ) -> Iterator[tuple[float, int, int, int]]:
+        bytes_per_token = self.token_bytes()
+        sizes = [request.input_tokens * bytes_per_token for request in requests]
+        width = len(senders[0])
+        # Load is a share of what the narrower side's NICs can carry.
+        span_s = 8 * sum(sizes) / (self.load * nic_bps * width * min(len(senders), len(receivers)))
+        next_size, next_sender = iter(sizes), deal(senders, rng)
+        for share, count in self._bursts(requests, len(senders), rng):
+            next_receiver = deal(receivers, rng)  # a burst goes to distinct receivers while there are any
+            for _ in range(count):
+                size = next(next_size)
+                for rank, (src, dst) in enumerate(zip(next(next_sender), next(next_receiver), strict=True)):
+                    yield share * span_s, src, dst, max(1, (size + rank) // width)
+
+    def _bursts(self, requests: list[Request], senders: int, rng: random.Random) -> Bursts:
+        if self.arrivals == "trace":
+            return recorded([request.time_s for request in requests])
+        if self.arrivals == "synchronised":
+            return synchronised(len(requests), senders)
+        return poisson(len(requests), self.burst if self.arrivals == "bursty" else 1.0, rng)
+
+
+def _units(mapping: str, prefill: list[range], decode: list[range]) -> tuple[list[Unit], list[Unit]]:
+    if mapping == "rank-to-rank":
+        return list(prefill), list(decode)
+    ranks = slice(1) if mapping == "rank0" else slice(None)
+    return [[gpu] for server in prefill for gpu in server[ranks]], [[gpu] for server in decode for gpu in server]

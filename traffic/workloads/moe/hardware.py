@@ -1,0 +1,49 @@
+"""The hardware file: GPUs' speeds, and prices."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from zcube.testbed.errors import InputError, suggest
+from zcube.testbed.io.settings import Count, NotNegative, Positive, Rate, RateInBitsOrBytes, Settings, Size
+from zcube.testbed.io.yamlfile import SettingsFile
+
+SHIPPED = Path(__file__).with_name("hardware.yaml")
+Share = Annotated[Positive, Field(le=1)]
+
+
+class Gpu(Settings):
+    tflops: Positive
+    memory: Size
+    memory_rate: RateInBitsOrBytes
+    link: RateInBitsOrBytes
+    nic: Rate
+    usd: Positive
+
+
+class Efficiency(Settings):
+    compute: Share
+    memory_rate: Share
+    memory: Share
+
+
+class NetworkPrices(Settings):
+    switch_per_tbps: NotNegative
+    optics_per_gbps: NotNegative
+    copper_per_gbps: NotNegative
+    nic_per_gbps: NotNegative
+
+
+class Hardware(SettingsFile):
+    gpus: Annotated[dict[str, Gpu], Field(min_length=1)]
+    efficiency: Efficiency
+    prices: NetworkPrices
+    copper_gpus: Count
+
+    def gpu(self, name: str | None) -> tuple[str, Gpu]:
+        """The first, if none is named."""
+        for known, gpu in self.gpus.items():
+            if name is None or known.lower() == name.lower():
+                return known, gpu
+        raise InputError(f"the hardware file has no GPU '{name}'; {suggest(name, self.gpus)}")

@@ -1,0 +1,115 @@
+"""The requests that users make: their lengths, what prefill has seen of them before, and when they come."""
+
+import random
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from zcube.testbed.errors import InputError
+from zcube.testbed.io.settings import Count, NotNegative, Positive
+from zcube.traffic.traces.prefixes import PrefixCache
+from zcube.traffic.traces.reader import Request
+from zcube.traffic.traces.window import MAX_REQUESTS, TraceSettings, Window
+from zcube.traffic.workloads.common.arrivals import LATEST_START_S, poisson, recorded
+from zcube.traffic.workloads.common.lengths import OUTPUTS, PROMPTS, LengthsName, draw_lengths
+from zcube.traffic.workloads.serving.log import Prompt
+
+_REQUESTS = 200
+_LOAD = 0.5
+# Z.ai tests its coding service at 90%. The other is the share of Mooncake's trace that repeats a prefix.
+_PREFIX_HITS = {"coding": 0.9, "conversation": 0.374}
+
+
+class Demand(TraceSettings):
+    requests: Annotated[Count, Field(le=MAX_REQUESTS)] | None = None
+    lengths: LengthsName = "coding"
+    output_lengths: LengthsName | None = None
+    prefix_hits: Annotated[NotNegative, Field(le=1)] | None = None
+    clients: Count | None = None
+    arrivals: Literal["poisson", "bursty", "trace"] | None = None
+    burst: Annotated[Positive, Field(ge=1)] = 4.0
+    speedup: Positive | None = None
+    rate_per_s: Positive | None = None
+    load: Annotated[Positive, Field(ge=0.001, le=10)] | None = None
+
+    @field_validator("arrivals", mode="before")
+    @classmethod
+    def _any_pattern(cls, given: object) -> str:
+        return str(given).lower()
+
+    def prompts(self, seed: int, pool_s: Callable[[int], float]) -> tuple[list[Prompt], list[str]]:
+        """With notes on how they were made. `pool_s` is the time in which all of prefill computes so many tokens."""
+        if not self.trace and (self.arrivals == "trace" or self.speedup):
+            raise InputError(f"{'speedup' if self.speedup else 'arrivals: trace'} needs a trace; set workload.trace")
+        window = self.window(self.requests or (None if self.trace_end_s else _REQUESTS)) if self.trace else None
+        notes = list(window.notes) if window else []
+        requests = window.requests if window else self._drawn(seed)
+        outputs = self._outputs(requests, window, seed, notes)
+        cached = self._cached(requests, window)
+        notes.append(
+            f"{sum(cached) / sum(request.input_tokens for request in requests):.1%} of input tokens are prefix hits."
+        )
+        times_s = [0.0] * len(requests)
+        if not self.clients:
+            busy_s = pool_s(sum(request.input_tokens for request in requests) - sum(cached))
+            times_s = self._arrivals(requests, window, busy_s, seed, notes)
+        inputs = (request.input_tokens for request in requests)
+        return list(map(Prompt, times_s, inputs, cached, outputs)), notes
+
+    def _drawn(self, seed: int) -> list[Request]:
+        lengths = draw_lengths(self.lengths, PROMPTS, self.requests or _REQUESTS, random.Random(f"{seed}/lengths"))
+        return [Request(0.0, tokens) for tokens in lengths]
+
+    def _outputs(self, requests: list[Request], window: Window | None, seed: int, notes: list[str]) -> list[int]:
+        name = self.output_lengths or (self.lengths if self.lengths in OUTPUTS else "coding")
+        if window and not self.output_lengths:
+            if "output_tokens" in window.whole.layout.fields:
+                return [request.output_tokens for request in requests]
+            notes.append(f"The trace has no output lengths, so they are drawn from `{name}`.")
+        return draw_lengths(name, OUTPUTS, len(requests), random.Random(f"{seed}/outputs"))
+
+    def _cached(self, requests: list[Request], window: Window | None) -> list[int]:
+        if window and self.prefix_hits is None:
+            cached = list(map(PrefixCache(window.whole.layout.format.block_tokens, window.seen_before).admit, requests))
+        else:
+            share = _PREFIX_HITS.get(self.lengths, 0.0) if self.prefix_hits is None else self.prefix_hits
+            cached = [round(share * request.input_tokens) for request in requests]
+        # The last token is always computed: the first output comes from it.
+        return [min(tokens, request.input_tokens - 1) for tokens, request in zip(cached, requests, strict=True)]
+
+    def _arrivals(
+        self, requests: list[Request], window: Window | None, busy_s: float, seed: int, notes: list[str]
+    ) -> list[float]:
+        span_s = len(requests) / self.rate_per_s if self.rate_per_s else busy_s / (self.load or _LOAD)
+        if window and self.arrivals in (None, "trace"):
+            logged_s = [request.time_s - requests[0].time_s for request in requests]
+            if self.speedup or not (self.rate_per_s or self.load):
+                times_s = [time_s / (self.speedup or 1) for time_s in logged_s]
+            else:
+                times_s = [share * span_s for share, count in recorded(logged_s) for _ in range(count)]
+            notes += _replay_notes(window, logged_s[-1] / times_s[-1] if times_s[-1] else 1.0, self.spread)
+        elif self.speedup:
+            raise InputError(f"speedup replays a trace's own times, but arrivals is '{self.arrivals}'; remove one")
+        else:
+            bursts = poisson(len(requests), self.burst if self.arrivals == "bursty" else 1, random.Random(f"{seed}/at"))
+            times_s = [share * span_s for share, count in bursts for _ in range(count)]
+        if times_s[-1] > LATEST_START_S:
+            raise InputError(
+                f"the last request would arrive after {LATEST_START_S:,.0f} s; ask for fewer, or make them come faster"
+            )
+        if times_s[-1]:
+            notes.append(
+                f"{len(requests) / times_s[-1]:.3g} requests arrive a second, and ask for "
+                f"{busy_s / times_s[-1]:.0%} of prefill's compute."
+            )
+        return times_s
+
+
+def _replay_notes(window: Window, speedup: float, spread: bool) -> list[str]:
+    whole, notes = window.whole, [f"The trace is replayed at {speedup:.3g} times its own speed."]
+    if whole.layout.time_unit_source == "assumed":
+        notes.append("Its times are taken to be seconds; if they are not, set workload.trace_columns.time_unit.")
+    if whole.tick_s and not spread:
+        notes.append(f"It was logged on ticks {whole.tick_s:.3g} s apart, which look like bursts; see workload.spread.")
+    return notes

@@ -1,0 +1,1 @@
+"""Statistics, causes and findings, worked out from what engines measured."""

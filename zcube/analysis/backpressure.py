@@ -1,0 +1,70 @@
+"""Traces PFC pauses back to the congested links that set them off, and finds their victims."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from zcube.testbed.emulation.pfc.log import Pause
+from zcube.testbed.model.outcome import Outcome
+
+SLOWED = 1.1  # times what fair sharing of the same links would have taken
+
+
+class Victim(NamedTuple):
+    outcome: Outcome
+    fair_s: float
+    paused_at: int  # the port on its way that was paused longest
+    root: int  # the congested port, which it never crossed
+
+
+class Backpressure:
+    def __init__(self, pauses: Sequence[Pause]) -> None:
+        self.pauses = sorted(pauses, key=lambda pause: pause.start_s)
+        self._by_port: dict[int, list[Pause]] = defaultdict(list)
+        for pause in self.pauses:
+            self._by_port[pause.port].append(pause)
+        self.paused_s = {port: sum(p.end_s - p.start_s for p in own) for port, own in self._by_port.items()}
+        self.counts = {port: len(own) for port, own in self._by_port.items()}
+        self.roots = {pause: self._root(pause) for pause in self.pauses}
+
+    def victims(self, outcomes: Sequence[Outcome], fair_s: Sequence[float]) -> list[Victim]:
+        """Transfers that were slowed, and mostly paused for links that are not on their way. The worst come first."""
+        found = []
+        for outcome, unpaused_s in zip(outcomes, fair_s, strict=True):
+            if not outcome.completion_s or outcome.completion_s <= SLOWED * unpaused_s:
+                continue
+            crossed = {port for leg in outcome.legs for port in leg.route.ports}
+            times_s = self._paused_times(outcome)
+            foreign = {key: time_s for key, time_s in times_s.items() if key[1] not in crossed}
+            if sum(foreign.values()) > sum(times_s.values()) / 2:
+                found.append(Victim(outcome, unpaused_s, *max(foreign, key=foreign.__getitem__)))
+        return sorted(found, key=lambda victim: victim.fair_s / (victim.outcome.completion_s or 1))
+
+    def _paused_times(self, outcome: Outcome) -> dict[tuple[int, int], float]:
+        """By paused port and root."""
+        times_s: dict[tuple[int, int], float] = defaultdict(float)
+        for leg in outcome.legs:
+            for port in leg.route.ports:
+                for pause, overlap_s in self._during(port, leg.start_s, leg.end_s or leg.start_s):
+                    if (root := self.roots[pause]) is not None:
+                        times_s[port, root] += overlap_s
+        return times_s
+
+    def _root(self, pause: Pause) -> int | None:
+        """Follow the frames' wait downstream until a port that was not itself paused. A ring has no root."""
+        seen = set()
+        while pause.cause is not None and pause.port not in seen:
+            seen.add(pause.port)
+            further = dict(self._during(pause.cause, pause.filling_s, pause.end_s))
+            if not further:
+                return pause.cause
+            pause = max(further, key=further.__getitem__)
+        return None
+
+    def _during(self, port: int, start_s: float, end_s: float) -> Iterator[tuple[Pause, float]]:
+        own = self._by_port.get(port, [])
+        for index in range(bisect.bisect_right(own, start_s, key=lambda pause: pause.end_s), len(own)):
+            if own[index].start_s >= end_s:
+                break
+            yield own[index], min(end_s, own[index].end_s) - max(start_s, own[index].start_s)

@@ -1,0 +1,37 @@
+"""Arguments and options that several commands have."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zcube.testbed.errors import InputError
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+PolicyOption = Annotated[
+    str | None, typer.Option(help="two-path, shortest, dimension-order, ecmp, static, spray or adaptive.")
+]
+SpecArgument = Annotated[
+    str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
+]
+PlanArgument = Annotated[Path, typer.Argument(help="A folder that `zcube plan` wrote.")]
+EngineOption = Annotated[str | None, typer.Option(help="ovs (the default), linux, or fluid (no root).")]
+FabricOption = Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Run only this fabric. Repeatable.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
+JobsOption = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Processes for the fluid engine; one for each core if not given.")
+]
+
+
+def pairs(option: str, given: Iterable[str] | None, example: str) -> dict[str, str]:
+    found = {}
+    for pair in given or ():
+        key, equals, value = pair.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{option} {pair}: expected KEY=VALUE, like {example}")
+        found[key.strip()] = value.strip()
+    return found

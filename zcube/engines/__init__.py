@@ -1,0 +1,1 @@
+"""What carries the bytes. `registry` lists the engines."""

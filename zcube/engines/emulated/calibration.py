@@ -1,0 +1,54 @@
+"""Measures how fast this machine forwards frames. `measure` runs inside a sandbox."""
+
+import time
+
+from zcube.controllers.policies.registry import make_policy
+from zcube.engines.emulated.capacity import Capacity
+from zcube.engines.emulated.carrier import EmulatorCarrier
+from zcube.engines.emulated.switches import LABS
+from zcube.testbed.emulation.links import PAYLOAD_BYTES, LinkModel
+from zcube.testbed.emulation.sandbox import Caller
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.playback import Job, Playback
+from zcube.testbed.model.scale import Scale
+from zcube.testbed.model.workload import Transfer
+from zcube.traffic.sockets.queue_pairs import Pool
+from zcube.traffic.sockets.sender import SocketCarrier
+from zcube.traffic.workloads.common.schedule import Schedule
+
+_SPEC = "roft,gpus=32"
+_TRIAL_S = 0.25
+_TRIALS = 5
+
+
+def measure(caller: Caller, engine: str) -> Capacity:
+    """Links run at their full real rate, so the machine is the only limit."""
+    policy = make_policy(build_fabric(_SPEC))
+    fabric = policy.fabric
+    emulator = LABS[engine](policy, LinkModel(rate_scale=1))
+    pool = Pool(emulator)
+
+    def frames_per_s(pairs: list[tuple[int, int]]) -> float:
+        frames, rates = 20, []
+        for _ in range(2 + _TRIALS):  # the first two find the length of a trial
+            starts = [(0.0, Transfer(index, *pair, frames * PAYLOAD_BYTES)) for index, pair in enumerate(pairs)]
+            job = Job(policy, Schedule(tuple(starts), queue_pairs=1), seed=0, nvlink_bps=1)
+            sockets = SocketCarrier(pool, Scale(1, 1), emulator.daemons.check, patience_s=30, skip_idle=False)
+            began = time.monotonic()
+            Playback(job, EmulatorCarrier(emulator, policy, sockets, stretch=1)).run()
+            per_pair = frames / (time.monotonic() - began)
+            frames = max(20, round(per_pair * _TRIAL_S))
+            rates.append(per_pair * len(pairs))
+        return sorted(rates[2:])[_TRIALS // 2]
+
+    across_rails = [(gpu, (gpu + 9) % fabric.gpus) for gpu in range(fabric.gpus)]
+    hops = len(policy.candidates(*across_rails[0])[0].ports)
+    capacity = Capacity(
+        datapath=emulator.datapath,
+        lone_frames_per_s=frames_per_s(across_rails[:1]),
+        total_hops_per_s=hops * frames_per_s(across_rails),
+        ports=len(fabric.ports),
+        polls_ports=emulator.datapath == "userspace",
+    )
+    emulator.stop()
+    return capacity

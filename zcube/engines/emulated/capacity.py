@@ -1,0 +1,51 @@
+"""What this machine can carry: measured once for each engine, and cached."""
+
+import hashlib
+import json
+import os
+import platform
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from zcube.testbed.emulation.sandbox import Sandbox
+
+_METHOD = 1  # raise this when the measurement or the emulator changes, so that old figures are not used
+_KEPT_FOR_S = 30 * 86_400
+
+
+@dataclass(frozen=True)
+class Capacity:
+    datapath: str
+    lone_frames_per_s: float  # of one queue pair on an idle fabric: its window over the emulator's round trip
+    total_hops_per_s: float  # frames times the links they cross, with every GPU sending
+    ports: int  # of the fabric that was measured
+    polls_ports: bool  # whether forwarding slows down with the number of ports
+
+
+def cached_capacity(engine: str) -> Capacity | None:
+    file = _cache_file(engine)
+    with suppress(OSError, ValueError, TypeError):
+        capacity = Capacity(**json.loads(file.read_text()))
+        fresh = time.time() - file.stat().st_mtime < _KEPT_FOR_S
+        if fresh and min(capacity.lone_frames_per_s, capacity.total_hops_per_s, capacity.ports) > 0:
+            return capacity
+    return None
+
+
+def measure_capacity(engine: str) -> Capacity:
+    from zcube.engines.emulated.calibration import measure  # it loads Mininet, which only Linux can
+
+    capacity = Sandbox().run(measure, engine)
+    file = _cache_file(engine)
+    with suppress(OSError):  # without a cache, the next run measures again
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(asdict(capacity)))
+    return capacity
+
+
+def _cache_file(engine: str) -> Path:
+    machine = (_METHOD, *platform.uname(), sorted(os.sched_getaffinity(0)))
+    digest = hashlib.sha256(repr(machine).encode()).hexdigest()[:12]
+    return Path(os.environ.get("ZCUBE_CACHE", "/var/cache/zcube-testbed"), f"{engine}-{digest}.json")

@@ -1,0 +1,166 @@
+"""Chooses the fastest scale at which this machine should stay faithful, one for all fabrics of a comparison."""
+
+import itertools
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+
+from zcube.engines.emulated.capacity import Capacity
+from zcube.engines.emulated.verdict import MOST_DELAY_SHARE
+from zcube.scenarios.schema import ScaleSettings
+from zcube.testbed.emulation.links import PAYLOAD_BYTES
+from zcube.testbed.errors import InputError
+from zcube.testbed.fluid.simulation import Prediction
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.model.outcome import Outcome
+from zcube.testbed.model.playback import Job
+from zcube.testbed.model.routing import DETOUR, Route
+from zcube.testbed.model.scale import Scale
+
+# The share of the machine's measured capacity that a run may use at its peak. The rest absorbs noise.
+PEAK_UTILISATION = 0.4
+# A frame costs more once a fabric's state outgrows the CPU's caches: about three times at 1,024 GPUs,
+# which have 48 times the ports of the fabric that is calibrated.
+CACHE_MISS_EXPONENT = 0.3
+# A queue pair's window is three frames, so shorter transfers would share links coarsely.
+TYPICAL_FRAMES = 100
+TYPICAL_TRANSFER_S = 0.2
+SHORTEST_RUN_S = 2.0
+LONGEST_FRAME_S = 2.0
+# On a link that is slowed further, one frame would last about as long as a whole transfer.
+MOST_SLOWED = 50
+RATE_CHANGE_S = 0.004  # how late a link may change its rate
+# PFC's control loop takes about a millisecond, and sometimes several. Links must leave it this long.
+PAUSE_MARGIN_S = 0.01
+PFC_COST = 1.5  # of a frame that is also counted in and out of each switch
+
+Forecast = tuple[Job, Prediction]
+
+
+def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
+    """`capacity` is needed only if the rate is not forced."""
+    forecasts = [forecast for forecast in forecasts if forecast[1].busy_s and _sent(forecast[1])]
+    if not forecasts:
+        return Scale(forced.rate or 10_000, forced.stretch or 1)
+    if forced.rate:
+        rate = forced.rate
+        _check_frame_time(forecasts, rate)
+    else:
+        assert capacity
+        rate = max(1.0, *(_strain(*forecast, capacity) / PEAK_UTILISATION for forecast in forecasts))
+        rate = max(rate, *(_rate_for_pfc(job) for job, _ in forecasts))
+    if forced.stretch:
+        return Scale(forced.rate or _round_up(rate), forced.stretch)
+
+    pair_bytes = [_typical([outcome.pair_bytes for outcome in _sent(prediction)]) for _, prediction in forecasts]
+    # Where one fabric cuts transfers far finer than another, as spraying does, it gets by on half the frames.
+    size_factor = TYPICAL_FRAMES * PAYLOAD_BYTES / min(max(pair_bytes), 2 * min(pair_bytes))
+    job, prediction = forecasts[0]
+    transfer_s = (
+        8 * _typical([outcome.transfer.size_bytes for outcome in _sent(prediction)]) / job.router.fabric.nic_bps
+    )
+    shortest_busy_s = min(prediction.busy_s for _, prediction in forecasts)
+    least_stretch = max(TYPICAL_TRANSFER_S / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
+    least_stretch = max(least_stretch, *(_stretch_for_slowdowns(*forecast) for forecast in forecasts))
+    spare = max(1.0, least_stretch / (size_factor * rate))
+    if forced.rate:
+        return Scale(rate, size_factor * rate * min(spare, 4))
+    # Where the clock and not the machine sets the pace, the time goes half to slower links, half to more frames.
+    rate = _round_up(rate * math.sqrt(spare))
+    return Scale(rate, _round_up(max(least_stretch, size_factor * rate), digits=3))
+
+
+def check_slowdowns(job: Job) -> None:
+    fabric = job.router.fabric
+    for change in job.changes:
+        for cable, rate_bps in change.slowed_bps.items():
+            if rate_bps < (least_bps := fabric.ports[2 * cable].rate_bps / MOST_SLOWED):
+                raise InputError(
+                    f"the event at {change.time_s:g} s: with real packets {fabric.port_name(2 * cable)} cannot be "
+                    f"timed below {format_rate(least_bps)}; raise the rate, take it down, or use --engine fluid"
+                )
+
+
+def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
+    """How many queue pairs each route has at once, allowing each to last half as long again as predicted.
+
+    Detours are left out: they have no rules until something has failed.
+    """
+    events = sorted(
+        (leg.start_s + 1.5 * ((leg.end_s or leg.start_s) - leg.start_s) * (step < 0), -step, leg.route)
+        for outcome in outcomes
+        for leg in outcome.legs
+        if leg.route.lane != DETOUR
+        for step in (1, -1)
+    )
+    active: Counter[Route] = Counter()
+    peak: Counter[Route] = Counter()
+    for _, negated_step, route in events:
+        active[route] -= negated_step
+        peak[route] = max(peak[route], active[route])
+    return peak
+
+
+def most_at_once(outcomes: list[Outcome]) -> int:
+    """The queue pairs that are sending at the busiest moment."""
+    legs = [leg for outcome in outcomes for leg in outcome.legs]
+    steps = sorted([(leg.start_s, 1) for leg in legs] + [(leg.end_s or math.inf, -1) for leg in legs])
+    return max(itertools.accumulate(step for _, step in steps), default=0)
+
+
+def _sent(prediction: Prediction) -> list[Outcome]:
+    return [outcome for outcome in prediction.outcomes if outcome.legs]
+
+
+def _rate_for_pfc(job: Job) -> float:
+    if not job.transport.pfc:
+        return 1.0
+    margin_bytes = min(job.transport.thresholds.xon, job.transport.thresholds.headroom)
+    return max(port.rate_bps for port in job.router.fabric.ports) * PAUSE_MARGIN_S / (8 * margin_bytes)
+
+
+def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
+    """What slips through at the old rate would have taken many times as long at the new."""
+    slowed = (entry for change in job.changes[: len(prediction.hit)] for entry in change.slowed_bps.items())
+    gain = max((job.router.fabric.ports[2 * cable].rate_bps / rate_bps - 1 for cable, rate_bps in slowed), default=0)
+    durations_s = [outcome.completion_s for outcome in _sent(prediction) if outcome.completion_s]
+    return RATE_CHANGE_S * gain / (MOST_DELAY_SHARE * statistics.fmean(durations_s)) if durations_s else 0.0
+
+
+def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
+    """How many times over the workload would use up the machine at the real link rates.
+
+    A queue pair keeps its rate while the emulator's round trip fits inside its window. That round trip
+    grows as 1/(1 − utilisation), so the two shares add up.
+    """
+    fabric = job.router.fabric
+    legs = (leg for outcome in prediction.outcomes for leg in outcome.legs)
+    fastest_pair_bps = max(min(fabric.ports[leg.route.ports[0]].rate_bps, leg.demand_bps) for leg in legs)
+    size = len(fabric.ports) / capacity.ports
+    cache_misses = max(1.0, math.pow(size, CACHE_MISS_EXPONENT))
+    lone_share = fastest_pair_bps / capacity.lone_frames_per_s * (size if capacity.polls_ports else cache_misses)
+    total_share = prediction.peak_load_bps / capacity.total_hops_per_s * cache_misses
+    return (lone_share + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
+
+
+def _check_frame_time(forecasts: Sequence[Forecast], rate: float) -> None:
+    rates_bps = [port.rate_bps for job, _ in forecasts for port in job.router.fabric.ports]
+    rates_bps += [slow for job, _ in forecasts for change in job.changes for slow in change.slowed_bps.values()]
+    slowest_bps = min(rates_bps)
+    highest = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
+    if rate > highest:
+        raise InputError(
+            f"scale.rate: at {rate:,.0f} one frame would outlast TCP's patience; stay under {highest:,.0f}"
+        )
+
+
+def _typical(sizes: Sequence[float]) -> float:
+    """The median. Where a few huge transfers would then take very long, it gets by on a quarter of the frames."""
+    median, mean = statistics.median(sizes), statistics.fmean(sizes)
+    return max(median, min(mean / 2, 4 * median), mean / 16)
+
+
+def _round_up(value: float, digits: int = 2) -> float:
+    step = 10.0 ** (math.floor(math.log10(value)) - digits + 1)
+    return float(f"{math.ceil(value / step) * step:.{digits}g}")

@@ -1,0 +1,99 @@
+"""A fabric or a workload, in another tool's format."""
+
+import csv
+import io
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from zcube.planning.design.prices import speed_name
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import builtin_names, load_scenario
+from zcube.scenarios.schema import ClusterSettings
+from zcube.testbed.errors import InputError, suggest
+from zcube.testbed.fabrics import SHAPES, build_fabric
+from zcube.testbed.fluid.simulation import simulate
+from zcube.testbed.formats import ns3
+from zcube.testbed.formats.cable_table import ENDS
+from zcube.testbed.formats.containerlab import write_containerlab
+from zcube.testbed.formats.graphml import write_graphml
+from zcube.testbed.formats.listing import cables_of
+from zcube.testbed.formats.ptm import write_ptm
+from zcube.testbed.io.output import make_directory, write_text
+from zcube.testbed.model.fabric import Fabric
+from zcube.traffic.workloads.flows import formats as flow_formats
+from zcube.traffic.workloads.flows.formats import Flow
+
+_FABRICS: dict[str, Callable[[Fabric, float], str]] = {
+    "simai": ns3.write_simai,
+    "hpcc": lambda fabric, _: ns3.write_hpcc(fabric),
+    "containerlab": lambda fabric, _: write_containerlab(fabric),
+    "ptm": lambda fabric, _: write_ptm(fabric),
+    "graphml": lambda fabric, _: write_graphml(fabric),
+    "cables": lambda fabric, _: _cable_table(fabric),
+}
+_FLOWS: dict[str, Callable[[list[Flow], int], str]] = {
+    "hpcc-flows": lambda flows, _: flow_formats.write_hpcc(flows),
+    "htsim": flow_formats.write_htsim,
+}
+FORMATS = (*_FABRICS, *_FLOWS)
+
+
+def export(
+    source: str,
+    form: str,
+    out: Path | None,
+    overwrite: bool,
+    label: str | None,
+    case: str | None,
+    settings: Mapping[str, object],
+) -> dict[str, Any]:
+    """`source` is a spec or a scenario. Without `out`, the result holds the text."""
+    if (form := form.lower()) not in FORMATS:
+        raise InputError(f"unknown format '{form}'; {suggest(form, FORMATS)}")
+    if out and out.exists() and (out.is_dir() or not overwrite):
+        raise InputError(f"{out} exists; give --out another file, or --overwrite to replace a file")
+    notes: list[str] = []
+    is_scenario = source in builtin_names() or Path(source).is_file() or source.lower().endswith((".yaml", ".yml"))
+    if source.split(",")[0].strip().lower() in SHAPES or not is_scenario:
+        if form in _FLOWS or label or case or settings:
+            raise InputError(f"{source} is no scenario, so it has no workload, labels or settings; try kv-burst")
+        text = _FABRICS[form](build_fabric(source), ClusterSettings().nvlink)
+    else:
+        text, notes = _from_scenario(source, form, label, case, settings)
+    if out:
+        try:
+            make_directory(out.parent)
+            write_text(out, text)
+        except OSError as error:
+            raise InputError(f"{out}: {error.strerror}") from error
+    return {"format": form, "file": out and str(out), "notes": notes, "text": None if out else text}
+
+
+def _from_scenario(
+    source: str, form: str, label: str | None, case: str | None, settings: Mapping[str, object]
+) -> tuple[str, list[str]]:
+    scenario = load_scenario(source, settings, labels=[label] if label else [])
+    first, *others = scenario.fabrics
+    notes = [f"This is for the fabric {first}; --fabric chooses another."] if others else []
+    if form in _FABRICS:
+        return _FABRICS[form](scenario.fabrics[first].build(), scenario.cluster.nvlink), notes
+    jobs = make_jobs(scenario.model_copy(update={"fabrics": {first: scenario.fabrics[first]}}))
+    if case and case not in jobs:
+        raise InputError(f"the workload has no case '{case}'; {suggest(case, jobs)}")
+    if not case and len(jobs) > 1:
+        notes.append(f"This is the case {next(iter(jobs))}; --case chooses another.")
+    outcomes = simulate(jobs[case or next(iter(jobs))][first]).outcomes
+    flows = [Flow(o.start_s, *o.transfer[1:4]) for o in outcomes if o.over_fabric]
+    if len(flows) < len(outcomes):
+        notes.append(f"Left out: {len(outcomes) - len(flows):,} transfers inside a server.")
+    if form == "htsim" and any(flow.size_bytes > flow_formats.HTSIM_MOST_BYTES for flow in flows):
+        notes.append("Transfers of 2 GiB or more are cut into equal parts, since htsim cannot read them whole.")
+    return _FLOWS[form](flows, scenario.cluster.gpus), notes
+
+
+def _cable_table(fabric: Fabric) -> str:
+    text = io.StringIO()
+    rows = ((*a, *b, speed_name(rate_bps or 0)) for a, b, rate_bps, _ in cables_of(fabric))
+    csv.writer(text, lineterminator="\n").writerows([(*ENDS, "rate"), *rows])
+    return text.getvalue()

@@ -1,0 +1,144 @@
+"""What the testbed understands of a user's file: a trace, a model's config, a flow list, a fabric or a scenario."""
+
+import itertools
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zcube.planning.fabric_facts import fabric_facts
+from zcube.scenarios.loader import builtin_names, load_scenario
+from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics.custom import Custom
+from zcube.testbed.fabrics.shape import MAX_GPUS
+from zcube.testbed.formats import cable_table
+from zcube.testbed.formats.topologies import topology_reader
+from zcube.testbed.io.csvfile import Columns, Table, find_heading
+from zcube.testbed.io.textfile import open_lines
+from zcube.traffic.models.presets import PRESETS, load_model
+from zcube.traffic.traces.layout import TraceColumns
+from zcube.traffic.traces.reader import Trace
+from zcube.traffic.traces.survey import survey
+from zcube.traffic.workloads.flows import settings as flows
+from zcube.traffic.workloads.flows.formats import flow_reader
+
+_HEAD_LINES = 200
+
+
+def inspect_file(source: str, columns: TraceColumns) -> dict[str, Any]:
+    path = Path(source).expanduser()
+    if source.lower() in PRESETS and not path.exists():
+        return _model(source.lower())
+    if source in builtin_names() and not path.is_file():
+        return _scenario(source)
+    if (path / "config.json").is_file():
+        return _model(str(path.absolute()))
+    if path.exists() and not path.is_file():
+        raise InputError(f"{source}: this is a folder or a pipe; give a file")
+    with open_lines(path) as lines:
+        head = list(itertools.islice((text for text in lines if not re.match(r"\s*(#\s|//|$)", text)), _HEAD_LINES))
+        if not head:
+            raise InputError("it is empty")
+    if _has_header(head, columns.required()) and not head[0].lstrip().startswith("{"):
+        return _trace(Trace(path, columns))
+    if re.search(r"""(^|[{,])\s*["']?fabrics["']?\s*:""", "".join(head)[:100_000], re.IGNORECASE | re.MULTILINE):
+        return _scenario(source)
+    if _is_config(head, columns):
+        return _model(str(path.absolute()))
+    if _has_header(head, {name: flows.COLUMNS[name] for name in ("src", "dst")}) or flow_reader(head):
+        return _flows(path)
+    if _has_header(head, cable_table.ENDS) or topology_reader("".join(head)):
+        return _topology(path)
+    return _trace(Trace(path, columns))
+
+
+def _has_header(head: list[str], columns: Columns) -> bool:
+    with suppress(InputError):
+        return bool(Table(iter(head), columns))
+    return False
+
+
+def _is_config(head: list[str], columns: TraceColumns) -> bool:
+    """One JSON object, which is not a request."""
+    if not head[0].lstrip().startswith("{"):
+        return False
+    try:
+        first = json.loads(head[0])
+    except (ValueError, RecursionError):
+        return len(head) == 1 or not head[1].startswith("{")
+    return len(head) == 1 and find_heading(first, columns.wanted()["input_tokens"]) is None
+
+
+def _topology(path: Path) -> dict[str, Any]:
+    return {"kind": "fabric", **fabric_facts(Custom(type="custom", file=path).build())}
+
+
+def _model(name: str) -> dict[str, Any]:
+    model = load_model(name)
+    return {
+        "kind": "model",
+        "architecture": model.architecture,
+        "layers": model.layers,
+        "cache_layers": model.cache_layers,
+        "shape": model.shape,
+        "kv_heads": model.kv_heads,
+        "kv_bytes_per_token": model.bytes_per_token[16],
+        "kv_bytes_per_token_8_bits": model.bytes_per_token[8],
+        "remarks": list(model.remarks),
+    }
+
+
+def _trace(trace: Trace) -> dict[str, Any]:
+    whole = survey(trace)
+    layout, span_s = whole.layout, round(float(whole.times_s[-1] - whole.times_s[0]), 6)
+    return {
+        "kind": "trace",
+        "trace_format": layout.format.name,
+        "fields": layout.fields,
+        "time_unit": layout.time_unit,
+        "time_unit_source": layout.time_unit_source,
+        "requests": len(whole.times_s),
+        "failed_requests": whole.failed,
+        "commented_rows": whole.commented,
+        "span_s": span_s,
+        "requests_per_s": len(whole.times_s) / span_s if span_s else None,
+        "in_order": whole.in_order,
+        "tick_s": whole.tick_s,
+        "input_tokens": _spread(whole.inputs),
+        "output_tokens": _spread(whole.outputs) if "output_tokens" in layout.fields else None,
+        "block_tokens": layout.format.block_tokens if whole.repeats_counted else None,
+        "repeated_prefix_share": whole.repeated_share,
+        "repeats_counted_in": whole.repeats_counted,
+    }
+
+
+def _flows(path: Path) -> dict[str, Any]:
+    listed = flows.read_flows(path, MAX_GPUS)
+    return {
+        "kind": "flows",
+        "transfers": len(listed),
+        "span_s": listed[-1][0] - listed[0][0],
+        "gpus_needed": 1 + max(max(transfer.src, transfer.dst) for _, transfer in listed),
+        "total_bytes": sum(transfer.size_bytes for _, transfer in listed),
+        "bytes": _spread(Counter(transfer.size_bytes for _, transfer in listed)),
+    }
+
+
+def _scenario(source: str) -> dict[str, Any]:
+    return {"kind": "scenario", "resolved": load_scenario(source).as_yaml()}
+
+
+def _spread(counts: Counter[int]) -> dict[str, float]:
+    values = np.array(sorted(counts))
+    reached = np.cumsum([counts[value] for value in values.tolist()])
+
+    def quantile(share: float) -> int:
+        """By nearest rank, so it is a value that occurs."""
+        return int(values[np.searchsorted(reached, share * reached[-1])])
+
+    mean = sum(value * count for value, count in counts.items()) / counts.total()
+    return {"min": quantile(0), "mean": mean, **{f"p{n}": quantile(n / 100) for n in (50, 90, 99)}, "max": quantile(1)}

@@ -1,0 +1,1 @@
+"""An emulator to work on by hand: from the shell, or from Python."""

@@ -1,0 +1,113 @@
+"""A bench from outside its sandbox. `zcube` exports this class, so methods may be added but never changed."""
+
+import os
+import shlex
+import subprocess
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from zcube.testbed.errors import InputError, MachineError
+
+Gpu = int | str
+
+
+class Network:
+    """A running fabric, for testing a controller or a topology. It needs root. Use it in a `with` block.
+
+    `controller` is a file with your own os-ken or Ryu app. Links run at 1/`rate_scale` of their real rate, and
+    sizes and times here are the emulator's own.
+    """
+
+    def __init__(
+        self,
+        spec: str,
+        *,
+        controller: str | os.PathLike[str] | None = None,
+        engine: str = "ovs",
+        policy: str | None = None,
+        pfc: bool = False,
+        rate_scale: float = 20_000,
+    ) -> None:
+        from zcube.live.setup import set_up
+        from zcube.testbed.emulation.sandbox import Sandbox
+
+        setup = set_up(spec, engine, policy, pfc, rate_scale, Path(controller) if controller else None)
+        for warning in setup.warnings:
+            warnings.warn(warning, stacklevel=2)
+        from zcube.live.live_fabric import serve  # it loads Mininet, which only Linux can
+
+        fabric = setup.policy.fabric
+        self.gpus: list[str] = list(fabric.names[: fabric.gpus])
+        self.switches: list[str] = list(fabric.names[fabric.gpus :])
+        with ExitStack() as stack:
+            self._ask = stack.enter_context(Sandbox().open())
+            self._ask((serve, (setup,), {}))
+            self._open: ExitStack | None = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._open:
+            with self._open, suppress(MachineError):
+                self._call("close")
+            self._open = None
+
+    def ping(self, src: Gpu, dst: Gpu) -> bool:
+        """Whether an echo comes back, over any of the pair's paths."""
+        return bool(self._call("ping", src, dst))
+
+    def trace(self, src: Gpu, dst: Gpu) -> list[dict[str, Any]]:
+        """For each of the pair's paths, what a packet did: `path`, `ports`, `delivered`, `looped`, `as_planned`."""
+        return list(self._call("trace", src, dst))
+
+    def burst(self, pairs: Sequence[tuple[Gpu, Gpu]], size: int | str = "1MB") -> list[dict[str, Any]]:
+        """Send between all the pairs at once, and wait. `time_s` is None for what did not arrive."""
+        return list(self._call("burst", list(pairs), size))
+
+    def rules(self, switch: str) -> list[dict[str, Any]]:
+        """Each with `priority`, `match`, `action` and `packets`."""
+        return list(self._call("rules", switch))
+
+    def ports(self) -> dict[str, dict[str, Any]]:
+        """By name: `to`, `sent_bytes`, `queued_bytes`, `drops` and `pauses`."""
+        return {port.pop("port"): port for port in self._call("ports")}
+
+    def fail(self, name: str) -> None:
+        """A switch (`leaf1`), a port (`g0-eth1`) or a link (`leaf1-leaf2`). Returns once the controller has reacted."""
+        self._call("set_failed", name, True)
+
+    def repair(self, name: str) -> None:
+        self._call("set_failed", name, False)
+
+    def run(self, node: str, command: str | Sequence[str], timeout_s: float = 60) -> "subprocess.CompletedProcess[str]":
+        """A program, in a node's network namespace. No shell is involved."""
+        words = shlex.split(command) if isinstance(command, str) else list(command)
+        if not words:
+            raise InputError("the command is empty")
+        done: subprocess.CompletedProcess[str] = self._call("run", node, words, timeout_s)
+        return done
+
+    @contextmanager
+    def capture(self, where: str, file: str | os.PathLike[str]) -> Iterator[None]:
+        """Record a port or a node, during the block, into a new pcap file."""
+        self._call("start_capture", where, Path(file).absolute())
+        try:
+            yield
+        finally:
+            self._call("stop_capture")
+
+    def controller_output(self) -> list[str]:
+        """What your own controller has printed and logged."""
+        return list(self._call("controller_output"))
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        if not self._open:
+            raise InputError("this network has been closed")
+        return self._ask((method, arguments))

@@ -1,0 +1,29 @@
+"""A fabric as it would be built: racked, cabled and priced."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from zcube.planning.design import cabling
+from zcube.planning.design.bill import Bill, bill
+from zcube.planning.design.layout import Layout
+from zcube.planning.design.prices import Prices
+from zcube.testbed.model.fabric import Fabric
+
+
+@dataclass(frozen=True)
+class Plan:
+    fabric: Fabric
+    layout: Layout
+    prices: Prices
+
+    @cached_property
+    def runs(self) -> list[cabling.Run]:
+        return cabling.runs(self.fabric, self.layout, self.sockets)
+
+    @cached_property
+    def sockets(self) -> dict[int, cabling.Socket]:
+        return cabling.sockets(self.fabric)
+
+    @cached_property
+    def bill(self) -> Bill:
+        return bill(self.fabric, self.runs, self.sockets, self.prices)

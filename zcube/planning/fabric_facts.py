@@ -1,0 +1,49 @@
+"""A fabric's size and shape, as `zcube fabric` gives them."""
+
+from collections import Counter
+from typing import Any
+
+from zcube.controllers.policies.registry import default_policy
+from zcube.planning.design.boxes import box_sizes_bps, spare_ports
+from zcube.testbed.model.distances import distances
+from zcube.testbed.model.fabric import Fabric
+
+
+def fabric_facts(fabric: Fabric, with_distances: bool = True) -> dict[str, Any]:
+    inner = "gpu-gpu" if fabric.switchless else "switch-switch"
+    cables = Counter(
+        ("gpu-switch" if fabric.tier(port) == "nic" else inner, fabric.ports[port].rate_bps)
+        for port in fabric.cabled_ports
+    )
+    boxes_bps = box_sizes_bps(fabric)
+    groups = Counter(
+        (role, len(fabric.ports_of[node]), fabric.capacity_bps(node), *spare_ports(fabric, node, boxes_bps[role]))
+        for node in fabric.boxed_switches
+        for role in [fabric.role(node)]
+    )
+    return {
+        "type": fabric.kind,
+        "policy": default_policy(fabric),
+        "gpus": fabric.gpus,
+        "gpus_per_server": fabric.gpus_per_server,
+        "nic_bps": fabric.nic_bps,
+        "switches": len(fabric.boxed_switches),
+        "links": len(fabric.cabled_ports),
+        **(distances(fabric)._asdict() if with_distances else {}),
+        "spare_ports": sum(group[3] * count for group, count in groups.items()),
+        "switch_groups": [
+            {
+                "role": role,
+                "count": count,
+                "ports": ports,
+                "capacity_bps": capacity_bps,
+                "switch_bps": boxes_bps[role],
+                "spare_ports": spare,
+                "spare_port_bps": spare_bps,
+            }
+            for (role, ports, capacity_bps, spare, spare_bps), count in groups.items()
+        ],
+        "link_groups": [
+            {"between": between, "count": count, "rate_bps": rate_bps} for (between, rate_bps), count in cables.items()
+        ],
+    }

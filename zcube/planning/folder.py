@@ -1,0 +1,160 @@
+"""The files of a plan folder."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from zcube.planning.design.addressing import Addresses
+from zcube.planning.design.configs import configs
+from zcube.planning.design.layout import Layout, Spot, housing
+from zcube.planning.design.plan import Plan
+from zcube.planning.design.prices import speed_name
+from zcube.planning.design.site import Site
+from zcube.planning.migration import Migration, Step, way_back
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.fabrics.custom import Custom
+from zcube.testbed.formats.listing import cables_of, end_of, interface
+from zcube.testbed.formats.topologies import read_topology
+from zcube.testbed.io.csvfile import read_rows
+from zcube.testbed.io.output import make_directory, write_csv, write_text
+from zcube.testbed.io.settings import validate
+from zcube.testbed.io.textfile import open_lines, read_text
+from zcube.testbed.model.fabric import Fabric, peer
+
+FORMAT = 1
+ENTRIES = (
+    *("plan.json", "plan.html", "floor.svg", "prices.yaml", "site.yaml", "bom.csv", "cables.csv", "racks.csv"),
+    *("addresses.csv", "configs", "migration.csv", "rollback.csv", "relabel.csv"),
+)
+_CABLES = (
+    "a_device,a_port,b_device,b_port,label,rate,medium,length_m,bundle,"
+    "a_rack,a_unit,a_cage,a_label,b_rack,b_unit,b_cage,b_label"
+)
+_RACKS = ("device", "rack_number", "unit", "units", "kw")
+_MAX_SUMMARY_CHARACTERS = 20_000_000
+_TAKEN_FOR_A_NUMBER = re.compile(
+    r"(?!(?:\d+\.){3})[\d./:-]*[./:-]\d+|\d+[eE]\d+|0\d+|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-?\d+"
+)
+
+
+def write_tables(folder: Path, plan: Plan) -> None:
+    layout = plan.layout
+    bill = ((line.kind, line.item, line.quantity, line.unit_usd, line.usd, line.source) for line in plan.bill.lines)
+    write_csv(folder / "bom.csv", ("kind", "item", "count", "unit_usd", "usd", "source"), bill)
+    write_csv(folder / "cables.csv", _CABLES.split(","), map(_as_text, _cables(plan)))
+    spots = sorted(layout.spots.items(), key=lambda entry: entry[1])
+    racks = ((name, *spot, layout.rack_name(spot.rack)) for name, spot in spots)
+    write_csv(folder / "racks.csv", (*_RACKS, "rack"), map(_as_text, racks))
+
+
+def write_network(folder: Path, fabric: Fabric, addresses: Addresses) -> None:
+    header = ("device", "port", "interface", "address", "peer_device", "peer_port", "asn", "announces")
+    write_csv(folder / "addresses.csv", header, map(_as_text, _addresses(fabric, addresses)))
+    make_directory(folder / "configs")
+    for name, text in configs(fabric, addresses):
+        write_text(folder / "configs" / name, text)
+
+
+def write_migration(folder: Path, migration: Migration) -> None:
+    steps = migration.steps()
+    for name, own in (("migration", steps), ("rollback", way_back(steps))):
+        rows = (_as_text((number, *step)) for number, step in enumerate(own, 1))
+        write_csv(folder / f"{name}.csv", ("step", *Step._fields), rows)
+    write_csv(folder / "relabel.csv", ("old_label", "new_label"), migration.kept())
+
+
+def read_plan(folder: Path) -> dict[str, Any]:
+    file = folder / "plan.json"
+    if not file.is_file():
+        raise InputError(f"{folder} has no plan.json; give a folder that `zcube plan` wrote")
+    text = read_text(file, _MAX_SUMMARY_CHARACTERS, "a plan")
+    try:
+        summary: dict[str, Any] = json.loads(text)
+        if (number := summary["format"]) == FORMAT:
+            _ = summary["spec"].strip(), summary["type"], summary["site"], 1 / summary["racks_per_row"]
+            return summary
+    except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError, RecursionError) as error:
+        raise InputError(f"{file}: this is not a plan that `zcube plan` wrote, or it is damaged") from error
+    raise InputError(f"{file}: this release reads format {FORMAT}, not {number}; upgrade zcube-testbed")
+
+
+def read_fabric(folder: Path) -> Fabric:
+    summary = read_plan(folder)
+    if summary["type"] != "custom":
+        return build_fabric(summary["spec"])
+    settings = {"file": folder / "cables.csv", "gpus_per_server": summary.get("gpus_per_server")}
+    return validate(Custom, {"type": "custom", **settings}).build()
+
+
+def check_cables_unchanged(folder: Path, fabric: Fabric) -> None:
+    listed = {frozenset(cable[:2]) for cable in read_topology(folder / "cables.csv").cables}
+    if listed != {frozenset(cable[:2]) for cable in cables_of(fabric)}:
+        file = folder / "cables.csv"
+        raise InputError(f"{file} no longer matches its spec; to start from it as it is, use custom,file={file}")
+
+
+def keep_users_configs(old: Path, new: Path) -> None:
+    """What a user has added to configs/ outlives a new plan."""
+    planned = set()
+    with suppress(InputError), open_lines(old / "addresses.csv") as lines:
+        planned = {row.cells["device"].lstrip("'") for row in read_rows(lines, {"device": ("device",)})}
+    for entry in (old / "configs").glob("*"):
+        if entry.suffix not in (".conf", ".sh") or entry.stem not in planned:
+            make_directory(new / "configs")
+            (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, new / "configs" / entry.name)
+
+
+def read_layout(folder: Path, fabric: Fabric) -> Layout:
+    summary, spots = read_plan(folder), {}
+    with open_lines(folder / "racks.csv") as lines:
+        for row in read_rows(lines, {name: (name,) for name in _RACKS}):
+            with located(f"line {row.line}"):
+                rack, unit, units = (int(row.number(name, whole=True)) for name in _RACKS[1:4])
+                spots[row.cells["device"].lstrip("'")] = Spot(rack, unit, units, row.number("kw"))
+        if absent := {housing(fabric, node) for node in range(len(fabric.names))} - spots.keys():
+            raise InputError(f"{min(absent)} is in no rack")
+    return Layout(validate(Site, summary["site"]), summary["racks_per_row"], spots)
+
+
+def _as_text(row: Sequence[object]) -> list[object]:
+    """A spreadsheet would make a date of a port called 1/2."""
+    return [f"'{cell}" if isinstance(cell, str) and _TAKEN_FOR_A_NUMBER.fullmatch(cell) else cell for cell in row]
+
+
+def _cables(plan: Plan) -> Iterator[Sequence[object]]:
+    fabric, layout = plan.fabric, plan.layout
+    for run in plan.runs:
+        ports = run.port, peer(run.port)
+        ends, racks = [end_of(fabric, port) for port in ports], [layout.rack_name(spot.rack) for spot in run.spots]
+        sides = []
+        for side, port in enumerate(ports):
+            socket = None if fabric.own_ports else plan.sockets.get(port)  # a user's own ports say where they are
+            cage = f"cage {socket.cage}" + f" lane {socket.lane}" * bool(socket.lane) if socket else ""
+            label = f"{run.label} {ends[side]} to {racks[1 - side]} {ends[1 - side]}"
+            sides += [racks[side], str(run.spots[side].unit), cage, label]
+        bundle = " to ".join(sorted(set(racks)))
+        rate = speed_name(fabric.ports[run.port].rate_bps)
+        yield *ends[0], *ends[1], run.label, rate, run.medium, run.length_m, bundle, *sides
+
+
+def _addresses(fabric: Fabric, addresses: Addresses) -> Iterator[Sequence[object]]:
+    for node, ports in enumerate(fabric.ports_of):
+        if loopback := addresses.loopbacks.get(node):
+            yield (
+                fabric.own_name(node),
+                "",
+                "lo",
+                f"{loopback}/32",
+                "",
+                "",
+                addresses.asns[node],
+                addresses.blocks.get(node),
+            )
+        for port in ports:
+            end = end_of(fabric, port)
+            yield *end, interface(end), f"{addresses.of_port[port]}/31", *end_of(fabric, peer(port)), "", ""

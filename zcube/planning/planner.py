@@ -1,0 +1,151 @@
+"""Takes a spec to a plan folder. Everything is worked out before anything is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from zcube.planning import folder as files
+from zcube.planning.cost_comparison import compare_plans
+from zcube.planning.design.addressing import DEFAULT_PREFIX, Addresses, assign, parse_prefix
+from zcube.planning.design.bill import KINDS
+from zcube.planning.design.layout import lay_out
+from zcube.planning.design.plan import Plan
+from zcube.planning.design.prices import SHIPPED, Prices
+from zcube.planning.design.site import Site
+from zcube.planning.fabric_facts import fabric_facts
+from zcube.planning.migration import Migration
+from zcube.planning.page import write_plan_pages
+from zcube.results import provenance
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.fabrics import SHAPES, build_fabric, spec_settings
+from zcube.testbed.io.output import check_destination, folder_name, staged, write_json, write_text
+from zcube.testbed.io.settings import validate
+from zcube.testbed.io.textfile import read_text
+from zcube.testbed.io.yamlfile import MAX_CHARACTERS, read_settings
+from zcube.testbed.model.fabric import Fabric
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    prices: Path | None = None
+    site: Path | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)  # of the site
+    prefix: str | None = None  # the old plan's, or the default
+    against: str | None = None
+    old: str | None = None  # a spec, or a plan folder
+    stages: int = 4
+
+
+def make_plan(spec: str, out: Path | None, overwrite: bool, options: PlanOptions) -> dict[str, Any]:
+    fabric = build_fabric(spec)
+    out = out or Path("plans", folder_name(spec))
+    if check_destination(out, "plan.json", overwrite):
+        files.read_plan(out)
+        inputs = (options.old, *spec_settings(spec).values())
+        if any(
+            given and out.resolve() in (own := Path(given).resolve(), own.parent) and own.exists() for given in inputs
+        ):
+            raise InputError(f"{out} holds what this plan is made from, which would be lost; give another --out")
+    if options.stages < 1:
+        raise InputError("a migration needs at least one stage")
+    price_file = options.prices or SHIPPED
+    prices, site = read_settings(Prices, price_file, "a price file"), _site(options)
+    migration = Migration(_old_plan(options, site, prices), fabric, options.stages) if options.old else None
+    plan = migration.new if migration else Plan(fabric, lay_out(fabric, site), prices)
+    addresses, renumbered = _addresses(fabric, options, migration) if _routes_ip(fabric) else (None, 0)
+    summary = {
+        "format": files.FORMAT,
+        "version": provenance.package_version(),
+        "spec": spec,
+        "folder": str(out),
+        **_figures(plan),
+        "prefix": addresses and str(addresses.prefix),
+        "addresses": addresses and [str(IPv4Address(addresses.used[end])) for end in (0, -1)],
+        "against": compare_plans(spec, options.against, plan.layout.site, prices) if options.against else None,
+        "migration": {"from": options.old, **migration.summary(), "gpus_renumbered": renumbered} if migration else None,
+    }
+    with staged(out, files.ENTRIES) as folder:
+        write_text(folder / "prices.yaml", read_text(price_file, MAX_CHARACTERS, "a price file"))
+        write_text(folder / "site.yaml", yaml.safe_dump(summary["site"], sort_keys=False))
+        files.keep_users_configs(out, folder)
+        files.write_tables(folder, plan)
+        if addresses:
+            files.write_network(folder, fabric, addresses)
+        if migration:
+            files.write_migration(folder, migration)
+        stored = write_json(folder / "plan.json", summary)
+        write_plan_pages(folder, stored, plan.layout)
+    return stored
+
+
+def _addresses(fabric: Fabric, options: PlanOptions, migration: Migration | None) -> tuple[Addresses, int]:
+    """With how many GPUs get new ones. Two fabrics that run side by side must not share any."""
+    stored = files.read_plan(Path(options.old)) if options.old and Path(options.old).is_dir() else {}
+    prefix = parse_prefix(options.prefix or stored.get("prefix") or DEFAULT_PREFIX)
+    if not migration or not _routes_ip(old := migration.old.fabric):
+        return assign(fabric, prefix), 0
+    old_prefix = parse_prefix(stored.get("prefix") or str(prefix))
+    before_old = range(int(IPv4Address(stored["addresses"][0]))) if stored.get("addresses") else range(0)
+    theirs, shared = assign(old, old_prefix, before_old), range(min(old.gpus, fabric.gpus))
+
+    def renumbered(ours: Addresses) -> int:
+        return sum(
+            [ours.of_port[port] for port in fabric.ports_of[gpu]]
+            != [theirs.of_port[port] for port in old.ports_of[gpu]]
+            for gpu in shared
+        )
+
+    if prefix == old_prefix and not renumbered(alike := assign(fabric, prefix, before_old)):
+        return alike, 0
+    apart = assign(fabric, prefix, theirs.used)
+    return apart, renumbered(apart)
+
+
+def _routes_ip(fabric: Fabric) -> bool:
+    return not fabric.switchless and not fabric.kind.startswith("scale-")
+
+
+def _site(options: PlanOptions) -> Site:
+    given = read_settings(Site, options.site, "a site file").model_dump() if options.site else {}
+    with located("--set"):
+        return validate(
+            Site, given | {key.lower().removeprefix("site."): value for key, value in options.settings.items()}
+        )
+
+
+def _old_plan(options: PlanOptions, site: Site, prices: Prices) -> Plan:
+    with located("--from"):
+        folder = Path(options.old or "")
+        if not folder.is_dir() and (str(folder).partition(",")[0].lower() in SHAPES or "/" not in (options.old or "")):
+            fabric = build_fabric(options.old or "")
+            return Plan(fabric, lay_out(fabric, site), prices)
+        if options.site or options.settings:
+            raise InputError(f"{folder} has its own site, which the new plan shares; leave out --site and --set")
+        fabric = files.read_fabric(folder)
+        files.check_cables_unchanged(folder, fabric)
+        return Plan(fabric, files.read_layout(folder, fabric), prices)
+
+
+def _figures(plan: Plan) -> dict[str, Any]:
+    fabric, bill, layout = plan.fabric, plan.bill, plan.layout
+    facts = fabric_facts(fabric, with_distances=False)
+    return {
+        **{key: facts[key] for key in ("type", "gpus", "gpus_per_server", "nic_bps", "spare_ports", "switch_groups")},
+        "switches": bill.count("switches"),
+        "cables": len(plan.runs),
+        "copper": bill.count("copper"),
+        "fibre": bill.count("fibre"),
+        "transceivers": bill.count("switch transceivers", "NIC transceivers"),
+        "breakouts": bill.count("breakouts"),
+        "cost_usd": {"switches": bill.usd("switches"), "optics": bill.usd(*KINDS[1:]), "total": bill.usd()},
+        "bill": [line._asdict() | {"usd": round(line.usd, 2)} for line in bill.lines],
+        "racks": len({spot.rack for spot in layout.spots.values()}),
+        "racks_per_row": layout.racks_per_row,
+        "kw": round(sum(spot.kw for spot in layout.spots.values()), 3),
+        "longest_cable_m": max(run.length_m for run in plan.runs),
+        "site": layout.site.model_dump(),
+    }

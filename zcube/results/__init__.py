@@ -1,0 +1,1 @@
+"""What a run measured, the files of a results folder, and their reader."""

@@ -1,0 +1,39 @@
+"""The machine and the versions that a result was made with."""
+
+import os
+import platform
+import shutil
+import subprocess
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from zcube.testbed.emulation.sandbox import search_path
+
+
+def package_version(name: str = "zcube-testbed") -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return "unknown"
+
+
+def machine() -> dict[str, object]:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    model = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), None)
+    return {
+        "system": platform.system(),
+        "kernel": platform.release(),
+        "architecture": platform.machine(),
+        "cpu": model or platform.processor(),
+        "cores": os.cpu_count(),
+    }
+
+
+def versions(engine: str) -> dict[str, str]:
+    packages = ("zcube-testbed", "numpy", "numba", "mininet", "os-ken")
+    found = {"python": platform.python_version()} | {name: package_version(name) for name in packages}
+    if engine == "ovs" and (program := shutil.which("ovs-vswitchd", path=search_path())):
+        banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+        found["openvswitch"] = banner.partition("\n")[0].rpartition(" ")[2]
+    return found

@@ -1,0 +1,1 @@
+"""Takes a scenario through an engine to a results folder."""

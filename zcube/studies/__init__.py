@@ -1,0 +1,1 @@
+"""Experiments of many runs: sweeps, and the test of the published claims."""

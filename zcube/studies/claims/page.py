@@ -1,0 +1,51 @@
+"""Builds claims.html and claims.md."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from zcube.analysis.findings import RESOLUTION
+from zcube.reports.canvas import canvas, svg
+from zcube.reports.cells import markdown
+from zcube.reports.rendering import render
+from zcube.studies.claims.evidence import claims_grid, evidence, map_lines
+from zcube.studies.claims.serving import NAMES
+from zcube.studies.claims.serving_study import MOVE
+from zcube.testbed.io.output import write_text
+from zcube.testbed.io.wording import signed
+
+
+def write_claims_pages(folder: Path, summary: dict[str, Any]) -> None:
+    grid, tables = claims_grid(summary["claims"]), evidence(summary)
+    page = render(
+        "claims.html.j2",
+        summary=summary,
+        grid=grid,
+        tables=tables,
+        map=_map(summary["serving"]["map"]) if summary["serving"]["map"] else None,
+        resolution=RESOLUTION,
+        assumptions=yaml.safe_dump(summary["assumptions"], sort_keys=False, allow_unicode=True),
+    )
+    write_text(folder / "claims.html", page)
+    remarks = "\n".join(f"- **{claim['claim']}.** {claim['remark']}" for claim in summary["claims"] if claim["remark"])
+    sections = (f"### {title}\n\n{markdown(table)}" for title, table in tables.items())
+    write_text(folder / "claims.md", "\n\n".join([markdown(grid), remarks, *sections]) + "\n")
+
+
+def _map(rows: list[dict[str, Any]]) -> str:
+    """The full colour is the published change."""
+    columns, lines = map_lines(rows)
+    with canvas(10, 1.5 + 0.32 * len(lines)) as figure:
+        for axes, (name, published) in zip(figure.subplots(1, 2, sharey=True), MOVE.items(), strict=True):
+            changes = np.array([[cell[name]["change"] for cell in cells] for cells in lines.values()])
+            wins = np.where(abs(changes) > RESOLUTION, changes / published, 0)
+            axes.imshow(wins, "RdBu", vmin=-1.4, vmax=1.4, aspect="auto")
+            for (y, x), change in np.ndenumerate(changes):
+                ink = "white" if abs(wins[y, x]) > 0.9 else "black"
+                axes.text(x, y, signed(change), ha="center", va="center", fontsize=8, color=ink)
+            axes.set_xticks(range(len(columns)), columns, rotation=30, ha="right", fontsize=8)
+            axes.set_yticks(range(len(lines)), list(lines))
+            axes.set_title(f"Change in {NAMES[name]}")
+        return svg(figure)

@@ -1,0 +1,67 @@
+"""A Dask cluster as the sweep's workers. Dask itself hands a dead worker's points to another."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from zcube.progress import Progress
+from zcube.results.provenance import package_version
+from zcube.studies.workers import Workers
+from zcube.testbed.errors import InputError, MachineError
+
+_CONNECT_TIMEOUT_S = 10
+
+
+@contextmanager
+def dask_workers(address: str, progress: Progress) -> Iterator[Workers]:
+    try:
+        import distributed
+        from distributed.scheduler import KilledWorker
+    except ImportError as error:
+        raise MachineError("--scheduler needs Dask; in the clone, run: .venv/bin/pip install '.[cluster]'") from error
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client: Any = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (ValueError, KeyError) as error:
+        raise InputError(f"--scheduler {address}: expected an address like tcp://HOST:8786") from error
+    except OSError as error:
+        raise MachineError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
+    lost = MachineError(f"the scheduler at {address} has gone; run the same command again to go on")
+    waiting = False
+
+    def watch() -> None:
+        nonlocal waiting
+        if client.status != "running":
+            raise lost
+        was_waiting, waiting = waiting, not client.nthreads()
+        if waiting and not was_waiting:
+            progress.note(f"The cluster has no workers; start some with: dask worker {address} --nthreads 1")
+
+    try:
+        _check_versions(client)
+        watch()
+        yield Workers(client.get_executor(pure=False), max(16, 2 * sum(client.nthreads().values())), watch)
+    except KilledWorker as error:
+        raise MachineError("one point has killed several workers in turn; do they run out of memory?") from error
+    except CancelledError as error:
+        raise lost from error
+    except Exception as error:
+        if client.status == "running":
+            raise
+        raise lost from error
+    finally:
+        with suppress(OSError):
+            client.close(timeout=2)
+
+
+def _check_versions(client: Any) -> None:
+    def installed() -> str:  # nested, so that it travels whole to a worker that cannot import this file
+        from importlib.metadata import distributions
+
+        return next((found.version for found in distributions(name="zcube-testbed")), "no")
+
+    for worker, version in client.run(installed, on_error="ignore").items():
+        if version != package_version():
+            raise MachineError(f"the worker {worker} has {version} zcube-testbed; install {package_version()} there")

@@ -1,0 +1,141 @@
+"""Takes a sweep from its points to a folder. A point's results appear there whole, so any rerun can go on from them."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from zcube.progress import Progress
+from zcube.runner.experiment import check_machine
+from zcube.runner.folder import read_summary
+from zcube.scenarios.jobs import make_jobs
+from zcube.studies.sweeps import task, tidy
+from zcube.studies.sweeps.cluster import dask_workers
+from zcube.studies.sweeps.points import Point
+from zcube.studies.workers import Workers, local_workers
+from zcube.testbed.errors import InputError, MachineError, located, suggest
+from zcube.testbed.io.output import folder_name, make_directory, write_bytes, write_csv, write_json
+from zcube.testbed.io.wording import counted
+
+FORMAT = 1
+
+
+def run_sweep(
+    points: list[Point],
+    out: Path | None,
+    metrics: Sequence[str],
+    scheduler: str | None,
+    jobs: int,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Returns what sweep.json holds. Points that fail are listed there, and do not stop the others."""
+    sweep = _Sweep(points, out, metrics)
+    left = sweep.unfinished()
+    for point in {str(point.settings): point for point in left}.values():
+        with located(str(point)):
+            made = make_jobs(point.scenario)
+        if not scheduler:
+            check_machine(point.scenario.engine, made)
+    progress.note(f"{counted(len(points), 'point')}, of which {len(left):,} to run, in {sweep.folder}.")
+    try:
+        # Models first, so that they never compete with an emulation.
+        for emulated in (False, True):
+            if batch := [point for point in left if (point.scenario.engine != "fluid") == emulated]:
+                with _workers(scheduler, 1 if emulated else min(jobs, len(batch)), progress) as workers:
+                    sweep.run(batch, workers, progress)
+    except OSError as error:
+        raise MachineError(f"{error.filename or sweep.folder}: {error.strerror or error}") from error
+    finally:
+        summary = sweep.write() if sweep.begun else {}
+    return summary
+
+
+def _workers(scheduler: str | None, processes: int, progress: Progress) -> AbstractContextManager[Workers]:
+    return dask_workers(scheduler, progress) if scheduler else local_workers(processes)
+
+
+class _Sweep:
+    def __init__(self, points: list[Point], out: Path | None, metrics: Sequence[str]) -> None:
+        for metric in metrics:
+            if metric not in tidy.METRICS:
+                raise InputError(f"unknown metric '{metric}'; {suggest(metric, tidy.METRICS)}")
+        self._points = points
+        scenario = points[0].scenario
+        self._metrics = metrics or tidy.DEFAULT_METRICS.get(scenario.workload.type, tidy.DEFAULT_METRICS[None])
+        self._failures: dict[str, str] = {}
+        digest = hashlib.sha256("".join(point.name for point in points).encode()).hexdigest()[:6]
+        self.folder = out or Path("results", f"{folder_name(scenario.name)}-sweep-{digest}")
+        try:
+            if self.folder.exists() and not self.begun and any(self.folder.iterdir()):
+                raise InputError(f"{self.folder} holds other files; give --out a new folder, or an earlier sweep's")
+        except OSError as error:
+            raise InputError(f"{self.folder}: {error.strerror}; give another --out") from error
+
+    @property
+    def begun(self) -> bool:
+        return (self.folder / "sweep.json").is_file() and (self.folder / "points").is_dir()
+
+    def unfinished(self) -> list[Point]:
+        return list({point.name: point for point in self._points if not self._summary(point)}.values())
+
+    def run(self, points: list[Point], workers: Workers, progress: Progress) -> None:
+        if not self.begun:
+            make_directory(self.folder / "points")
+            write_json(self.folder / "sweep.json", {"format": FORMAT, "status": "running"})
+        ended = workers.each(task.run_packed, ((point, _packed(point)) for point in points))
+        for number, (point, result) in enumerate(ended, 1):
+            if isinstance(result, str):
+                self._failures[point.name] = result
+            else:
+                self._store(point, result)
+            progress.note(f"{number}/{len(points)} {point}{f': failed: {result}' if isinstance(result, str) else ''}")
+
+    def write(self) -> dict[str, Any]:
+        from zcube.reports.sweep import write_sweep_page  # matplotlib is slow to load
+
+        done = [(point, summary) for point in self._points if (summary := self._summary(point))]
+        rows = [row for point, summary in done for row in tidy.rows_of(point, summary)]
+        keys = list(self._points[0].settings)
+        columns = [
+            name for name in (rows or [{}])[0] if name not in tidy.METRICS or any(row[name] is not None for row in rows)
+        ]
+        write_csv(self.folder / "sweep.csv", columns, ([row[name] for name in columns] for row in rows))
+        summary = {
+            "format": FORMAT,
+            "scenario": self._points[0].scenario.name,
+            "folder": str(self.folder),
+            "status": "complete" if len(done) == len(self._points) else "unfinished",
+            "engines": list(dict.fromkeys(point.scenario.engine for point in self._points)),
+            "varied": {key: list(dict.fromkeys(point.settings[key] for point in self._points)) for key in keys},
+            "seeds": list(dict.fromkeys(point.scenario.seed for point in self._points)),
+            "points": len(self._points),
+            "finished": len(done),
+            "failures": [
+                {"point": str(p), "why": self._failures[p.name]} for p in self._points if p.name in self._failures
+            ],
+            "remarks": list(tidy.remarks(rows, keys, self._metrics)),
+            "metrics": list(self._metrics),
+            "curves": tidy.curves(rows, keys, self._metrics),
+        }
+        stored = write_json(self.folder / "sweep.json", summary)
+        write_sweep_page(self.folder, stored)
+        return stored
+
+    def _summary(self, point: Point) -> dict[str, Any] | None:
+        try:
+            summary = read_summary(self.folder / "points" / point.name)
+        except InputError:
+            return None
+        return summary if summary.get("status") == "complete" else None
+
+    def _store(self, point: Point, files: task.Files) -> None:
+        folder = self.folder / "points" / point.name
+        for name in sorted(files, key=lambda name: name == "summary.json"):  # last, as it marks the point finished
+            make_directory((folder / name).parent)
+            write_bytes(folder / name, files[name])
+
+
+def _packed(point: Point) -> bytes:
+    with located(str(point)):
+        return task.pack(point.scenario)

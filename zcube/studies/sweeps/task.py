@@ -1,0 +1,56 @@
+"""Runs one point, on whichever machine. Nothing is assumed of that machine's files."""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from zcube.progress import Progress
+from zcube.runner.experiment import measure
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.schema import Scenario
+from zcube.testbed.emulation import machine
+from zcube.testbed.errors import ZCubeError
+from zcube.testbed.io.settings import validate
+from zcube.testbed.io.yamlfile import parse_yaml
+
+_LOCK = "/run/zcube-testbed.lock"
+
+Files = dict[str, bytes]  # of a results folder, by their paths inside it
+
+
+def pack(scenario: Scenario) -> bytes:
+    """Users' files are read here, by the sender."""
+    return pickle.dumps((scenario.as_yaml(), make_jobs(scenario)))
+
+
+def run_packed(packed: bytes) -> Files | str:
+    """The results, or why there are none."""
+    text, jobs = pickle.loads(packed)
+    scenario = validate(Scenario, parse_yaml(text))
+    try:
+        with (
+            nullcontext() if scenario.engine == "fluid" else _only_emulation(),
+            tempfile.TemporaryDirectory() as folder,
+        ):
+            measure(scenario, jobs, Path(folder), Progress())
+            files = (path for path in Path(folder).rglob("*") if path.is_file())
+            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+    except (ZCubeError, OSError) as error:
+        return str(error)
+
+
+@contextmanager
+def _only_emulation() -> Iterator[None]:
+    """Two at once would starve each other. The kernel frees the lock if its holder is killed."""
+    machine.check_privileges()
+    import fcntl  # only Linux gets this far
+
+    descriptor = os.open(_LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,56 @@
+"""What the labs' checks have in common."""
+
+import itertools
+import re
+import runpy
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zcube.controllers.policies.choices.user import users_code
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.textfile import read_text
+from zcube.testbed.io.yamlfile import MAX_CHARACTERS, parse_yaml
+
+HANDOUTS = Path(__file__).with_name("handouts")
+
+
+class Wrong(Exception):
+    """A check has failed. The message is the hint."""
+
+
+class Lab(NamedTuple):
+    name: str
+    title: str
+    files: tuple[str, ...]  # that a student hands in
+    checks: dict[str, Callable[[], None]]  # each runs in the submission's folder
+    needs_root: bool = False
+    prepare: Callable[[Path], None] = lambda folder: None  # adds what is generated to the starter files
+
+
+def require(holds: object, hint: str) -> None:
+    if not holds:
+        raise Wrong(hint)
+
+
+def answers(key: str, count: int | None = None) -> list[str]:
+    """One answer of answers.yaml, as a list in lower case. A list may also be written with commas or arrows."""
+    text = read_text(Path("answers.yaml"), MAX_CHARACTERS, "a file of answers")
+    with located("answers.yaml"):
+        given = parse_yaml(text)
+    value = {name.lower(): own for name, own in given.items()}.get(key) if isinstance(given, dict) else None
+    require(value, f"answers.yaml: fill in {key}")
+    items = value if isinstance(value, list) else [value] if count == 1 else re.split("→|->|,", str(value))
+    require(count in (None, len(items)), f"answers.yaml: {key} needs {count}, not {len(items)}")
+    return [" ".join(str(item).lower().split()) for item in items]
+
+
+def call(file: str, function: str, *arguments: object) -> Any:
+    if not Path(file).is_file():
+        raise InputError(f"{file}: no such file")
+    with users_code(file, __file__):
+        names = runpy.run_path(file)
+    require(callable(names.get(function)), f"{file} has no function {function}")
+    with users_code(f"{function}({', '.join(map(repr, arguments))})", __file__):
+        result = names[function](*arguments)
+        return list(itertools.islice(result, 10**5)) if isinstance(result, Iterator) else result
