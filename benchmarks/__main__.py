@@ -3,6 +3,7 @@
 import sys
 
 from benchmarks import accuracy, build, collectives, fluid, large, planning, rate, rivals, serving, verdict
+from zcube.engines.registry import find_engine
 from zcube.results import provenance
 
 BENCHMARKS = {
@@ -29,7 +30,7 @@ BENCHMARKS = {
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")
-    print(provenance.machine(), provenance.versions("ovs"))
+    print(provenance.machine(), provenance.versions() | find_engine("ovs").versions())
     for name in names or BENCHMARKS:
         print(f"\n## {name}\n")
         for index, row in enumerate(BENCHMARKS[name]()):

@@ -9,7 +9,7 @@ from benchmarks import baseline
 from benchmarks.common import Rows
 from zcube.controllers.policies.policy import Policy
 from zcube.controllers.policies.registry import make_policy
-from zcube.engines.emulated.switches import LABS
+from zcube.engines.registry import find_emulated_engine
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.processes import Daemons, batch
 from zcube.testbed.emulation.sandbox import Caller, Sandbox
@@ -19,7 +19,7 @@ ROUNDS = 3
 
 
 def _ours(caller: Caller, policy: Policy) -> None:
-    LABS["ovs"](policy, LinkModel(rate_scale=20_000)).stop()
+    find_emulated_engine("ovs").build(policy, LinkModel(rate_scale=20_000)).stop()
 
 
 def _wait_for_the_kernel(caller: Caller) -> None:

@@ -1,17 +1,18 @@
 """The scenario file's JSON Schema, for editors. Only the loader checks how settings go together."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from zcube.controllers.policies.registry import POLICIES
-from zcube.scenarios.schema import ENGINES, FABRICS, Scenario
-from zcube.traffic.workloads.registry import WORKLOADS
+from zcube.scenarios.schema import FABRICS, Scenario
+from zcube.traffic.workloads.registry import settings_types
 
 
 class _Plain(GenerateJsonSchema):
-    """Without titles, docstrings or defaults: those are the code's, and the manual has the users'."""
+    """Leaves out titles and defaults, which are written for the code; the manual describes each setting for users."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -20,8 +21,9 @@ class _Plain(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
 
-def json_schema() -> dict[str, Any]:
-    models: list[type[BaseModel]] = [Scenario, *FABRICS.values(), *WORKLOADS.values()]
+def json_schema(engines: Iterable[str]) -> dict[str, Any]:
+    workloads = settings_types()
+    models: list[type[BaseModel]] = [Scenario, *FABRICS.values(), *workloads.values()]
     references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Plain)
     definitions = whole["$defs"]
 
@@ -44,15 +46,18 @@ def json_schema() -> dict[str, Any]:
         if "policy" in fields:
             fields["policy"] = {"enum": [*POLICIES, None]}
         if "beside" in fields:
-            fields["beside"] = typed({name: WORKLOADS[name] for name in ("kv-burst", "flows")})
+            fields["beside"] = typed({name: workloads[name] for name in ("kv-burst", "flows")})
     definitions["Custom"]["properties"]["cables"] = {"type": "string"}
     scenario = definitions.pop("Scenario")
     scenario["required"].remove("name")
     scenario["properties"] |= {
-        "engine": {"enum": list(ENGINES)},
+        "engine": {"enum": list(engines)},
         "fabrics": {"type": "object", "additionalProperties": {"if": {"type": "string"}, "else": typed(FABRICS)}},
-        "workload": typed(WORKLOADS),
+        "workload": {"$ref": "#/$defs/Workload"},
+        "workloads": {"type": "object", "minProperties": 1, "additionalProperties": {"$ref": "#/$defs/Workload"}},
     }
+    scenario["oneOf"] = [{"required": ["workload"]}, {"required": ["workloads"]}]
+    definitions["Workload"] = typed(workloads)
     for unused in ("FabricSettings", "WorkloadSettings"):
         del definitions[unused]
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A zcube-testbed scenario"}

@@ -18,7 +18,7 @@ from zcube.traffic.models.presets import names_file
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 
-_FILE_KEYS = ("file", "trace", "topology", "hardware")  # of the workload, or of a fabric
+_FILE_KEYS = ("file", "trace", "topology", "hardware")  # of a workload, or of a fabric
 
 
 def builtin_names() -> list[str]:
@@ -50,7 +50,7 @@ def load_scenario(
 
 
 def input_files(scenario: Scenario) -> list[Path]:
-    blocks = (scenario.workload, getattr(scenario.workload, "beside", None) or (), *scenario.fabrics.values())
+    blocks = (*scenario.named_workloads().values(), *scenario.fabrics.values())
     paths = [Path(value) for block in blocks for key, value in block if _names_file(key, value)]
     return [path / "config.json" if path.is_dir() else path for path in paths]
 
@@ -94,16 +94,23 @@ def _spelled(block: dict[str, Any], key: str) -> str:
 
 
 def _anchor_files(document: dict[str, Any], directory: Path) -> None:
-    workload = document.get(_spelled(document, "workload"))
-    beside = workload.get(_spelled(workload, "beside")) if isinstance(workload, dict) else None
-    for block in (*(block for block in (workload, beside) if isinstance(block, dict)), *_custom_fabrics(document)):
+    """Make the paths of files absolute, taking relative ones from `directory`."""
+    for block in (*_workload_blocks(document), *_custom_fabrics(document)):
         for key, value in block.items():
             if _names_file(key, value):
                 block[key] = (directory / os.path.expanduser(value)).absolute()
 
 
+def _workload_blocks(document: dict[str, Any]) -> list[dict[str, Any]]:
+    workload, named = (document.get(_spelled(document, key)) for key in ("workload", "workloads"))
+    blocks = list(named.values()) if isinstance(named, dict) else []
+    if isinstance(workload, dict):
+        blocks += [workload, workload.get(_spelled(workload, "beside"))]
+    return [block for block in blocks if isinstance(block, dict)]
+
+
 def _custom_fabrics(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each as keys and values, with its `file` spelled out."""
+    """The custom fabrics' blocks. Each is rewritten in place as keys and values, with its `file` spelled out."""
     fabrics = document.get(_spelled(document, "fabrics"))
     if not isinstance(fabrics, dict):
         return
@@ -116,16 +123,19 @@ def _custom_fabrics(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _cluster_from_file(document: dict[str, Any]) -> None:
-    """What the scenario does not say of its cluster, its first custom fabric does."""
+    """Fill in the cluster's missing settings from the first custom fabric's file."""
     key = _spelled(document, "cluster")
     cluster = document.get(key) or {}
     if isinstance(cluster, dict) and (block := next(_custom_fabrics(document), None)):
         said = {name: cluster.get(_spelled(cluster, name)) for name in ("gpus", "gpus_per_server", "nic")}
         if not all(said.values()):
-            own = {name: block[_spelled(block, name)] for name in ("file", *said) if _spelled(block, name) in block}
-            fabric = validate(Custom, {"type": "custom", **said, **own}).build()
+            in_block = {
+                name: block[_spelled(block, name)] for name in ("file", *said) if _spelled(block, name) in block
+            }
+            fabric = validate(Custom, {"type": "custom", **said, **in_block}).build()
             found = fabric.gpus, fabric.gpus_per_server, format_rate(fabric.nic_bps, 15)
-            document[key] = cluster | {_spelled(cluster, n): said[n] or own for n, own in zip(said, found, strict=True)}
+            filled = {_spelled(cluster, name): said[name] or value for name, value in zip(said, found, strict=True)}
+            document[key] = cluster | filled
 
 
 def _override(block: dict[str, Any], keys: list[str], value: object, parent: str = "") -> None:
@@ -137,8 +147,11 @@ def _override(block: dict[str, Any], keys: list[str], value: object, parent: str
         if block[key] is None and known:  # an unknown key stays, for the schema to check its spelling
             del block[key]
         return
-    if parent == "fabrics" and key not in block and keys[1] != "type":
-        raise InputError(f"the scenario has no fabric '{key}'; {suggest(key, block)}")
+    if parent in ("fabrics", "workloads") and block and key not in block and keys[1] != "type":
+        raise InputError(f"the scenario has no {parent.removesuffix('s')} '{key}'; {suggest(key, block)}")
+    if not parent and key.lower() == "workload" and isinstance(named := block.get(_spelled(block, "workloads")), dict):
+        example = ".".join(["workloads", next(iter(named), "NAME"), *keys[1:]])
+        raise InputError(f"this scenario names its workloads; say which one, as in {example}")
     inner = block.get(key) or {}
     if parent == "fabrics" and isinstance(inner, str):
         inner = spec_settings(inner)

@@ -1,4 +1,4 @@
-"""What a scenario holds. Every figure is in real units, apart from `buffer` and `thresholds`."""
+"""What a scenario holds. Every value is in real units, apart from `buffer` and `thresholds`."""
 
 import re
 from typing import Annotated, Any
@@ -8,28 +8,26 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, create_model, field_
 
 from zcube.scenarios.options import Options
 from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES
-from zcube.testbed.errors import InputError, located, suggest
+from zcube.testbed.errors import InputError, located
 from zcube.testbed.fabrics import SHAPES, spec_settings
 from zcube.testbed.fabrics.shape import Cluster, Shape
-from zcube.testbed.io.settings import Natural, Positive, RateInBitsOrBytes, Settings, Size, validate_typed
+from zcube.testbed.io.settings import Natural, RateInBitsOrBytes, Size, validate_typed
 from zcube.testbed.io.units import format_rate
+from zcube.testbed.io.yamlfile import SettingsFile
+from zcube.testbed.model.scale import ScaleSettings
+from zcube.testbed.model.workload import ONLY_WORKLOAD
 from zcube.traffic.workloads.base.settings import QueuePairs, WorkloadSettings
-from zcube.traffic.workloads.registry import WORKLOADS
+from zcube.traffic.workloads.registry import settings_types
 
-FORMAT = 1
-ENGINES = ("ovs", "linux", "fluid")
+MAX_WORKLOADS = 16
 
 # A label names a folder beside the results' own files.
 _LABEL = re.compile(r"(?!\.|.*\.(?:json|yaml|html)$)[^\x00-\x1f\x7f/\\]{1,60}", re.IGNORECASE)
+_WORKLOAD_NAME = re.compile(r"\w[\w-]{0,39}")
 
 
 class ClusterSettings(Cluster):
     nvlink: RateInBitsOrBytes = 8 * 450e9  # each way, per GPU, as on an H100
-
-
-class ScaleSettings(Settings):
-    rate: Annotated[Positive, Field(ge=1)] | None = None
-    stretch: Positive | None = None
 
 
 class FabricSettings(Shape, Options):
@@ -43,20 +41,32 @@ FABRICS: dict[str, type[FabricSettings]] = {
 }
 
 
-class Scenario(Options):
-    format: Natural = FORMAT
+class Scenario(Options, SettingsFile):
     name: str
     description: str = ""
     seed: Natural = 1
     engine: str = "ovs"
     cluster: ClusterSettings = ClusterSettings()
     fabrics: dict[str, SerializeAsAny[FabricSettings]]
-    workload: SerializeAsAny[WorkloadSettings]
+    workload: SerializeAsAny[WorkloadSettings] | None = None
+    workloads: dict[str, SerializeAsAny[WorkloadSettings]] | None = None
     buffer: Annotated[Size, Field(ge=20_000, le=1_000_000_000)] = DEFAULT_BUFFER_BYTES  # per port, in emulated bytes
     scale: ScaleSettings = ScaleSettings()
 
+    def named_workloads(self) -> dict[str, WorkloadSettings]:
+        """All the workloads by name, whichever way the file spells them."""
+        if self.workload:
+            return {ONLY_WORKLOAD: self.workload, **self.workload.companions()}
+        return dict(self.workloads or {})
+
+    def workload_key(self, name: str) -> str:
+        """Where that workload stands in the file, for messages."""
+        if self.workloads:
+            return f"workloads.{name}"
+        return "workload" if name == ONLY_WORKLOAD else f"workload.{name}"
+
     def as_yaml(self) -> str:
-        """With defaults spelled out. What a fabric has from the cluster is left there, so `--set` still reaches it."""
+        """The scenario with its defaults spelled out. The cluster's settings stay where `--set` can reach them."""
         document = self.model_dump(mode="json", exclude_none=True)
         for block in (document, *document["fabrics"].values()):
             block |= {key: block.pop(key) for key in Options.model_fields if key in block}  # to the end
@@ -66,17 +76,11 @@ class Scenario(Options):
                     del settings[key]
         return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
-    @field_validator("format")
-    @classmethod
-    def _readable_format(cls, number: int) -> int:
-        if number != FORMAT:
-            raise InputError(f"this release reads format {FORMAT}, not {number}; upgrade zcube-testbed")
-        return number
-
     @field_validator("engine")
     @classmethod
-    def _known_engine(cls, name: str) -> str:
-        return known_engine(name)
+    def _lower_case_engine(cls, name: str) -> str:
+        """Which engines exist is checked when the scenario is run."""
+        return name.lower()
 
     @field_validator("fabrics", mode="before")
     @classmethod
@@ -92,11 +96,31 @@ class Scenario(Options):
     @field_validator("workload", mode="before")
     @classmethod
     def _workload(cls, given: Any) -> WorkloadSettings:
-        return validate_typed(WORKLOADS, given)
+        return validate_typed(settings_types(), given)
+
+    @field_validator("workloads", mode="before")
+    @classmethod
+    def _workloads(cls, given: Any) -> dict[str, WorkloadSettings]:
+        if not isinstance(given, dict) or not given or isinstance(given.get("type"), str):
+            raise InputError("expected a name and settings for each workload, like caches: {type: kv-burst}")
+        if len(given) > MAX_WORKLOADS:
+            raise InputError(f"{len(given):,} workloads are over the limit of {MAX_WORKLOADS}")
+        if len({name.lower() for name in given}) < len(given):
+            raise InputError("two names differ only in case; rename one")
+        return {name: _named_workload(name, settings) for name, settings in given.items()}
+
+    @model_validator(mode="after")
+    def _one_spelling_of_workloads(self) -> "Scenario":
+        if self.workload and self.workloads:
+            raise InputError("give either `workload` or `workloads`, not both")
+        if not self.workload and not self.workloads:
+            raise InputError("workload: is missing; add it")
+        return self
 
     @model_validator(mode="after")
     def _one_cluster(self) -> "Scenario":
-        keys = ["gpus_per_server"] if self.workload.any_size else ["gpus", "gpus_per_server"]
+        any_size = any(settings.any_size for settings in self.named_workloads().values())
+        keys = ["gpus_per_server"] if any_size else ["gpus", "gpus_per_server"]
         for label, shape in self.fabrics.items():
             for key in keys:
                 if getattr(shape, key) != (shared := getattr(self.cluster, key)):
@@ -106,16 +130,14 @@ class Scenario(Options):
         return self
 
 
-def known_engine(name: str) -> str:
-    if name.lower() not in ENGINES:
-        raise InputError(f"unknown engine '{name}'; {suggest(name, ENGINES)}")
-    return name.lower()
-
-
-def packet_engine(name: str) -> str:
-    if known_engine(name) == "fluid":
-        raise InputError("the fluid engine builds no emulator; choose ovs or linux")
-    return name.lower()
+def _named_workload(name: str, given: Any) -> WorkloadSettings:
+    if not _WORKLOAD_NAME.fullmatch(name):
+        raise InputError(f"the name {name!r:.50} must have only letters, digits, - and _, and at most 40 of them")
+    with located(name):
+        settings = validate_typed(settings_types(), given)
+        if inner := settings.companions():
+            raise InputError(f"{next(iter(inner))}: under `workloads`, give that workload a name of its own")
+    return settings
 
 
 def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
@@ -125,11 +147,11 @@ def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
         if isinstance(settings, str):
             settings = spec_settings(settings)
         if isinstance(settings, dict):
-            own = {key.lower() for key in settings}
+            given_keys = {key.lower() for key in settings}
             shared = {
                 "gpus": cluster.gpus,
                 "gpus_per_server": cluster.gpus_per_server,
                 "nic": format_rate(cluster.nic, 15),
             }
-            settings = {key: value for key, value in shared.items() if key not in own} | settings
+            settings = {key: value for key, value in shared.items() if key not in given_keys} | settings
         return validate_typed(FABRICS, settings)

@@ -14,7 +14,7 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("integration"):
         try:
             machine.check_privileges()
-            machine.check_programs("ovs")
+            machine.check_programs(machine.HOST_PROGRAMS | machine.OVS_PROGRAMS)
         except MachineError as error:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 

@@ -63,7 +63,7 @@ def route(
         "policy": router.name,
         "nvlink": nvlink,
         "relay": built.names[sender] if relayed else None,
-        "paths": [[built.names[source]] * relayed + path.nodes(built) for path in routes],
+        "paths": [[built.names[source], *path.nodes(built)] if relayed else path.nodes(built) for path in routes],
         "links": [[link(port) for port in path.ports if port >= built.cabled_ports.start] for path in routes],
     }
 
@@ -86,13 +86,13 @@ def run(
     """
     from zcube.progress import Progress
     from zcube.runner.experiment import run_scenario
-    from zcube.scenarios.loader import load_scenario
+    from zcube.runner.loading import load_runnable
     from zcube.scenarios.overrides import with_policies
 
-    loaded = load_scenario(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_listed(fabrics))
+    loaded = load_runnable(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_listed(fabrics))
     for_all, by_label = (None, policy) if isinstance(policy, Mapping) else (policy, {})
     loaded, functions = with_policies(loaded, for_all, by_label)
-    return run_scenario(loaded, Path(out), overwrite, Progress(), functions).summary
+    return run_scenario(loaded, Path(out), overwrite, Progress(), functions).summary.as_dict()
 
 
 def inspect(file: _File, *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:

@@ -4,21 +4,18 @@ import ctypes.util
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
-from zcube.testbed.emulation.addresses import MAX_LANES
 from zcube.testbed.emulation.sandbox import search_path
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.fabric import Fabric
-from zcube.testbed.model.router import Router
 
 # Each program, and the Debian package that has it.
-_HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
-_OVS_PROGRAMS = dict.fromkeys(
+HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
+OVS_PROGRAMS = dict.fromkeys(
     ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool", "ovs-vsctl", "ovs-dpctl", "ovs-appctl"), "openvswitch-switch"
 )
-PROGRAMS = {"ovs": _HOST_PROGRAMS | _OVS_PROGRAMS, "linux": _HOST_PROGRAMS}
-MAX_GPUS = {"ovs": 128, "linux": 2048}
 
 _BASE_BYTES = 400e6
 _BYTES_PER_NODE = 2e6
@@ -34,10 +31,9 @@ def check_privileges(otherwise: str = ", or use --engine fluid") -> None:
         raise MachineError(f"emulation needs root; run this with sudo{otherwise}")
 
 
-def check_programs(engine: str) -> None:
-    missing = {
-        name: package for name, package in PROGRAMS[engine].items() if not shutil.which(name, path=search_path())
-    }
+def check_programs(programs: Mapping[str, str]) -> None:
+    """`programs` gives the Debian package of each."""
+    missing = {name: package for name, package in programs.items() if not shutil.which(name, path=search_path())}
     if missing:
         packages = " ".join(dict.fromkeys(missing.values()))
         raise MachineError(f"{', '.join(missing)} not found; run scripts/setup, or: sudo apt-get install {packages}")
@@ -48,25 +44,8 @@ def check_iperf() -> None:
         raise MachineError("iperf3's library not found; run scripts/setup, or: sudo apt-get install libiperf0")
 
 
-def check_engine(engine: str, router: Router) -> None:
-    """All that can be known before the workload is."""
-    fabric = router.fabric
-    if fabric.gpus > MAX_GPUS[engine]:
-        able = next((name for name, most in MAX_GPUS.items() if fabric.gpus <= most), "fluid")
-        raise MachineError(
-            f"the {engine} engine takes at most {MAX_GPUS[engine]:,} GPUs, not {fabric.gpus:,}; use --engine {able}"
-        )
-    if router.lanes > MAX_LANES:
-        raise MachineError(
-            f"an emulator's addresses tell at most {MAX_LANES} uplinks or paths apart; use --engine fluid"
-        )
-    check_privileges()
-    check_programs(engine)
-    check_room(fabric, connections=0)
-
-
 def check_room(fabric: Fabric, connections: int, busy_at_once: int = 0) -> None:
-    """Memory, pseudo-terminals and file descriptors. Mininet gives each node a shell on a terminal."""
+    """Check memory, pseudo-terminals and file descriptors. Mininet gives each node a shell on a terminal."""
     nodes = len(fabric.names)
     memory = (
         _BASE_BYTES
@@ -84,7 +63,7 @@ def check_room(fabric: Fabric, connections: int, busy_at_once: int = 0) -> None:
     for what, needed, available, remedy in needs:
         if needed > available:
             raise MachineError(
-                f"this emulator needs about {needed:,.0f} {what} and {available:,.0f} are available; "
+                f"this emulation needs about {needed:,.0f} {what} and {available:,.0f} are available; "
                 f"{remedy}, or use --engine fluid"
             )
 

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from zcube.testbed.emulation.forked import Forked
 from zcube.testbed.emulation.queues import Counters, QueueReader
+from zcube.testbed.model.observer import QueuesSampled
+from zcube.testbed.statistics.thinning import ThinnedSamples
 
-MAX_SAMPLES = 1000
-MAX_CELLS = 2_000_000  # samples × ports
 CPU_SHARE = 0.08  # of one core: the most that sampling may cost
+
+_Sample = tuple[float, Counters, tuple[int, int, int]]  # one row of each of the fields of Samples
 
 
 @dataclass(frozen=True)
@@ -25,34 +27,39 @@ class Samples:
     cpu_ticks: NDArray[np.int64]  # sample × (busy, idle, stolen)
 
 
-def start_sampler(reader: QueueReader, interval_s: float) -> Forked[Samples]:
-    """It has taken a first sample by the time this returns, and takes a last one when it is stopped."""
+def start_sampler(reader: QueueReader, interval_s: float) -> Forked[QueuesSampled, Samples]:
+    """It has taken a first sample by the time this returns, and takes a last one when it is stopped.
+
+    Each sample is also an update, whose time is a reading of time.monotonic().
+    """
     return Forked("the queue sampler", partial(_sample, reader, interval_s))
 
 
 def _sample(reader: QueueReader, interval_s: float, connection: Connection) -> Samples:
-    def take() -> tuple[float, Counters, tuple[int, int, int]]:
+    def take() -> _Sample:
         began = time.monotonic()
         counters = reader.read()
         return (began + time.monotonic()) / 2, counters, _cpu_ticks()
 
+    def sent(sample: _Sample) -> _Sample:
+        connection.send([QueuesSampled(sample[0], sample[1]["queued_bytes"])])
+        return sample
+
     began = time.process_time()
-    rows = [take()]
+    first = take()
     interval_s = max(interval_s, (time.process_time() - began) / CPU_SHARE)
-    most = min(MAX_SAMPLES, MAX_CELLS // len(rows[0][1]))
+    samples = ThinnedSamples[_Sample](ports=len(first[1]))
     connection.send(None)
+    samples.add(sent(first))
     # The jitter keeps samples from falling into step with frames or with periodic bursts.
     while not connection.poll(interval_s * random.uniform(0.75, 1.25)):
-        rows.append(take())
-        if len(rows) >= most:
-            rows, interval_s = rows[::2], interval_s * 2
-    rows.append(take())
-    clock_s, counters, cpu_ticks = (np.array(column) for column in zip(*rows, strict=True))
+        samples.add(sent(take()))
+    clock_s, counters, cpu_ticks = (np.array(column) for column in zip(*samples.kept, sent(take()), strict=True))
     return Samples(clock_s, counters, cpu_ticks)
 
 
 def _cpu_ticks() -> tuple[int, int, int]:
-    """Summed over the CPUs that the emulator may use."""
+    """The busy, idle and stolen ticks, summed over the CPUs that this process may use."""
     usable = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     with open("/proc/stat") as file:
         rows = [[int(ticks) for ticks in row[1:9]] for row in map(str.split, file) if row[0] in usable]

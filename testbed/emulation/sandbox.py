@@ -24,16 +24,8 @@ T = TypeVar("T")
 GRACE_S = 2.0
 
 
-class Interrupted(KeyboardInterrupt):
-    """The caller was interrupted, and the function, asked to stop, returned `partial` in time."""
-
-    def __init__(self, partial: object) -> None:
-        super().__init__()
-        self.partial = partial
-
-
 class Caller:
-    """The function's line to the process outside."""
+    """The function's connection to the process outside the sandbox."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -53,7 +45,7 @@ class Caller:
 
 
 class Sandbox:
-    """`interactive` lets the function use the terminal. `on_progress` hears what it reports."""
+    """`interactive` lets the function use the terminal. `on_progress` is called with whatever the function reports."""
 
     def __init__(self, on_progress: Callable[[Any], None] = lambda _: None, interactive: bool = False) -> None:
         self._on_progress = on_progress
@@ -67,7 +59,7 @@ class Sandbox:
 
     @contextmanager
     def open(self) -> Iterator[Callable[[object], Any]]:
-        """For a conversation. The first thing asked is a function with its arguments, which answers the rest."""
+        """Start a sandbox that takes many requests. The first is a function and its arguments; it answers the rest."""
         ours, theirs = socket.socketpair()
         with theirs:
             launcher = subprocess.Popen(
@@ -92,10 +84,10 @@ class Sandbox:
             with _death_explained():
                 connection.send(call)
                 return self._result(connection)
-        except KeyboardInterrupt as interruption:
+        except KeyboardInterrupt:
             with suppress(Exception):
                 connection.send("stop")
-                raise Interrupted(self._result(connection, time.monotonic() + GRACE_S)) from interruption
+                self._result(connection, time.monotonic() + GRACE_S)  # it may still report what it has measured
             raise
 
     def _result(self, connection: Connection, deadline: float | None = None) -> Any:

@@ -8,24 +8,33 @@ def percent(share: float) -> str:
 
 
 def significant(value: float | None, digits: int = 3) -> str:
-    return "–" if value is None else f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:.{digits}g}"
+    """The value to so many significant digits, but with all its whole digits. None gives a dash."""
+    if value is None:
+        return "–"
+    return f"{value:,.0f}" if abs(value) >= 10**digits - 0.5 else f"{value:.{digits}g}"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{('es' if noun.endswith('ch') else 's') * (number != 1)}"
+    """Such as "1 switch" or "2 switches"."""
+    plural = f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def listed(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def some(items: Sequence[str], most: int = 8) -> str:
+    """As `listed`, but a long list ends in a count: "a, b and 7 more"."""
     return listed(items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"])
 
 
 def signed(change: float) -> str:
+    """A relative change, such as "+1.5%"."""
     return f"{change:+.1%}".replace("-0.0%", "+0.0%").replace("-", "−")
 
 
 def between(low: float, high: float) -> str:
+    """A range of relative changes, or one of them if both read the same."""
     return signed(low) if signed(low) == signed(high) else f"{signed(low)} to {signed(high)}"

@@ -1,9 +1,9 @@
-"""What became of transfers. Times and sizes are real, not emulated."""
+"""What happened to each transfer. Times and sizes are real, not emulated."""
 
 from dataclasses import dataclass, field
 
 from zcube.testbed.model.routing import Route
-from zcube.testbed.model.workload import Transfer
+from zcube.testbed.model.workload import ONLY_WORKLOAD, Transfer
 
 
 @dataclass(slots=True, eq=False)
@@ -17,7 +17,7 @@ class Leg:
     takes_over: bool = False
     end_s: float | None = None
     retransmissions: int | None = None
-    held_s: float = 0.0  # after its start, until an emulator's switches had settled
+    held_s: float = 0.0  # after its start, until the emulated switches had their new rules
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +26,7 @@ class Outcome:
     start_s: float
     over_fabric: bool  # or else over NVLink
     waited_s: float = 0.0  # before it started, for a decode GPU with room
+    workload: str = ONLY_WORKLOAD  # the name of the one that sent it
     legs: list[Leg] = field(default_factory=list)
     completion_s: float | None = None  # None if the last byte never arrived
     interruptions: int = 0
@@ -37,7 +38,7 @@ class Outcome:
 
     @property
     def pair_bytes(self) -> float:
-        """What each of its queue pairs set out with."""
+        """The bytes that each of its queue pairs had to send at the start."""
         return self.transfer.size_bytes / max(1, sum(not leg.takes_over for leg in self.legs))
 
     @property

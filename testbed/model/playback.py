@@ -1,70 +1,63 @@
-"""Plays a workload over whatever carries the bytes: the one event loop that all engines share."""
+"""Plays workloads over whatever carries the bytes: the one event loop that all engines share."""
 
+import copy
 import heapq
 import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from zcube.testbed.errors import MachineError
 from zcube.testbed.model.events import Change
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.load import Load
+from zcube.testbed.model.observer import (
+    ChangeApplied,
+    Observer,
+    TransferEnded,
+    TransferStarted,
+    TransferUnfinished,
+    WorkloadRecorded,
+)
 from zcube.testbed.model.outcome import Leg, Outcome
-from zcube.testbed.model.router import Demand, Router
-from zcube.testbed.model.routing import Route
-from zcube.testbed.model.transport import Transport
-from zcube.testbed.model.workload import Stream, Transfer, Workload
+from zcube.testbed.model.router import Demand
+from zcube.testbed.model.workload import NamedWorkload, Transfer
 
 
 class Carrier(Protocol):
-    def start(self, leg: Leg) -> None: ...
+    """What moves the bytes, and keeps the clock: a model, or real sockets."""
+
+    def start(self, leg: Leg) -> None:
+        """Begin to send one queue pair's share of a transfer."""
 
     def stop(self, leg: Leg) -> float:
         """End a leg early. Returns the bytes that have not arrived."""
 
     def apply(self, change: Change) -> None:
-        """Bring the cables into that state."""
+        """Bring the cables into the state that the change describes."""
 
     def advance(self, until_s: float) -> tuple[float, Sequence[Leg]]:
-        """Run until that time, or less if legs end. Returns the time, and those that ended at it."""
-
-
-@dataclass(frozen=True)
-class Job:
-    """One workload on one fabric."""
-
-    router: Router
-    workload: Workload
-    seed: int
-    nvlink_bps: float
-    changes: tuple[Change, ...] = ()
-    transport: Transport = field(default_factory=Transport)
-    scheduler: str = "random"  # the name of what chooses the workload's receivers
-
-    def background(self) -> list[tuple[Stream, Route]]:
-        return [
-            (stream, self.router.draw(stream.src, stream.dst, 1, f"{self.seed}/background/{index}")[0])
-            for index, stream in enumerate(self.workload.background)
-        ]
+        """Run until that time, or until some legs end. Returns the time reached, and the legs that ended then."""
 
 
 class Playback:
-    """The `WorkloadNetwork` that a workload talks to. `outcomes` stays valid if the carrier fails halfway."""
+    """Plays a job's workloads together, and tells the observer of transfers, changes and the workloads' records."""
 
-    def __init__(self, job: Job, carrier: Carrier) -> None:
+    def __init__(self, job: Job, carrier: Carrier, observer: Observer | None = None) -> None:
         self.now_s = 0.0
-        self.fabric = job.router.fabric
-        self.nvlink_bps = job.nvlink_bps
-        self.outcomes: list[Outcome] = []
-        self.hit: list[list[int]] = []  # for each change so far, the transfers that it interrupted or slowed
-        self.ended = 0
+        self.fabric = job.fabric
+        self.outcomes: list[Outcome] = []  # in order of their starts; still valid if the carrier fails halfway
+        self.records: dict[str, object] = {}  # by workload, once the run is over
+        self.changes_applied = 0
         self._job = job
         self._carrier = carrier
+        self._observer = observer or Observer()
+        self._players = {named.name: _Player(self, job, named) for named in job.workloads}
         self._router = job.router.fresh()
         self._load = Load(self.fabric)
-        for stream, route in job.background():
+        for stream, route in job.routed_streams():
             self._load.add(route, round(stream.rate_bps))
         self._running: dict[Leg, Outcome] = {}
         self._stranded: dict[Outcome, float] = {}  # bytes that have no route at present
@@ -72,19 +65,35 @@ class Playback:
         self._order = itertools.count()
         self._latest_legs: list[Leg] = []
 
+    def run(self) -> list[Outcome]:
+        for change in self._job.changes:
+            self.call_at(change.time_s, partial(self._apply, change))
+        for player in self._players.values():
+            player.workload.begin(player)
+        try:
+            self._loop()
+        except MachineError:
+            self._report_end()
+            raise
+        self._report_end()
+        return self.outcomes
+
     def call_at(self, time_s: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._timers, (max(time_s, self.now_s), next(self._order), action))
 
-    def send(self, transfer: Transfer, waited_s: float = 0.0) -> None:
-        outcome = Outcome(transfer, self.now_s, not self.fabric.same_server(transfer.src, transfer.dst), waited_s)
+    def send(self, workload: str, transfer: Transfer, waited_s: float) -> None:
+        over_fabric = not self.fabric.same_server(transfer.src, transfer.dst)
+        outcome = Outcome(transfer, self.now_s, over_fabric, waited_s, workload)
         self.outcomes.append(outcome)
-        if outcome.over_fabric:
+        if over_fabric:
             self._dispatch(outcome, transfer.size_bytes)
         else:
             self.call_at(self.now_s + 8 * transfer.size_bytes / self._job.nvlink_bps, partial(self._finish, outcome))
+        self._observer.observe(TransferStarted(outcome))
 
     def cables_crossed(self) -> int:
-        return max((len(leg.route.ports) - 2 * self.fabric.switchless for leg in self._latest_legs), default=0)
+        inside_gpus = 2 if self.fabric.switchless else 0  # the links between each GPU and its own router
+        return max((len(leg.route.ports) - inside_gpus for leg in self._latest_legs), default=0)
 
     def crowding(self, src: int, dst: int) -> float:
         routes = self._router.candidates(src, dst)
@@ -98,12 +107,9 @@ class Playback:
     def reaches(self, src: int, dst: int) -> bool:
         return not self._router.down or bool(self._router.candidates(src, dst))
 
-    def run(self) -> list[Outcome]:
-        for change in self._job.changes:
-            self.call_at(change.time_s, partial(self._apply, change))
-        self._job.workload.begin(self)
+    def _loop(self) -> None:
         # Changes that would come after the workload's end are not waited for.
-        while self._running or self._stranded or len(self._timers) > len(self._job.changes) - len(self.hit):
+        while self._running or self._stranded or len(self._timers) > len(self._job.changes) - self.changes_applied:
             reached_s, legs = self._carrier.advance(self._timers[0][0] if self._timers else math.inf)
             arrived = [outcome for leg in legs if _all_ended(outcome := self._end(leg, reached_s))]
             while self._timers and self._timers[0][0] <= reached_s:
@@ -113,17 +119,22 @@ class Playback:
             self.now_s = reached_s
             for outcome in arrived:
                 self._finish(outcome)
-        return self.outcomes
+
+    def _report_end(self) -> None:
+        for outcome in self.outcomes:
+            if outcome.completion_s is None and not outcome.cut_off:
+                self._observer.observe(TransferUnfinished(outcome))
+        for name, player in self._players.items():
+            self.records[name] = player.workload.record()
+            self._observer.observe(WorkloadRecorded(name, self.records[name]))
 
     def _dispatch(self, outcome: Outcome, size_bytes: float) -> None:
         """Send a transfer, or what is left of it, over the routes that its running legs do not cover already."""
-        job, transfer = self._job, outcome.transfer
+        transfer = outcome.transfer
         if not self.reaches(transfer.src, transfer.dst):
             self._strand(outcome, size_bytes)
             return
-        flow = f"{transfer.src}-{transfer.dst}" if transfer.reuses_paths else transfer.id - job.workload.first_id
-        key = f"{job.seed}/{flow}"
-        routes = self._router.choose(Demand(transfer, job.workload.queue_pairs, key, self.now_s), self._load)
+        routes = self._router.choose(self._players[outcome.workload].demand(transfer), self._load)
         demand_bps = round(self.fabric.nic_bps / len(routes))
         takes_over = outcome.interruptions > 0
         if takes_over:
@@ -138,12 +149,16 @@ class Playback:
 
     def _strand(self, outcome: Outcome, size_bytes: float) -> None:
         """Wait for a repair if one is to come, and otherwise give up."""
-        if any(not change.down >= self._router.down for change in self._job.changes[len(self.hit) :]):
+        if any(not change.down >= self._router.down for change in self._job.changes[self.changes_applied :]):
             self._stranded[outcome] = size_bytes
         else:
             outcome.cut_off = True
-            self.ended += 1
-            self.call_at(self.now_s, partial(self._job.workload.abandoned, self, outcome.transfer))
+            self.call_at(self.now_s, partial(self._abandon, outcome))
+
+    def _abandon(self, outcome: Outcome) -> None:
+        self._observer.observe(TransferEnded(outcome))
+        player = self._players[outcome.workload]
+        player.workload.abandoned(player, player.as_sent(outcome.transfer))
 
     def _apply(self, change: Change) -> None:
         only_repairs = change.down <= self._router.down
@@ -163,7 +178,8 @@ class Playback:
                 self._end(leg, self.now_s)
             if (outcome in left_bytes and not only_repairs) or slower.intersection(leg.route.ports):
                 hit.add(outcome.transfer.id)
-        self.hit.append(sorted(hit))
+        self.changes_applied += 1
+        self._observer.observe(ChangeApplied(change, sorted(hit)))
 
         for outcome in left_bytes:
             outcome.interruptions += 1
@@ -187,9 +203,46 @@ class Playback:
                 self.call_at(relayed_s, partial(self._finish, outcome))
                 return
         outcome.completion_s = self.now_s - outcome.start_s
-        self.ended += 1
+        self._observer.observe(TransferEnded(outcome))
         self._latest_legs = outcome.legs
-        self._job.workload.finished(self, outcome.transfer)
+        player = self._players[outcome.workload]
+        player.workload.finished(player, player.as_sent(outcome.transfer))
+
+
+class _Player:
+    """One workload's run, and the `WorkloadNetwork` that it sees. The workload never sees its id offset."""
+
+    def __init__(self, playback: Playback, job: Job, named: NamedWorkload) -> None:
+        self.workload = copy.copy(named.workload)
+        self.fabric, self.nvlink_bps = job.fabric, job.nvlink_bps
+        self.call_at, self.reaches = playback.call_at, playback.reaches
+        self.crowding, self.cables_crossed = playback.crowding, playback.cables_crossed
+        self._playback = playback
+        self._named = named
+        self._seed = job.seed
+        # Each workload has its own queue pairs, so two of them hash the same pair of GPUs independently.
+        self._pair_suffix = "" if named is job.workloads[0] else f"/{named.name}"
+
+    @property
+    def now_s(self) -> float:
+        return self._playback.now_s
+
+    def send(self, transfer: Transfer, waited_s: float = 0.0) -> None:
+        self._playback.send(self._named.name, _shifted(transfer, self._named.id_offset), waited_s)
+
+    def as_sent(self, transfer: Transfer) -> Transfer:
+        """The transfer with the id that the workload gave it."""
+        return _shifted(transfer, -self._named.id_offset)
+
+    def demand(self, transfer: Transfer) -> Demand:
+        """What the routing policy is asked for a transfer, with the key that seeds its draws."""
+        pair = f"{transfer.src}-{transfer.dst}{self._pair_suffix}"
+        flow = pair if transfer.reuses_paths else transfer.id - self._named.first_id
+        return Demand(transfer, self._named.queue_pairs, f"{self._seed}/{flow}", self.now_s)
+
+
+def _shifted(transfer: Transfer, offset: int) -> Transfer:
+    return Transfer(transfer.id + offset, *transfer[1:]) if offset else transfer
 
 
 def _all_ended(outcome: Outcome) -> bool:

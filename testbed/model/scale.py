@@ -1,6 +1,18 @@
 """How a real cluster is shrunk to fit one machine."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from zcube.testbed.io.settings import Positive, Settings
+
+
+class ScaleSettings(Settings):
+    """The parts of the scale that a scenario forces. The engine chooses the others."""
+
+    rate: Annotated[Positive, Field(ge=1)] | None = None
+    stretch: Positive | None = None
 
 
 @dataclass(frozen=True)
@@ -14,5 +26,5 @@ class Scale:
         return self.stretch / self.rate
 
     def slower(self, times: float) -> "Scale":
-        """The same frames over a longer time."""
+        """A scale that sends the same frames over a longer time."""
         return Scale(self.rate * times, self.stretch * times)

@@ -1,9 +1,13 @@
 """Transfers, and the interface through which a workload runs unchanged on every engine."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from zcube.testbed.model.fabric import Fabric
+
+ONLY_WORKLOAD = "main"  # the name of a scenario's `workload`
 
 
 class Transfer(NamedTuple):
@@ -23,50 +27,68 @@ class Stream(NamedTuple):
 
 
 class WorkloadNetwork(Protocol):
-    """What a workload sees of an engine. Times are real, not emulated."""
+    """The fabric and the clock, as a workload sees them on any engine. Times are real, not emulated."""
 
-    now_s: float
-    fabric: Fabric
-    nvlink_bps: float
+    @property
+    def now_s(self) -> float: ...
 
-    def send(self, transfer: Transfer, waited_s: float = 0.0) -> None: ...
+    @property
+    def fabric(self) -> Fabric: ...
 
-    def call_at(self, time_s: float, action: Callable[[], None]) -> None: ...
+    @property
+    def nvlink_bps(self) -> float: ...
 
-    def reaches(self, src: int, dst: int) -> bool: ...
+    def send(self, transfer: Transfer, waited_s: float = 0.0) -> None:
+        """Start a transfer now. No other transfer of this workload may have the same id."""
+
+    def call_at(self, time_s: float, action: Callable[[], None]) -> None:
+        """Call `action` when the clock reaches that time."""
+
+    def reaches(self, src: int, dst: int) -> bool:
+        """Whether any path between the two GPUs is working."""
 
     def cables_crossed(self) -> int:
-        """By the longest route of the transfer that has just finished."""
+        """The number of cables on the longest route of the transfer that has just finished."""
 
     def crowding(self, src: int, dst: int) -> float:
-        """With a new transfer spread over the pair's paths, how many times its rate a path's busiest link
-        would be offered, on average. It is 1 if nothing would hold the transfer up."""
+        """How overloaded the paths between two GPUs would be with one more transfer spread over them.
+
+        It is the load offered to a path's busiest link over that link's rate, averaged over the paths.
+        It is 1 if nothing would slow the transfer.
+        """
 
 
-class Workload(Protocol):
-    @property
-    def queue_pairs(self) -> int: ...
+class Workload(ABC):
+    """Starts transfers, and is told when they end.
 
-    @property
-    def background(self) -> tuple[Stream, ...]: ...
+    One workload is played many times, and is pickled for other processes. Each run plays a shallow copy,
+    so everything that changes during a run must be created in `begin`.
+    """
 
-    @property
-    def first_id(self) -> int:
-        """Paths are drawn from a transfer's id less this, so a case has the same ones alone or after others."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a reader of the results should know of how it was made."""
-
-    @property
-    def log(self) -> object:
-        """What it has recorded of its latest run beyond the transfers, if anything."""
-
+    @abstractmethod
     def begin(self, network: WorkloadNetwork) -> None:
-        """Start from time zero. One workload is played many times, so this forgets any earlier run."""
+        """Start the run, at time zero."""
 
-    def finished(self, network: WorkloadNetwork, transfer: Transfer) -> None:
-        """Hear that a transfer's last byte has arrived."""
+    def finished(self, network: WorkloadNetwork, transfer: Transfer) -> None:  # noqa: B027
+        """Called when a transfer's last byte has arrived."""
 
-    def abandoned(self, network: WorkloadNetwork, transfer: Transfer) -> None:
-        """Hear that a transfer was given up, because a failure has cut its GPUs off from each other."""
+    def abandoned(self, network: WorkloadNetwork, transfer: Transfer) -> None:  # noqa: B027
+        """Called when a transfer is given up, because a failure has cut its GPUs off from each other."""
+
+    def record(self) -> object:
+        """What the run has shown beyond its transfers, for the workload's analysis. None if there is nothing."""
+        return None
+
+
+@dataclass(frozen=True)
+class NamedWorkload:
+    """A workload with its place in a job, which may have several."""
+
+    workload: Workload
+    queue_pairs: int
+    name: str = ONLY_WORKLOAD
+    type: str = "flows"
+    background: tuple[Stream, ...] = ()
+    notes: tuple[str, ...] = ()  # what a reader of the results should know of how the traffic was made
+    id_offset: int = 0  # added to its transfers' ids, so that they differ from other workloads'
+    first_id: int = 0  # paths are drawn from an id less this, so a case has the same ones alone or after others

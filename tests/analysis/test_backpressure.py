@@ -1,5 +1,5 @@
 from zcube.analysis.backpressure import Backpressure
-from zcube.testbed.emulation.pfc.log import Pause
+from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.outcome import Leg, Outcome
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import Transfer

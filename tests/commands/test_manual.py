@@ -15,6 +15,7 @@ import yaml
 
 from tests.helpers import ROOT, zcube_command
 from zcube.cli import app
+from zcube.engines.registry import ENGINES
 from zcube.scenarios.json_schema import json_schema
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -57,7 +58,7 @@ def test_completion_and_version():
 
 def test_the_json_schema_is_current_and_takes_our_scenarios_but_no_misspelling():
     schema = json.loads((ROOT / "docs/scenario.schema.json").read_text())
-    assert schema == json_schema(), "run: zcube schema > docs/scenario.schema.json"
+    assert schema == json_schema(ENGINES), "run: zcube schema > docs/scenario.schema.json"
     validator = jsonschema.Draft202012Validator(schema)
     for file in [*ROOT.glob("scenarios/builtin/*.yaml"), *ROOT.glob("tests/formats/*/results/scenario.yaml")]:
         validator.validate(yaml.safe_load(file.read_text()))

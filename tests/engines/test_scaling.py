@@ -6,11 +6,11 @@ from zcube.engines.emulated.capacity import Capacity
 from zcube.engines.emulated.scaling import choose_scale, connections_needed
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.loader import load_scenario
-from zcube.scenarios.schema import ScaleSettings
 from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.model.outcome import Leg, Outcome
 from zcube.testbed.model.routing import Route
+from zcube.testbed.model.scale import ScaleSettings
 from zcube.testbed.model.workload import Transfer
 
 MACHINE = Capacity("userspace", lone_frames_per_s=2500, total_hops_per_s=50_000, ports=128, polls_ports=True)

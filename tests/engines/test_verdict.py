@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from zcube.engines.emulated.verdict import Evidence, judge
+from zcube.engines.emulated.verdict import find_faults
+from zcube.testbed.model.measurements import Evidence
 from zcube.testbed.model.scale import Scale
 
 RECORDED = {
@@ -17,7 +18,7 @@ SCALE = Scale(rate=1000, stretch=1)
 
 @pytest.mark.parametrize("name", RECORDED)
 def test_recorded_runs(name):
-    assert judge(RECORDED[name], SCALE).word == ("faithful" if name.startswith("quiet") else "degraded")
+    assert bool(find_faults(RECORDED[name], SCALE)) != name.startswith("quiet")
 
 
 @pytest.mark.parametrize(
@@ -39,10 +40,10 @@ def test_recorded_runs(name):
     ],
 )
 def test_each_kind_of_evidence_is_enough_alone_and_says_what_to_change(change, reason, remedy):
-    (fault,) = judge(replace(HEALTHY, **change), SCALE).faults
+    (fault,) = find_faults(replace(HEALTHY, **change), SCALE)
     assert reason in fault.reason
     assert remedy in fault.remedy
 
 
 def test_drops_in_the_modelled_queues_are_a_result_and_not_a_fault():
-    assert judge(replace(HEALTHY, queue_drops=400, retransmissions=400), SCALE).word == "faithful"
+    assert find_faults(replace(HEALTHY, queue_drops=400, retransmissions=400), SCALE) == ()

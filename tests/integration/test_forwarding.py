@@ -10,7 +10,7 @@ import pytest
 import zcube
 from tests.helpers import flows_scenario, read_csv
 from zcube.controllers.policies.registry import make_policy
-from zcube.engines.emulated.switches import LABS
+from zcube.engines.registry import find_emulated_engine
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.queues import QueueReader
 from zcube.testbed.emulation.sandbox import Sandbox
@@ -29,7 +29,7 @@ ENGINES = [pytest.param("ovs", marks=pytest.mark.core_full), "linux"]
 
 def small_emulator(engine, label):
     policy = make_policy(build_fabric(f"{SPECS[label]},gpus_per_server=2"))
-    return policy, LABS[engine](policy, LinkModel(rate_scale=20_000, buffer_bytes=123_456))
+    return policy, find_emulated_engine(engine).build(policy, LinkModel(rate_scale=20_000, buffer_bytes=123_456))
 
 
 def trace_everything(caller, engine, label):

@@ -7,6 +7,7 @@ import pytest
 import zcube
 from tests.helpers import flows_scenario, read_csv, zcube_command
 from zcube.engines.emulated import capacity
+from zcube.engines.registry import find_emulated_engine
 
 pytestmark = pytest.mark.integration
 
@@ -79,7 +80,7 @@ def test_a_run_that_would_take_days_is_refused(tmp_path):
 
 def test_a_degraded_run_is_retried_once_with_one_slower_scale_for_all(tmp_path, monkeypatch):
     monkeypatch.setenv("ZCUBE_CACHE", str(tmp_path / "cache"))
-    measured = capacity.measure_capacity("linux")
+    measured = find_emulated_engine("linux").measure_capacity()
     assert capacity.cached_capacity("linux") == measured
     # A calibration from a far faster machine, which this one cannot live up to.
     (file,) = (tmp_path / "cache").iterdir()

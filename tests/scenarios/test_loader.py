@@ -19,7 +19,7 @@ def test_every_built_in_scenario_loads_and_compares_both_fat_trees_unless_it_var
     scenario = load_scenario(name)
     assert scenario.name == name
     for jobs in make_jobs(scenario).values():
-        assert {job.router.fabric.kind for job in jobs.values()} == {"zcube", "roft"}
+        assert {job.fabric.kind for job in jobs.values()} == {"zcube", "roft"}
         assert list(jobs) == ["zcube", "roft", "roft-bonded"] or name in ("pfc-victim", "placement", "transports")
 
 

@@ -3,17 +3,13 @@ import pytest
 from zcube.controllers.policies.registry import make_policy
 from zcube.testbed.fabrics import build_fabric
 from zcube.testbed.fluid.simulation import simulate
-from zcube.testbed.model.playback import Job
-from zcube.testbed.model.workload import Transfer
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.workload import NamedWorkload, Transfer, Workload
 
 
-class Relay:
+class Relay(Workload):
     """A closed loop: each arrival is passed on, over the fabric and then inside a server."""
 
-    queue_pairs = 2
-    background = ()
-    first_id = 0
-    log = None
     hops = (0, 8, 9, 16)
 
     def begin(self, network):
@@ -26,7 +22,9 @@ class Relay:
 
 
 def test_a_workload_hears_of_each_completion_when_it_happens():
-    outcomes = simulate(Job(make_policy(build_fabric("zcube")), Relay(), seed=1, nvlink_bps=4e12)).outcomes
+    outcomes = simulate(
+        Job(make_policy(build_fabric("zcube")), (NamedWorkload(Relay(), 2),), seed=1, nvlink_bps=4e12)
+    ).outcomes
     assert [outcome.start_s for outcome in outcomes] == pytest.approx([0, 0.1, 0.11])
     assert [outcome.completion_s for outcome in outcomes] == pytest.approx([0.1, 0.01, 0.1])
     assert [len(outcome.routes) for outcome in outcomes] == [2, 0, 2]

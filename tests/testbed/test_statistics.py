@@ -7,11 +7,11 @@ from zcube.testbed.statistics.summaries import describe, mean_interval, p99_cave
 def test_figures_are_numpys():
     values = np.random.default_rng(1).exponential(size=137)
     expected = {"mean": values.mean(), "p50": np.median(values), "p99": np.quantile(values, 0.99), "max": values.max()}
-    assert describe(list(values)) == pytest.approx(expected)
+    assert describe(list(values)).as_dict() == pytest.approx(expected)
 
 
 def test_unfinished_transfers_count_as_the_slowest():
-    assert describe([1.0, None, 2.0, 3.0, None]) == {"mean": None, "p50": 3.0, "p99": None, "max": None}
+    assert describe([1.0, None, 2.0, 3.0, None]).as_dict() == {"mean": None, "p50": 3.0, "p99": None, "max": None}
 
 
 def test_the_interval_covers_the_true_mean_even_when_neighbours_are_alike():

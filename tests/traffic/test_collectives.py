@@ -30,30 +30,30 @@ def played(gpus, spec, operation, cluster=None, **settings):
 
 @pytest.mark.parametrize(("spec", "factor"), [("torus,dims=4x4x4", 3), ("full-mesh", 2.25), ("scale-up", 63 / 64)])
 def test_uniform_all_to_all_at_4x4x4_takes_what_the_closed_form_says(spec, factor):
-    assert played(64, spec, "all-to-all").log.spans[0].time_s == pytest.approx(factor * M / B)
+    assert played(64, spec, "all-to-all").records["main"].spans[0].time_s == pytest.approx(factor * M / B)
 
 
 @pytest.mark.parametrize(("spec", "hops"), [("full-mesh", 3), ("scale-up", 2), ("scale-up,per_leaf=4", 4)])
 def test_each_cable_on_the_slowest_chain_adds_its_latency(spec, hops):
-    plain, slow = (played(8, spec, "all-to-all", hop_latency_s=time_s).log.spans[0] for time_s in (0, 0.5))
+    plain, slow = (played(8, spec, "all-to-all", hop_latency_s=time_s).records["main"].spans[0] for time_s in (0, 0.5))
     assert (slow.time_s - plain.time_s, slow.latency_s) == pytest.approx((hops / 2, hops / 2))
 
 
 @pytest.mark.parametrize(("operation", "passes"), [("all-reduce", 2), ("AllGather", 1), ("reduce_scatter", 1)])
 def test_a_ring_stays_on_its_rail_and_each_step_waits_for_the_last(operation, passes):
     run = played(32, "rail-only", operation)
-    assert run.log.spans[0].time_s == pytest.approx(passes * 31 / 32 * M / (8 * B))
+    assert run.records["main"].spans[0].time_s == pytest.approx(passes * 31 / 32 * M / (8 * B))
     assert {(o.transfer.dst - o.transfer.src) % 32 for o in run.outcomes} == {8}
     own = [o for o in run.outcomes if o.transfer.src == 0]
     assert [o.start_s for o in own[1:]] == pytest.approx([o.start_s + o.completion_s for o in own[:-1]])
 
 
 def test_rings_on_a_torus_use_every_link():
-    assert played(64, "torus", "all-reduce").log.spans[0].time_s == pytest.approx(2 * 63 / 64 * M / B)
+    assert played(64, "torus", "all-reduce").records["main"].spans[0].time_s == pytest.approx(2 * 63 / 64 * M / B)
 
 
 def test_slow_nvlink_holds_a_ring_up():
-    time_s = played(16, "roft", "all-gather", {"nvlink": "50GB/s"}).log.spans[0].time_s
+    time_s = played(16, "roft", "all-gather", {"nvlink": "50GB/s"}).records["main"].spans[0].time_s
     assert time_s == pytest.approx(7 / 8 * 15 / 16 * M / B)
 
 

@@ -13,7 +13,7 @@ from zcube.traffic.workloads.kv_burst.settings import KvBurst
 
 def starts(seed=1, gpus=32, **settings):
     (case,) = validate(KvBurst, {"type": "kv-burst", **settings}).cases(Cluster(gpus=gpus), seed).values()
-    return case.starts
+    return case.workload.starts
 
 
 def ends(**settings):

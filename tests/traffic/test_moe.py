@@ -28,7 +28,7 @@ def test_exchanges_are_sized_from_the_config_and_skew_only_moves_them():
     for run in (even, skewed):
         sent = sum(outcome.transfer.size_bytes for outcome in run.outcomes)
         assert sent == pytest.approx(2 * 15 * 32 * 8 * 7168 * (1 + 2), rel=1e-4)
-    assert skewed.log.named("dispatch")[0].time_s > 1.5 * even.log.named("dispatch")[0].time_s
+    assert skewed.records["main"].named("dispatch")[0].time_s > 1.5 * even.records["main"].named("dispatch")[0].time_s
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,9 @@ def test_exchanges_are_sized_from_the_config_and_skew_only_moves_them():
 def test_the_studys_scaling_gives_what_playing_the_whole_step_does(spec, batch, overlap):
     system = System.of(step(spec, batch=4, layers=1, hop_latency_s=4e-6)[0])
     _, whole = step(spec, batch=batch, layers="all", overlap=overlap, hop_latency_s=4e-6)
-    played_s = sum(span.time_s for span in whole.log.named("layer")) + system.decoder.outside_experts_s(batch)
+    played_s = sum(span.time_s for span in whole.records["main"].named("layer")) + system.decoder.outside_experts_s(
+        batch
+    )
     assert system.step_s(batch, 1 + overlap) == pytest.approx(played_s, rel=0.01)
     best = system.best(0.03)
     halves = 1 + best["overlap"]

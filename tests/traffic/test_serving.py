@@ -14,7 +14,7 @@ from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.io.settings import validate
-from zcube.traffic.workloads.serving.analysis import token_figures
+from zcube.traffic.workloads.serving.metrics import token_metrics
 from zcube.traffic.workloads.serving.sharding import held_share, shards
 
 # A server is one GPU. A prompt computes for 1 s; its cache is 10 GB, which is 0.2 s on the wire.
@@ -47,39 +47,45 @@ def mean_wait_s(log):
 
 
 def test_one_prefill_instance_is_an_m_d_1_queue():
-    assert mean_wait_s(serve(requests=12_000, load=0.5).log) == pytest.approx(0.5 / (2 * (1 - 0.5)), rel=0.08)
+    assert mean_wait_s(serve(requests=12_000, load=0.5).records["main"]) == pytest.approx(
+        0.5 / (2 * (1 - 0.5)), rel=0.08
+    )
 
 
 def test_two_prefill_instances_are_an_m_m_2_queue(tmp_path):
     rng = random.Random(1)
     rows = "".join(f"0,{1 + int(rng.expovariate(1 / 1000))}\n" for _ in range(16_000))
     (tmp_path / "t.csv").write_text("time,input_tokens\n" + rows)
-    log = serve(trace=tmp_path / "t.csv", requests=16_000, arrivals="poisson", load=0.5, prefill_servers=2).log
+    log = serve(trace=tmp_path / "t.csv", requests=16_000, arrivals="poisson", load=0.5, prefill_servers=2).records[
+        "main"
+    ]
     assert mean_wait_s(log) == pytest.approx(0.5**2 / (1 - 0.5**2), rel=0.12)  # Erlang's C formula
 
 
 def test_one_client_waits_for_each_stage_in_turn():
-    figures = token_figures(serve(clients=1, requests=20, output_lengths=51).log)
+    figures = token_metrics(serve(clients=1, requests=20, output_lengths=51).records["main"]).as_dict()
     assert (figures["ttft_s"]["max"], figures["tpot_s"]["max"]) == pytest.approx((1.2, 0.01))
     assert (figures["requests_per_s"], figures["tokens_per_s_per_gpu"]) == pytest.approx((1 / 1.7, 51 / 1.7 / 2))
 
 
 def test_many_clients_saturate_prefill_and_obey_littles_law():
-    figures = token_figures(serve(clients=8, requests=208, output_lengths=51).log)
+    figures = token_metrics(serve(clients=8, requests=208, output_lengths=51).records["main"]).as_dict()
     assert figures["requests_per_s"] == pytest.approx(1, rel=0.01)
     assert figures["latency_s"] * figures["requests_per_s"] == pytest.approx(8, rel=0.01)
 
 
 @pytest.mark.parametrize(("nic", "wire_s"), [("400G", 0.2), ("100G", 0.8)])
 def test_with_room_for_one_cache_prefill_stands_still_while_it_is_sent(nic, wire_s):
-    figures = token_figures(serve({"cluster.nic": nic}, clients=4, requests=60, prefill__cache_per_gpu="10GB").log)
+    figures = token_metrics(
+        serve({"cluster.nic": nic}, clients=4, requests=60, prefill__cache_per_gpu="10GB").records["main"]
+    ).as_dict()
     assert figures["requests_per_s"] == pytest.approx(1 / (1 + wire_s))
     assert figures["prefill_time"]["held_by_network"] == pytest.approx(wire_s / (1 + wire_s))
 
 
 def test_with_room_for_one_cache_decode_holds_it_from_first_byte_to_last_token():
     tight = {"prefill__cache_per_gpu": "20GB", "decode__cache_per_gpu": "15GB"}
-    figures = token_figures(serve(clients=8, requests=80, output_lengths=301, **tight).log)
+    figures = token_metrics(serve(clients=8, requests=80, output_lengths=301, **tight).records["main"]).as_dict()
     assert figures["requests_per_s"] == pytest.approx(1 / 3.2)
     assert figures["decode_memory_waiting"] == pytest.approx(0.2 / 3.2)
     assert figures["prefill_time"]["held_by_decode"] == pytest.approx(2.2 / 3.2)
@@ -87,7 +93,7 @@ def test_with_room_for_one_cache_decode_holds_it_from_first_byte_to_last_token()
 
 def test_a_batch_slows_as_it_grows():
     settings = {"output_lengths": 201, "decode__step_s_per_request": 0.01, "speedup": None}
-    first, second = serve(requests=2, rate_per_s=1e9, **settings).log.requests
+    first, second = serve(requests=2, rate_per_s=1e9, **settings).records["main"].requests
     # Alone at 20 ms a step for 1 s, which is 50 steps; then 150 together at 30 ms; then 50 alone.
     assert (first.last_token_s, second.last_token_s) == pytest.approx((1.2 + 1 + 4.5, 2.2 + 4.5 + 1))
 
@@ -104,9 +110,9 @@ def test_chunks_leave_as_they_are_computed_over_the_same_paths(send_cached, firs
 
 def test_a_request_whose_cache_has_no_path_fails_and_frees_its_memory():
     events = [{"at_s": 2.1, "down": "g0"}]
-    log = serve({"events": events}, clients=2, requests=6, prefill__cache_per_gpu="20GB").log
+    log = serve({"events": events}, clients=2, requests=6, prefill__cache_per_gpu="20GB").records["main"]
     assert [request.failed for request in log.requests] == [False] + [True] * 5
-    assert token_figures(log)["ttft_s"]["mean"] is None
+    assert token_metrics(log).ttft_s.mean is None
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,25 @@
-"""The kinds of workload that a scenario may name."""
+"""The types of workload that a scenario may name. A new one needs a line here."""
+
+from pkgutil import resolve_name
 
 from zcube.traffic.workloads.base.settings import WorkloadSettings
-from zcube.traffic.workloads.collective.settings import Collective
-from zcube.traffic.workloads.flows.settings import Flows
-from zcube.traffic.workloads.kv_burst.settings import KvBurst
-from zcube.traffic.workloads.moe.settings import Moe
-from zcube.traffic.workloads.serving.settings import Serving
+from zcube.traffic.workloads.base.workload_type import WorkloadType
 
-WORKLOADS: dict[str, type[WorkloadSettings]] = {
-    "flows": Flows,
-    "kv-burst": KvBurst,
-    "serving": Serving,
-    "collective": Collective,
-    "moe": Moe,
+_LOCATIONS = {
+    "flows": "zcube.traffic.workloads.flows:WORKLOAD",
+    "kv-burst": "zcube.traffic.workloads.kv_burst:WORKLOAD",
+    "serving": "zcube.traffic.workloads.serving:WORKLOAD",
+    "collective": "zcube.traffic.workloads.collective:WORKLOAD",
+    "moe": "zcube.traffic.workloads.moe:WORKLOAD",
 }
+
+WORKLOADS: dict[str, WorkloadType] = {name: resolve_name(location) for name, location in _LOCATIONS.items()}
+
+
+def settings_types() -> dict[str, type[WorkloadSettings]]:
+    return {name: workload.settings for name, workload in WORKLOADS.items()}
+
+
+def workload_type(name: str) -> WorkloadType:
+    """Results may name a type that this installation lacks. They are then shown by their transfers alone."""
+    return WORKLOADS.get(name) or WorkloadType(WorkloadSettings)  # type: ignore[type-abstract]

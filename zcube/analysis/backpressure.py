@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from zcube.testbed.emulation.pfc.log import Pause
+from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.outcome import Outcome
 
 SLOWED = 1.1  # times what fair sharing of the same links would have taken
@@ -24,8 +24,10 @@ class Backpressure:
         self._by_port: dict[int, list[Pause]] = defaultdict(list)
         for pause in self.pauses:
             self._by_port[pause.port].append(pause)
-        self.paused_s = {port: sum(p.end_s - p.start_s for p in own) for port, own in self._by_port.items()}
-        self.counts = {port: len(own) for port, own in self._by_port.items()}
+        self.paused_s = {
+            port: sum(pause.end_s - pause.start_s for pause in pauses) for port, pauses in self._by_port.items()
+        }
+        self.counts = {port: len(pauses) for port, pauses in self._by_port.items()}
         self.roots = {pause: self._root(pause) for pause in self.pauses}
 
     def victims(self, outcomes: Sequence[Outcome], fair_s: Sequence[float]) -> list[Victim]:
@@ -42,7 +44,7 @@ class Backpressure:
         return sorted(found, key=lambda victim: victim.fair_s / (victim.outcome.completion_s or 1))
 
     def _paused_times(self, outcome: Outcome) -> dict[tuple[int, int], float]:
-        """By paused port and root."""
+        """How long the transfer's queue pairs were paused, by the paused port and the pause's root."""
         times_s: dict[tuple[int, int], float] = defaultdict(float)
         for leg in outcome.legs:
             for port in leg.route.ports:
@@ -52,7 +54,7 @@ class Backpressure:
         return times_s
 
     def _root(self, pause: Pause) -> int | None:
-        """Follow the frames' wait downstream until a port that was not itself paused. A ring has no root."""
+        """Follow the frames' wait downstream until a port that was not itself paused. A cycle has no root."""
         seen = set()
         while pause.cause is not None and pause.port not in seen:
             seen.add(pause.port)
@@ -63,8 +65,9 @@ class Backpressure:
         return None
 
     def _during(self, port: int, start_s: float, end_s: float) -> Iterator[tuple[Pause, float]]:
-        own = self._by_port.get(port, [])
-        for index in range(bisect.bisect_right(own, start_s, key=lambda pause: pause.end_s), len(own)):
-            if own[index].start_s >= end_s:
+        """The port's pauses between two times, each with the length of its overlap."""
+        pauses = self._by_port.get(port, [])
+        for index in range(bisect.bisect_right(pauses, start_s, key=lambda pause: pause.end_s), len(pauses)):
+            if pauses[index].start_s >= end_s:
                 break
-            yield own[index], min(end_s, own[index].end_s) - max(start_s, own[index].start_s)
+            yield pauses[index], min(end_s, pauses[index].end_s) - max(start_s, pauses[index].start_s)

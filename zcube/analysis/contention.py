@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.outcome import Leg
-from zcube.testbed.model.playback import Job
 
 Floats = NDArray[np.float64]
 
@@ -22,7 +22,7 @@ class Contention:
 
 def contention(job: Job, legs: list[Leg]) -> Contention:
     """The legs must have ended."""
-    fabric = job.router.fabric
+    fabric = job.fabric
     rates_bps = np.array([port.rate_bps for port in fabric.ports])
     result = Contention(*np.zeros((3, len(rates_bps))))
     crossings = [
@@ -35,7 +35,7 @@ def contention(job: Job, legs: list[Leg]) -> Contention:
     last_end_s = max(crossing[3] for crossing in crossings)
     crossings += [
         (port, route.ports[0], 0.0, last_end_s, stream.rate_bps)
-        for stream, route in job.background()
+        for stream, route in job.routed_streams()
         for port in route.ports[1:]
     ]
     slowed = {port for change in job.changes for cable in change.slowed_bps for port in (2 * cable, 2 * cable + 1)}
@@ -56,7 +56,7 @@ def contention(job: Job, legs: list[Leg]) -> Contention:
     limits_bps = rates_bps[ports]
     for change in job.changes if slowed else ():
         limits_bps = np.where(times_s >= change.time_s, np.array(change.rates_bps(fabric))[ports], limits_bps)
-    np.add.at(result.overloaded_s, ports, lasts_s * (offered_bps > 1.001 * limits_bps))
+    np.add.at(result.overloaded_s, ports, np.where(offered_bps > 1.001 * limits_bps, lasts_s, 0.0))
     by_peak = np.lexsort((lasts_s, offered_bps))  # the last assignment to a port wins
     result.peak_offered_bps[ports[by_peak]] = offered_bps[by_peak]
     result.peak_at_s[ports[by_peak]] = (times_s + lasts_s / 2)[by_peak]

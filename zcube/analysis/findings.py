@@ -1,104 +1,64 @@
-"""Compares the fabrics of one case, and says in words which finished sooner."""
+"""Compares the fabrics of one case on each workload, and adds what a reader must know before trusting that."""
 
-from collections.abc import Sequence
-from statistics import fmean
-from typing import Any
+from collections.abc import Mapping
 
 from zcube.analysis.measurement import Measurement
-from zcube.reports.cells import deadlocked
-from zcube.testbed.io.units import format_time
-from zcube.testbed.io.wording import listed, percent
-from zcube.testbed.statistics.summaries import mean_interval, p99_caveat
-
-# Smaller differences are within what emulation resolves, so they are called a tie however steady they are.
-RESOLUTION = 0.03
+from zcube.results.summary import CaseResult, Retry, RunResult, WorkloadComparison
+from zcube.testbed.io.wording import listed
+from zcube.traffic.workloads.base.analysis import compare_transfers
 
 
-def rank(times_s: dict[str, dict[int, float]]) -> dict[str, Any]:
-    """Each fabric against the fastest. All have a time for the same things, so differences are taken pair by pair."""
-    if len(times_s) < 2:
-        return {"fastest": None, "winners": [], "differences": {}}
-    fastest = min(times_s, key=lambda label: fmean(times_s[label].values()))
-    differences = {label: _difference(own, times_s[fastest]) for label, own in times_s.items() if label != fastest}
-    winners = [label for label in times_s if label == fastest or not differences[label]["clear"]]
-    return {"fastest": fastest, "winners": winners, "differences": differences}
+def case_result(
+    measurements: Mapping[str, Measurement], results: Mapping[str, RunResult], retry: Retry | None
+) -> CaseResult:
+    """Both mappings are by the fabric's label."""
+    job = next(iter(measurements.values())).job
+    workloads = {named.name: _compare(measurements, named.name, named.notes) for named in job.workloads}
+    first = next(iter(workloads.values()))
+    finding, notes = first.finding, first.notes
+    if len(workloads) > 1:
+        finding = " ".join(f"{name}: {comparison.finding}" for name, comparison in workloads.items())
+        notes = [note for comparison in workloads.values() for note in comparison.notes]
+    return CaseResult(
+        fastest=first.fastest,
+        winners=first.winners,
+        differences=first.differences,
+        finding=_with_caveats(finding, results),
+        p99_caveat=first.p99_caveat,
+        notes=notes,
+        retry=retry,
+        workloads={
+            name: comparison.model_copy(update={"finding": _with_caveats(comparison.finding, results)})
+            for name, comparison in workloads.items()
+        },
+    )
 
 
-def compare(measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    whole = [m for m in measurements if figures[m.label]["completion_s"]["mean"] is not None]
-    times_s = {m.label: {o.transfer.id: o.waited_s + (o.completion_s or 0) for o in m.over_fabric} for m in whole}
-    # What stays inside a server on one fabric may cross another, whose servers hold one GPU.
-    shared = [key for key in next(iter(times_s.values()), ()) if all(key in own for own in times_s.values())]
-    ranking = rank({label: {key: own[key] for key in shared} for label, own in times_s.items() if shared})
-    finding = _soonest(ranking, whole, figures) if ranking["fastest"] else _no_comparison(measurements, figures)
-    return ranking | {
-        "finding": caveats(finding, measurements, figures),
-        "p99_caveat": p99_caveat(len(measurements[0].over_fabric)),
-    }
+def _compare(measurements: Mapping[str, Measurement], name: str, notes: tuple[str, ...]) -> WorkloadComparison:
+    """By the workload's own analysis if any fabric has its metrics, and otherwise by its transfers."""
+    runs = {label: measurement.workloads[name] for label, measurement in measurements.items()}
+    analysed = {label: measurement for label, measurement in measurements.items() if name in measurement.metrics}
+    if analysed:
+        analysis = next(iter(analysed.values())).analyses[name]
+        metrics = {label: measurement.metrics[name] for label, measurement in analysed.items()}
+        comparison = analysis.compare({label: runs[label] for label in analysed}, metrics)
+    else:
+        comparison = compare_transfers(runs)
+    return WorkloadComparison(
+        **dict(comparison.ranking), finding=comparison.finding, p99_caveat=comparison.p99_caveat, notes=list(notes)
+    )
 
 
-def caveats(finding: str, measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> str:
-    finding += _harm(figures)
-    if degraded := [m.label for m in measurements if m.verdict and m.verdict.faults]:
+def _with_caveats(finding: str, results: Mapping[str, RunResult]) -> str:
+    """Add warnings about cut-off transfers, PFC victims, deadlocks and degraded emulations."""
+    if lost := [f"{run.cut_off:,} of {run.transfers:,} on {label}" for label, run in results.items() if run.cut_off]:
+        finding += f" Transfers lost because a failure cut their GPUs off: {listed(lost)}."
+    if victims := [
+        f"{run.pfc.victim_count:,} on {label}" for label, run in results.items() if run.pfc and run.pfc.victim_count
+    ]:
+        finding += f" Transfers slowed by PFC for a link that they never crossed: {listed(victims)}."
+    if deadlocked := [label for label, run in results.items() if run.deadlocked]:
+        finding += f" PFC deadlocked {listed(deadlocked)}."
+    if degraded := [label for label, run in results.items() if run.fidelity.verdict == "degraded"]:
         return f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured: {finding}"
     return finding
-
-
-def _soonest(ranking: dict[str, Any], whole: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> str:
-    fastest, winners = ranking["fastest"], ranking["winners"]
-    mean_s = figures[fastest]["completion_s"]["mean"] + figures[fastest]["mean_wait_s"]
-    waited = any(figures[m.label]["waited"] for m in whole)
-    beaten = {label: gap for label, gap in ranking["differences"].items() if gap["clear"]}
-    if len(winners) == 1:
-        finding = f"{fastest} finished soonest, in {format_time(mean_s)} on average."
-    elif beaten:
-        finding = f"{listed(winners)} finished soonest, with no clear difference between them."
-    else:
-        finding = f"No clear difference between {listed(winners)}."
-    if beaten:
-        gaps = [f"{label} took {percent(gap['relative'])} longer" for label, gap in beaten.items()]
-        same = "requests" if waited or any(m.job.scheduler != "random" for m in whole) else "transfers"
-        finding += f" On the same {same}, {listed(gaps)}."
-        if any(gap["ci95"] is None for gap in beaten.values()):
-            finding += " There are too few transfers for a confidence interval; try other seeds."
-    if waited:
-        finding += " This comparison counts the wait for a decode GPU with room, which completion times leave out."
-    return finding
-
-
-def _difference(ours_s: dict[int, float], fastest_s: dict[int, float]) -> dict[str, Any]:
-    mean_s = fmean(fastest_s.values())
-    gaps = [(time_s - fastest_s[key]) / mean_s for key, time_s in ours_s.items()]
-    relative, interval = sum(gaps) / len(gaps), mean_interval(gaps)
-    return {
-        "relative": relative,
-        "ci95": interval,
-        "clear": relative > RESOLUTION and (not interval or interval[0] > 0),
-    }
-
-
-def _no_comparison(measurements: Sequence[Measurement], figures: dict[str, dict[str, Any]]) -> str:
-    for label, own in figures.items():
-        if (mean_s := own["completion_s"]["mean"]) is not None:
-            if len(measurements) == 1:
-                return f"A transfer on {label} took {format_time(mean_s)} on average; no other fabric ran."
-            return f"Only {label} finished every transfer, in {format_time(mean_s)} on average."
-    return "No comparison: no fabric has a time for every transfer."
-
-
-def _harm(figures: dict[str, dict[str, Any]]) -> str:
-    """What a mean hides."""
-    lost, victims, stuck = [], [], []
-    for label, own in figures.items():
-        if own["cut_off"]:
-            lost.append(f"{own['cut_off']:,} of {own['transfers']:,} on {label}")
-        if own["pfc"] and own["pfc"]["victim_count"]:
-            victims.append(f"{own['pfc']['victim_count']:,} on {label}")
-        if deadlocked(own):
-            stuck.append(label)
-    sentences = (
-        (" Transfers lost because a failure cut their GPUs off: {}.", lost),
-        (" Transfers slowed by PFC for a link that they never crossed: {}.", victims),
-        (" PFC deadlocked {}.", stuck),
-    )
-    return "".join(sentence.format(listed(items)) for sentence, items in sentences if items)

@@ -1,7 +1,8 @@
-"""One workload on one fabric, with everything that is derived from the run."""
+"""One run, with everything that is derived from it. Each part is worked out when it is first needed."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,29 +10,28 @@ from numpy.typing import NDArray
 from zcube.analysis.backpressure import Backpressure, Victim
 from zcube.analysis.contention import Contention, contention
 from zcube.analysis.replays import fair_times, ideal_times
-from zcube.engines.emulated.verdict import Verdict, judge
 from zcube.results.run import Run
-from zcube.testbed.model.events import Change
+from zcube.testbed.io.result_model import ResultModel
 from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.outcome import Leg, Outcome
-from zcube.testbed.model.playback import Job
+from zcube.testbed.model.workload import NamedWorkload
+from zcube.testbed.statistics.transfers import TimedOutcome, transfer_statistics
+from zcube.traffic.workloads.base.analysis import Analysis, WorkloadRun
+from zcube.traffic.workloads.registry import workload_type
 
 
 @dataclass(frozen=True)
 class Measurement:
-    label: str
-    case: str
-    job: Job
     run: Run
 
     @property
-    def fabric(self) -> Fabric:
-        return self.job.router.fabric
+    def job(self) -> Job:
+        return self.run.job
 
     @property
-    def changes(self) -> tuple[Change, ...]:
-        """Those that came before the run ended."""
-        return self.job.changes[: len(self.run.hit)]
+    def fabric(self) -> Fabric:
+        return self.job.fabric
 
     @cached_property
     def over_fabric(self) -> list[Outcome]:
@@ -44,16 +44,30 @@ class Measurement:
 
     @cached_property
     def ideal_s(self) -> dict[int, float]:
-        """By transfer id."""
+        """By transfer id: its time on a non-blocking fabric with the same NICs."""
         times_s = ideal_times(self.job, self.run.outcomes)
         return {outcome.transfer.id: time_s for outcome, time_s in zip(self.run.outcomes, times_s, strict=True)}
 
+    def timed_outcomes(self, workload: str | None = None) -> list[TimedOutcome]:
+        """The transfers of one workload, or of all, each with its ideal time."""
+        outcomes = (outcome for outcome in self.run.outcomes if workload in (None, outcome.workload))
+        return [(outcome, self.ideal_s[outcome.transfer.id]) for outcome in outcomes]
+
     @cached_property
-    def verdict(self) -> Verdict | None:
-        emulation = self.run.emulation
-        if not emulation or self.run.failure or not self.ended_legs:
-            return None
-        return judge(emulation.evidence, emulation.scale)
+    def workloads(self) -> dict[str, WorkloadRun[Any]]:
+        """Each workload's part of the run, by name."""
+        return {named.name: self._workload_run(named) for named in self.job.workloads}
+
+    @cached_property
+    def analyses(self) -> dict[str, Analysis[Any, Any]]:
+        """By name, for the workloads that have an analysis and reported their record before the run ended."""
+        found = {named.name: workload_type(named.type).analysis for named in self.job.workloads}
+        return {name: analysis for name, analysis in found.items() if analysis and name in self.run.records}
+
+    @cached_property
+    def metrics(self) -> dict[str, ResultModel]:
+        """What each of `analyses` found."""
+        return {name: analysis.measure(self.workloads[name]) for name, analysis in self.analyses.items()}
 
     @cached_property
     def span_s(self) -> float:
@@ -63,12 +77,12 @@ class Measurement:
 
     @cached_property
     def port_bytes(self) -> NDArray[np.float64]:
-        """Real payload bytes by port: from the port's counter on a packet engine, else from the routes."""
-        if emulation := self.run.emulation:
-            return emulation.payload_bytes / emulation.scale.size_factor
+        """Real payload bytes by port: from the ports' counters if the engine has them, else from the routes."""
+        if counters := self.run.counters:
+            return counters.payload_bytes / (self.run.emulation.scale.size_factor if self.run.emulation else 1.0)
         totals = [0.0] * len(self.fabric.ports)
         carried = [(leg.route, leg.size_bytes) for leg in self.ended_legs]
-        carried += [(route, stream.rate_bps / 8 * self.span_s) for stream, route in self.job.background()]
+        carried += [(route, stream.rate_bps / 8 * self.span_s) for stream, route in self.job.routed_streams()]
         for route, size_bytes in carried:
             for port in route.ports:
                 totals[port] += size_bytes
@@ -81,9 +95,17 @@ class Measurement:
         return 8 * self.port_bytes / rates_bps / self.span_s if self.span_s else np.zeros(len(rates_bps))
 
     @cached_property
+    def node_bytes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The bytes that each node sent, and those that it received."""
+        owners = np.array([port.node for port in self.fabric.ports])
+        far_ends = owners.reshape(-1, 2)[:, ::-1].ravel()
+        sent, received = (np.bincount(nodes, self.port_bytes).astype(np.float64) for nodes in (owners, far_ends))
+        return sent, received
+
+    @cached_property
     def mean_queued_bytes(self) -> NDArray[np.float64] | None:
-        """Over the samples, which leave out idle spells."""
-        return self.run.emulation.queued_bytes.mean(axis=0) if self.run.emulation else None
+        """By port, over the samples. An emulation skips the times when nothing is sent, so those do not count."""
+        return self.run.queues.queued_bytes.mean(axis=0) if self.run.queues else None
 
     @cached_property
     def contention(self) -> Contention:
@@ -91,22 +113,26 @@ class Measurement:
 
     @cached_property
     def backpressure(self) -> Backpressure | None:
-        emulation = self.run.emulation
-        return Backpressure(emulation.pause_log.pauses) if emulation and emulation.pause_log else None
+        """None without PFC."""
+        return Backpressure(self.run.pauses) if self.run.pfc else None
 
     @cached_property
     def fair_s(self) -> list[float]:
+        """For each of `over_fabric`, its time on the same routes with fair sharing and no pauses."""
         return fair_times(self.job, self.over_fabric)
 
     @cached_property
     def victims(self) -> list[Victim]:
-        traced = self.backpressure
-        return traced.victims(self.over_fabric, self.fair_s) if traced else []
+        return self.backpressure.victims(self.over_fabric, self.fair_s) if self.backpressure else []
 
-    @cached_property
-    def node_bytes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """What each node sent, and what it received."""
-        owners = np.array([port.node for port in self.fabric.ports])
-        far_ends = owners.reshape(-1, 2)[:, ::-1].ravel()
-        sent, received = (np.bincount(nodes, self.port_bytes).astype(np.float64) for nodes in (owners, far_ends))
-        return sent, received
+    def _workload_run(self, named: NamedWorkload) -> WorkloadRun[Any]:
+        timed = self.timed_outcomes(named.name)
+        return WorkloadRun(
+            self.job,
+            named,
+            record=self.run.records.get(named.name),
+            outcomes=[outcome for outcome, _ in timed],
+            other_outcomes=[outcome for outcome in self.run.outcomes if outcome.workload != named.name],
+            ideal_s=self.ideal_s,
+            statistics=transfer_statistics(timed),
+        )

@@ -1,22 +1,21 @@
-"""A run's transfers again, with the same starts and sizes, in models that each leave out a cause of delay."""
+"""Replays a run's transfers, with the same starts and sizes, in models that each leave out a cause of delay."""
 
 import math
 from collections.abc import Callable, Sequence
 
 from zcube.testbed.fluid.simulation import spare_capacities
-from zcube.testbed.fluid.solver import Solver
 from zcube.testbed.model.events import Change
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.playback import Job
 
 Flow = tuple[float, Sequence[int], float]  # start, links, bytes
 
 
-def ideal_times(job: Job, outcomes: list[Outcome]) -> list[float]:
+def ideal_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:
     """Each transfer's duration on a non-blocking fabric that never fails, where only the two NICs hold it up."""
-    fabric = job.router.fabric
+    fabric = job.fabric
     capacities_bps = [fabric.nic_bps] * (2 * fabric.gpus)  # each NIC's sending side, then its receiving side
-    for stream in job.workload.background:
+    for stream in job.streams:
         capacities_bps[2 * stream.src] -= stream.rate_bps
         capacities_bps[2 * stream.dst + 1] -= stream.rate_bps
 
@@ -27,7 +26,7 @@ def ideal_times(job: Job, outcomes: list[Outcome]) -> list[float]:
     return _replay(job, outcomes, whole, capacities_bps)
 
 
-def port_bound_times(job: Job, outcomes: list[Outcome]) -> list[float]:
+def port_bound_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:
     """As `ideal_times`, but each queue pair keeps to the two NIC ports that it was given."""
 
     def by_port(outcome: Outcome) -> list[Flow]:
@@ -36,8 +35,8 @@ def port_bound_times(job: Job, outcomes: list[Outcome]) -> list[float]:
     return _replay(job, outcomes, by_port, spare_capacities(job))
 
 
-def fair_times(job: Job, outcomes: list[Outcome]) -> list[float]:
-    """On the very routes that they took, but with links shared fairly, and never paused."""
+def fair_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:
+    """Each transfer's duration on the routes that it took, but with links shared fairly and never paused."""
 
     def by_leg(outcome: Outcome) -> list[Flow]:
         return [(leg.start_s, leg.route.ports, leg.size_bytes) for leg in outcome.legs]
@@ -47,11 +46,13 @@ def fair_times(job: Job, outcomes: list[Outcome]) -> list[float]:
 
 def _replay(
     job: Job,
-    outcomes: list[Outcome],
+    outcomes: Sequence[Outcome],
     flows_of: Callable[[Outcome], list[Flow]],
     capacities_bps: list[float],
     changes: Sequence[Change] = (),
 ) -> list[float]:
+    from zcube.testbed.fluid.solver import Solver  # numba is slow to load
+
     solver = Solver(capacities_bps)
     durations_s = [8 * outcome.transfer.size_bytes / job.nvlink_bps for outcome in outcomes]
     running: dict[int, int] = {}

@@ -29,14 +29,15 @@ def claims(
 
     Example: zcube claims --out results/claims
     """
+    from zcube.engines.registry import find_engine
     from zcube.studies.claims.evidence import evidence
     from zcube.studies.claims.runner import run_claims
     from zcube.studies.workers import cores
 
+    # `--engine fluid` asks for what the command does anyway.
+    emulated = packets if packets and find_engine(packets).abilities.real_packets else None
     progress = TerminalProgress()
-    summary = run_claims(
-        assumptions, out, overwrite, None if packets == "fluid" else packets, jobs or cores(), progress
-    )
+    summary = run_claims(assumptions, out, overwrite, emulated, jobs or cores(), progress)
     if as_json:
         print_json(summary)
     else:

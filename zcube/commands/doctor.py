@@ -9,15 +9,15 @@ from zcube.commands.terminal import print_json
 def doctor(
     engine: Annotated[str, typer.Option(help="The engine to check: ovs or linux.")] = "ovs", as_json: JsonOption = False
 ) -> None:
-    """Check this machine, measure a shaped link and what the machine can carry, and say what to mend.
+    """Check this machine, measure a shaped link and what the machine can carry, and say what to fix.
 
     Example: sudo zcube doctor
     """
     from zcube.engines.emulated.doctor import examine
-    from zcube.scenarios.schema import packet_engine
+    from zcube.engines.registry import find_emulated_engine
 
     checks = []
-    for check in examine(packet_engine(engine)):
+    for check in examine(find_emulated_engine(engine)):
         checks.append(check)
         if not as_json:
             print(f"{check.status:<8}{check.name:<13}{check.detail}".rstrip(), flush=True)

@@ -16,14 +16,15 @@ def report(
     Example: zcube report results/my-run
     """
     from zcube.reports.page import write_report
-    from zcube.runner.folder import read_summary
+    from zcube.results.reader import read_results
 
+    results = read_results(folder)
     try:
-        page = write_report(folder)
+        page = write_report(folder, results)
     except OSError as error:
         raise MachineError(f"{folder}: {error.strerror}; copy the results somewhere that can be written") from error
     if as_json:
-        print_json(read_summary(folder))
+        print_json(results.summary.as_dict())
     else:
-        print_comparison(read_summary(folder))
+        print_comparison(results.summary)
     console(stderr=True).print(f"\nReport: {page}")

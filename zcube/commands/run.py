@@ -5,7 +5,6 @@ import typer
 
 from zcube.commands.options import EngineOption, FabricOption, JsonOption, OverwriteOption, SetOption, pairs
 from zcube.commands.terminal import TerminalProgress, print_comparison, print_json
-from zcube.reports.cells import deadlocked
 
 
 def run(
@@ -39,29 +38,27 @@ def run(
 
     Example: sudo zcube run kv-burst --set workload.load=0.8
     """
-    from zcube.scenarios.loader import load_scenario
+    from zcube.runner.loading import load_runnable
     from zcube.scenarios.overrides import with_policies
 
     overrides = pairs("--set", set_, "workload.load=0.8")
-    loaded = load_scenario(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
+    loaded = load_runnable(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
     policies = {label: given for label, _, given in (entry.rpartition("=") for entry in policy or [])}
     loaded, functions = with_policies(loaded, policies.pop("", None), policies)
 
     from zcube.runner.experiment import run_scenario  # slow to load, so a mistake above is reported first
 
     progress = TerminalProgress()
-    results = run_scenario(loaded, out, overwrite, progress, functions)
+    folder, summary = run_scenario(loaded, out, overwrite, progress, functions)
     if as_json:
-        print_json(results.summary)
+        print_json(summary.as_dict())
     else:
-        print_comparison(results.summary)
-    progress.note(f"\nReport: {results.folder / 'report.html'}")
-    degraded = [
-        label for label, fabric in results.summary["fabrics"].items() if fabric["fidelity"]["verdict"] == "degraded"
-    ]
-    if degraded:
+        print_comparison(summary)
+    progress.note(f"\nReport: {folder / 'report.html'}")
+    fabrics = summary.fabrics
+    if degraded := [label for label in fabrics if fabrics[label].fidelity.verdict == "degraded"]:
         progress.note(f"Degraded, and not to be trusted: {', '.join(degraded)}.")
-    runs = (figures for fabric in results.summary["fabrics"].values() for figures in fabric["cases"].values())
-    miswired = any((fabric["cabling"] or {}).get("faults") for fabric in results.summary["fabrics"].values())
-    if (strict and degraded) or miswired or any(map(deadlocked, runs)):
+    miswired = any(result.cabling and result.cabling.faults for result in fabrics.values())
+    deadlocked = any(run.deadlocked for result in fabrics.values() for run in result.cases.values())
+    if (strict and degraded) or miswired or deadlocked:
         raise typer.Exit(1)

@@ -7,6 +7,7 @@ def schema(as_json: JsonOption = False) -> None:
 
     Example: zcube schema > scenario.schema.json
     """
+    from zcube.engines.registry import ENGINES
     from zcube.scenarios.json_schema import json_schema
 
-    print_json(json_schema())
+    print_json(json_schema(ENGINES))

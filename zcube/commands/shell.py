@@ -6,6 +6,7 @@ import typer
 
 from zcube.commands.options import PolicyOption, SpecArgument
 from zcube.commands.terminal import TerminalProgress
+from zcube.live.network import DEFAULT_RATE_SCALE
 
 
 def shell(
@@ -13,7 +14,7 @@ def shell(
     engine: Annotated[str, typer.Option(help="ovs or linux.")] = "ovs",
     rate_scale: Annotated[
         int, typer.Option(min=1, max=1_000_000, help="Links run at 1/N of their real rate.", metavar="N")
-    ] = 20_000,
+    ] = DEFAULT_RATE_SCALE,
     policy: PolicyOption = None,
     pfc: Annotated[bool, typer.Option("--pfc", help="Make the fabric lossless, with the default thresholds.")] = False,
     controller: Annotated[

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
@@ -12,9 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from zcube.progress import Progress
-from zcube.reports import comparison
-from zcube.reports.cells import TextTable
-from zcube.traffic.workloads.moe.report import study_sections
+from zcube.testbed.io.text_table import TextTable
+
+if TYPE_CHECKING:
+    from zcube.results.summary import Summary
 
 _COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red", "deadlock": "bold red"}
 
@@ -30,7 +31,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """In a narrow terminal, only the first column gives way."""
+    """In a narrow terminal, only the first column is wrapped."""
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2 if console().width >= 90 else 1))
     table.add_column(headings[0], overflow="fold")
     for heading in headings[1:]:
@@ -42,33 +43,40 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_sections(sections: Iterable[tuple[str, str, Sequence[TextTable]]]) -> None:
     out = console()
-    for title, finding, grids in sections:
+    for title, finding, tables in sections:
         out.print(f"\n{title}", style="bold")
-        for grid in grids:
-            print_table(*grid)
+        for table in tables:
+            print_table(*table)
             out.print()
         out.print(finding)
 
 
-def print_comparison(summary: dict[str, Any]) -> None:
+def print_comparison(summary: "Summary") -> None:
+    from zcube.analysis.warnings import unfinished_warning  # these are slow to load for `zcube --help`
+    from zcube.reports.comparison import case_text, engine_line, fabric_settings, study_section
+
     out = console()
-    out.print(f"\n{summary['scenario']}: {comparison.engine_line(summary)}", style="bold")
-    if warning := comparison.unfinished_warning(summary):
+    out.print(f"\n{summary.scenario}: {engine_line(summary)}", style="bold")
+    if warning := unfinished_warning(summary):
         out.print(warning, style="red")
-    for case, result in summary["cases"].items():
-        out.print(f"\n{comparison.case_title(summary, case)}", style="bold")
-        for grid in comparison.grids(summary, case):
-            print_table(*grid)
-            out.print()
-        out.print(result["finding"], style="bold")
-        for label, figures in comparison.case_fabrics(summary, case).items():
-            out.print(f"- {label} ({comparison.set_up(summary['fabrics'][label])}): {figures['explanation']}")
-        for warning in comparison.warnings(summary, case):
+    for case in summary.cases:
+        text = case_text(summary, case)
+        out.print(f"\n{text.title}", style="bold")
+        for part in text.workloads:
+            if len(text.workloads) > 1:
+                out.print(part.section.title)
+            for table in part.section.tables:
+                print_table(*table)
+                out.print()
+        out.print(text.finding, style="bold")
+        for label, run in text.runs.items():
+            out.print(f"- {label} ({fabric_settings(summary.fabrics[label])}): {run.explanation}")
+        for warning in text.warnings:
             out.print(warning, style="red")
-        for note in comparison.notes(summary, case):
+        for note in text.notes:
             out.print(note, style="dim")
-    if study := summary.get("study"):
-        print_sections(study_sections(study))
+    if study := study_section(summary):
+        print_sections([study.topic])
 
 
 class TerminalProgress(Progress):

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from zcube.planning.fabric_facts import fabric_facts
-from zcube.scenarios.loader import builtin_names, load_scenario
+from zcube.runner.loading import load_runnable
+from zcube.scenarios.loader import builtin_names
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.custom import Custom
 from zcube.testbed.fabrics.shape import MAX_GPUS
@@ -129,7 +130,7 @@ def _flows(path: Path) -> dict[str, Any]:
 
 
 def _scenario(source: str) -> dict[str, Any]:
-    return {"kind": "scenario", "resolved": load_scenario(source).as_yaml()}
+    return {"kind": "scenario", "resolved": load_runnable(source).as_yaml()}
 
 
 def _spread(counts: Counter[int]) -> dict[str, float]:

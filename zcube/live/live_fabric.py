@@ -1,4 +1,4 @@
-"""A working emulator, and what can be done to it. It lives inside a sandbox, and its answers are plain data."""
+"""A running emulated fabric, and what a user can do to it. It lives in a sandbox, and answers in plain data."""
 
 import itertools
 import subprocess
@@ -9,7 +9,6 @@ from typing import Any
 
 from zcube.controllers.openflow import process
 from zcube.controllers.policies.policy import Policy
-from zcube.engines.emulated.switches import LABS, ovs_emulator
 from zcube.live.rules import read_rules
 from zcube.live.setup import LiveSetup
 from zcube.testbed.emulation import cables, machine
@@ -23,11 +22,12 @@ from zcube.testbed.io.output import write_bytes
 from zcube.testbed.io.units import parse_size
 from zcube.testbed.model.events import cables_named
 from zcube.testbed.model.fabric import cable_of, parse_gpu, peer
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.playback import Job, Playback
+from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.scale import Scale
-from zcube.testbed.model.workload import Transfer
+from zcube.testbed.model.workload import NamedWorkload, Transfer
 from zcube.traffic.sockets.probe import MOST_SIGHTINGS, trace
 from zcube.traffic.sockets.queue_pairs import Pool
 from zcube.traffic.sockets.sender import SocketCarrier
@@ -40,11 +40,7 @@ _PATIENCE_S = 10.0
 class LiveFabric:
     def __init__(self, setup: LiveSetup) -> None:
         self._setup = setup
-        self.emulator = (
-            ovs_emulator(setup.policy, setup.model, setup.app)
-            if setup.app
-            else LABS[setup.engine](setup.policy, setup.model)
-        )
+        self.emulator = setup.build(setup.policy, setup.model)
         self.fabric = self.emulator.fabric
         self._agent = start_agent(self.emulator) if setup.model.transport.pfc else None
         machine.allow_descriptors(1 << 16)
@@ -56,7 +52,7 @@ class LiveFabric:
         self._capture: tuple[Capture, Path] | None = None
 
     def check(self) -> None:
-        """Raises what has gone wrong in the background."""
+        """Raise any error that has happened in the background."""
         if isinstance(self.emulator.control, process.UsersController):
             self.emulator.control.said()
         self.emulator.daemons.check()
@@ -121,11 +117,11 @@ class LiveFabric:
         ]
 
     def start_burst(self, pairs: Sequence[tuple[object, object]], size: object) -> "Future[list[dict[str, Any]]]":
-        """Bursts take turns. Sizes and times are the emulator's own, not scaled to a real fabric's."""
+        """Bursts run one after another. Sizes and times are as emulated, not scaled to a real fabric's."""
         if (size_bytes := parse_size(size)) > MOST_BURST_BYTES:
             raise InputError(f"{size} would take very long: a burst's size is as emulated, so try 5MB")
         transfers = [Transfer(self._bursts + n, *self._pair(*pair), size_bytes) for n, pair in enumerate(pairs)]
-        if inside := next((own for own in transfers if self.fabric.same_server(own.src, own.dst)), None):
+        if inside := next((sent for sent in transfers if self.fabric.same_server(sent.src, sent.dst)), None):
             raise InputError(f"g{inside.src} and g{inside.dst} share a server, and would use NVLink; pick others")
         self._bursts += len(transfers)
         return self._sender.submit(self._send, transfers)
@@ -152,7 +148,7 @@ class LiveFabric:
         self._capture = Capture(self.emulator, ports), file
 
     def stop_capture(self) -> tuple[Path, int] | None:
-        """The file, and how many frames it has."""
+        """Returns the file and its number of frames, or None if no capture was running."""
         if not self._capture:
             return None
         (capture, file), self._capture = self._capture, None
@@ -163,7 +159,7 @@ class LiveFabric:
         return file, len(capture.frames)
 
     def controller_output(self) -> list[str]:
-        return self.emulator.daemons.output(process.NAME) if self._setup.app else []
+        return self.emulator.daemons.output(process.NAME) if self._setup.users_controller else []
 
     def close(self) -> None:
         self._closing = True
@@ -174,10 +170,10 @@ class LiveFabric:
 
     def _router(self) -> Policy:
         """A user's controller is not known to have detours, so its hosts keep to the planned addresses."""
-        return self._setup.policy if self._setup.app else self._setup.policy.without(self._down)
+        return self._setup.policy if self._setup.users_controller else self._setup.policy.without(self._down)
 
     def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
-        """Of a packet that was copied, the way by which it first arrived, or else that of the last copy seen."""
+        """The ports of one copy of a flooded packet: the first to arrive, or else the last that was seen."""
         fabric = self.fabric
         if all(fabric.far_node(a) == fabric.ports[b].node for a, b in itertools.pairwise(ports)):
             return ports
@@ -195,15 +191,15 @@ class LiveFabric:
 
         rate = self._setup.model.rate_scale
         queue_pairs = max(2, len(self.fabric.ports_of[0]))
-        schedule = Schedule(tuple((0.0, transfer) for transfer in transfers), queue_pairs)
-        job = Job(self._router(), schedule, 1, float("inf"))
+        schedule = Schedule(tuple((0.0, transfer) for transfer in transfers))
+        job = Job(self._router(), (NamedWorkload(schedule, queue_pairs),), seed=1, nvlink_bps=float("inf"))
         playback = Playback(job, SocketCarrier(self._pool, Scale(rate, rate), watch, _PATIENCE_S, skip_idle=True))
         try:
             playback.run()
         except MachineError:
             self.emulator.daemons.check()  # otherwise the network is at fault, and what did not arrive says so
         outcomes = {outcome.transfer: outcome for outcome in playback.outcomes}
-        return [self._described(outcomes.get(own) or Outcome(own, 0.0, True), rate) for own in transfers]
+        return [self._described(outcomes.get(sent) or Outcome(sent, 0.0, True), rate) for sent in transfers]
 
     def _described(self, outcome: Outcome, stretch: float) -> dict[str, Any]:
         transfer = outcome.transfer
@@ -222,20 +218,20 @@ class LiveFabric:
 
     def _node(self, name: str) -> int:
         for names in (self.fabric.names, self.fabric.own_names):
-            if name.lower() in (lowered := [own.lower() for own in names]):
+            if name.lower() in (lowered := [known.lower() for known in names]):
                 return lowered.index(name.lower())
         raise InputError(f"there is no GPU or switch {name!r:.40}; {suggest(name, self.fabric.names):.200}")
 
 
 def serve(caller: Caller, setup: LiveSetup) -> None:
-    """Carries out each method that the caller asks for, until it closes the bench."""
-    bench, method = LiveFabric(setup), ""
+    """Carries out each method that the caller asks for, until it closes the fabric."""
+    live, method = LiveFabric(setup), ""
     caller.answer(None)
     while method != "close":
         method, arguments = caller.request()
         try:
             if method not in ("close", "controller_output", "stop_capture"):
-                bench.check()
-            caller.answer(getattr(bench, method)(*arguments))
+                live.check()
+            caller.answer(getattr(live, method)(*arguments))
         except Exception as error:  # a wrong argument must not end the emulator
             caller.answer(error)

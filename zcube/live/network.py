@@ -1,4 +1,4 @@
-"""A bench from outside its sandbox. `zcube` exports this class, so methods may be added but never changed."""
+"""A live fabric, driven from outside its sandbox. This class is public: add methods, but never change one."""
 
 import os
 import shlex
@@ -13,12 +13,14 @@ from zcube.testbed.errors import InputError, MachineError
 
 Gpu = int | str
 
+DEFAULT_RATE_SCALE = 20_000
+
 
 class Network:
     """A running fabric, for testing a controller or a topology. It needs root. Use it in a `with` block.
 
     `controller` is a file with your own os-ken or Ryu app. Links run at 1/`rate_scale` of their real rate, and
-    sizes and times here are the emulator's own.
+    sizes and times here are as emulated.
     """
 
     def __init__(
@@ -29,7 +31,7 @@ class Network:
         engine: str = "ovs",
         policy: str | None = None,
         pfc: bool = False,
-        rate_scale: float = 20_000,
+        rate_scale: float = DEFAULT_RATE_SCALE,
     ) -> None:
         from zcube.live.setup import set_up
         from zcube.testbed.emulation.sandbox import Sandbox
@@ -72,22 +74,22 @@ class Network:
         return list(self._call("burst", list(pairs), size))
 
     def rules(self, switch: str) -> list[dict[str, Any]]:
-        """Each with `priority`, `match`, `action` and `packets`."""
+        """The switch's rules, each with `priority`, `match`, `action` and `packets`."""
         return list(self._call("rules", switch))
 
     def ports(self) -> dict[str, dict[str, Any]]:
-        """By name: `to`, `sent_bytes`, `queued_bytes`, `drops` and `pauses`."""
+        """Each port, by name, with `to`, `sent_bytes`, `queued_bytes`, `drops` and `pauses`."""
         return {port.pop("port"): port for port in self._call("ports")}
 
     def fail(self, name: str) -> None:
-        """A switch (`leaf1`), a port (`g0-eth1`) or a link (`leaf1-leaf2`). Returns once the controller has reacted."""
+        """Take down a switch (`leaf1`), a port (`g0-eth1`) or a link (`leaf1-leaf2`), and wait for the controller."""
         self._call("set_failed", name, True)
 
     def repair(self, name: str) -> None:
         self._call("set_failed", name, False)
 
     def run(self, node: str, command: str | Sequence[str], timeout_s: float = 60) -> "subprocess.CompletedProcess[str]":
-        """A program, in a node's network namespace. No shell is involved."""
+        """Run a program in a node's network namespace. No shell is involved."""
         words = shlex.split(command) if isinstance(command, str) else list(command)
         if not words:
             raise InputError("the command is empty")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from zcube.planning.design.layout import Layout
-from zcube.reports.cells import TextTable
 from zcube.reports.rendering import render
 from zcube.testbed.io.output import write_text
+from zcube.testbed.io.text_table import TextTable
 from zcube.testbed.io.wording import counted, some
 
 _PIXELS_PER_M = 60

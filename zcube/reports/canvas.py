@@ -1,4 +1,4 @@
-"""The look that all plots share, and their way into a page."""
+"""The style that all plots share, and their conversion to SVG for a page."""
 
 import io
 import warnings
@@ -7,12 +7,14 @@ from contextlib import contextmanager
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for colour blindness
 _STYLE = matplotlib.RcParams(
     {
         "svg.fonttype": "none",
         "text.parse_math": False,  # a label with dollar signs is still just a label
+        "axes.prop_cycle": cycler(color=_COLOURS),
         "font.size": 9,
         "axes.spines.top": False,
         "axes.spines.right": False,
@@ -32,7 +34,7 @@ def canvas(width_in: float, height_in: float) -> Iterator[Figure]:
 
 
 def svg(figure: Figure) -> str:
-    """Call it inside the figure's `canvas`."""
+    """The figure as an SVG element. Call it inside the figure's `canvas`."""
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return text.getvalue()[text.getvalue().index("<svg") :]

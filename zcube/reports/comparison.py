@@ -1,142 +1,130 @@
-"""The comparison as text, for the terminal and the page alike."""
+"""A case's comparison as text, which the terminal and the page both show."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
-from zcube.reports.cells import TextTable, against_fastest, margin, time, verdict
-from zcube.testbed.io.units import format_time
-from zcube.testbed.io.wording import counted, listed
-from zcube.traffic.workloads.base.settings import ONLY_CASE
-from zcube.traffic.workloads.moe import report as steps
-from zcube.traffic.workloads.serving import report as serving
+from zcube.analysis.warnings import engine_warnings, fabric_warnings
+from zcube.results.summary import FabricResult, RunResult, Summary
+from zcube.testbed.io.wording import counted
+from zcube.traffic.workloads.base.report import Report, Section, StudySection, WorkloadView
 
-_HEADINGS = ("Fabric", "Done", "Mean", "± 95%", "P50", "P99", "Ideal", "vs fastest", "Verdict")
-
-_CASES = {
-    "rank0": "Rank 0 of each prefill server sends",
-    "rank-to-rank": "Each rank sends its shard to the same rank",
-    "all": "Every prefill GPU sends",
-}
-_CONTROLS = {"window": [], "dctcp": ["DCTCP"], "none": ["no congestion control"]}
-_ENGINES = {"ovs": "Mininet and Open vSwitch", "linux": "Mininet and kernel routing", "fluid": "a model, no packets"}
+_CONTROLS = {"dctcp": "DCTCP", "none": "no congestion control"}
 
 
-def case_title(summary: dict[str, Any], case: str) -> str:
-    if serving.served(case_fabrics(summary, case)):
-        return "First tokens and throughput"
-    if title := steps.title(case_fabrics(summary, case)):
-        return (
-            title if case == ONLY_CASE or title.lower().startswith(case.partition(" on ")[0]) else f"{title} ({case})"
-        )
-    return "Completion times" if case == ONLY_CASE else f"{_CASES.get(case, case)} ({case})"
+@dataclass(frozen=True)
+class WorkloadPart:
+    """One workload's part of a case."""
+
+    name: str
+    report: Report[Any]
+    view: WorkloadView[Any]
+    section: Section
 
 
-def engine_line(summary: dict[str, Any]) -> str:
-    datapath = f", {summary['datapath']} datapath" if summary["datapath"] else ""
-    return f"engine {summary['engine']} ({_ENGINES[summary['engine']]}{datapath}), seed {summary['seed']}"
+@dataclass(frozen=True)
+class CaseText:
+    title: str
+    finding: str
+    workloads: list[WorkloadPart]
+    runs: dict[str, RunResult]  # by label
+    warnings: list[str]  # whatever a reader must know before trusting the numbers
+    notes: list[str]
 
 
-def unfinished_warning(summary: dict[str, Any]) -> str | None:
-    if summary["status"] == "complete":
-        return None
-    return (
-        f"This run did not get to its end (status: {summary['status']}). Only what was measured before then is shown."
+def case_text(summary: Summary, case: str) -> CaseText:
+    parts = [_workload_part(summary, case, name) for name in summary.cases[case].workloads]
+    several = len(parts) > 1
+
+    def named(part: WorkloadPart, text: str) -> str:
+        return f"{part.name}: {text}" if several else text
+
+    warnings = [named(part, warning) for part in parts for warning in part.section.warnings]
+    notes = [named(part, note) for part in parts for note in _workload_notes(summary, part)]
+    return CaseText(
+        title=f"{counted(len(parts), 'workload')} at once ({case})" if several else parts[0].section.title,
+        finding=summary.cases[case].finding,
+        workloads=[
+            replace(part, section=replace(part.section, title=named(part, part.section.title))) for part in parts
+        ],
+        runs=summary.runs(case),
+        warnings=warnings + engine_warnings(summary) + fabric_warnings(summary, case),
+        notes=notes + _case_notes(summary, case),
     )
 
 
-def case_fabrics(summary: dict[str, Any], case: str) -> dict[str, dict[str, Any]]:
-    return {label: fabric["cases"][case] for label, fabric in summary["fabrics"].items() if case in fabric["cases"]}
+def study_section(summary: Summary) -> StudySection | None:
+    return summary.first_workload.report.study_section(summary.typed_study) if summary.typed_study else None
 
 
-def set_up(fabric: dict[str, Any]) -> str:
-    """What tells one fabric of a comparison from another."""
-    parts = [counted(fabric["switches"], "switch"), fabric["policy"]]
-    if fabric.get("queue_pairs", 2) != 2 and fabric["policy"] != "spray":
-        parts.append(counted(fabric["queue_pairs"], "queue pair"))
-    parts += [fabric["scheduler"]] if fabric.get("scheduler", "random") != "random" else []
-    parts += ["PFC"] if fabric.get("lossless") else []
-    return ", ".join(parts + _CONTROLS[fabric.get("congestion_control", "window")])
+def engine_line(summary: Summary) -> str:
+    datapath = f", {summary.datapath} datapath" if summary.datapath else ""
+    return f"engine {summary.engine} ({summary.engine_info.description}{datapath}), seed {summary.seed}"
 
 
-def cycle_warning(label: str, cycle: dict[str, Any]) -> str:
-    since = f" from {format_time(cycle['from_s'])} on" if cycle["from_s"] else ""
-    return f"{label} could deadlock under PFC{since}: its paths make a ring of buffers ({', '.join(cycle['links'])})."
-
-
-def grids(summary: dict[str, Any], case: str) -> list[TextTable]:
-    fabrics, comparison = case_fabrics(summary, case), summary["cases"][case]
-    if serving.served(fabrics):
-        return serving.grids(fabrics, comparison)
-    if steps.title(fabrics):
-        return [steps.grid(fabrics, comparison)]
-    return [TextTable(_HEADINGS, [_row(label, figures, comparison) for label, figures in fabrics.items()])]
-
-
-def warnings(summary: dict[str, Any], case: str) -> list[str]:
-    """Whatever a reader must know before trusting the case's figures."""
-    lines = serving.warnings(case_fabrics(summary, case))
-    if summary["engine"] == "fluid" and (
-        unmodelled := [
-            label
-            for label, fabric in summary["fabrics"].items()
-            if fabric.get("lossless") or fabric.get("congestion_control", "window") != "window"
-        ]
-    ):
-        lines.append(
-            f"The fluid engine does not model PFC or congestion control: on {listed(unmodelled)} it shared links "
-            "fairly, with no pauses and no victims. Use --engine ovs or linux."
+def fabric_settings(fabric: FabricResult) -> str:
+    """The settings that tell one fabric of a comparison from another."""
+    parts = [counted(fabric.switches, "switch"), fabric.policy]
+    counts = {workload.queue_pairs for workload in fabric.workloads.values()}
+    if counts != {2} and fabric.policy != "spray":
+        by_workload = (f"{workload.queue_pairs} for {name}" for name, workload in fabric.workloads.items())
+        parts.append(
+            counted(fabric.queue_pairs, "queue pair") if len(counts) == 1 else f"queue pairs: {', '.join(by_workload)}"
         )
-    for label, figures in case_fabrics(summary, case).items():
-        lines += [cycle_warning(label, cycle) for cycle in (summary["fabrics"][label].get("buffer_cycles") or [])[:1]]
-        if (cabling := summary["fabrics"][label].get("cabling")) and (faults := cabling["faults"]):
-            fixes = "; ".join(f"{fault['fix']} ({fault['kind']})" for fault in faults)
-            lines.append(
-                f"{label} was miswired. From {cabling['source']}: {fixes}. These figures are for the mended fabric."
-            )
-        fidelity = figures["fidelity"]
-        if fidelity["reasons"]:
-            lines.append(
-                f"{label} is degraded: {'; '.join(fidelity['reasons'])}. To mend it: {'; '.join(fidelity['remedies'])}."
-            )
-    return lines
+    if fabric.scheduler != "random":
+        parts.append(fabric.scheduler)
+    if fabric.lossless:
+        parts.append("PFC")
+    if fabric.congestion_control != "window":
+        parts.append(_CONTROLS.get(fabric.congestion_control, fabric.congestion_control))
+    return ", ".join(parts)
 
 
-def notes(summary: dict[str, Any], case: str) -> list[str]:
-    comparison, fabrics = summary["cases"][case], case_fabrics(summary, case)
-    first = next(iter(fabrics.values()))
-    lines = serving.notes(fabrics, summary["engine"]) if serving.served(fabrics) else []
-    lines += comparison.get("notes", [])
-    lines += [comparison["p99_caveat"]] if comparison["p99_caveat"] else []
-    if first["nvlink_transfers"]:
-        lines.append(
-            f"Left out: {first['nvlink_transfers']:,} inside a server, timed at "
-            f"{summary['nvlink_bps'] / 8e9:g} GB/s of NVLink."
-        )
-    if coarse := (first["fidelity"]["evidence"] or {}).get("coarse_transfers"):
-        lines.append(f"{coarse:,} of the transfers shrank to only a few frames, so their own times are rough.")
-    if len({summary["fabrics"][label]["nic_bps"] for label in fabrics}) > 1:
-        lines.append("These fabrics' NIC rates differ, and each has the ideal time of its own NICs.")
-    if drops := [f"{label} {figures['drops']:,}" for label, figures in fabrics.items() if figures["drops"]]:
-        lines.append(f"Frames dropped by full queues: {', '.join(drops)}.")
-    events = [event["what"] for figures in fabrics.values() for event in figures.get("events", [])]
-    if summary["engine"] != "ovs" and any("controller" in what for what in events):
-        lines.append("Only the ovs engine has a controller, so its restart changed nothing here.")
-    if retry := comparison["retry"]:
-        lines.append(
-            f"This is a second, slower attempt: the first was degraded on {retry['fabric']} ({retry['reasons'][0]})."
-        )
-    return lines
-
-
-def _row(label: str, figures: dict[str, Any], comparison: dict[str, Any]) -> tuple[str, ...]:
-    times = figures["completion_s"]
-    return (
-        label,
-        f"{figures['completed']}/{figures['transfers']}",
-        time(times["mean"]),
-        margin(times),
-        time(times["p50"]),
-        time(times["p99"]),
-        time(figures["ideal_s"]["mean"]),
-        against_fastest(label, comparison),
-        verdict(figures),
+def _workload_part(summary: Summary, case: str, name: str) -> WorkloadPart:
+    """If no run got far enough to have the workload's own metrics, its transfers are shown instead."""
+    runs = summary.runs(case)
+    results = {label: run.workloads[name] for label, run in runs.items()}
+    kind = next(iter(results.values())).kind
+    analysed = {label: result for label, result in results.items() if result.metrics}
+    report, shown = (kind.report, analysed or results) if analysed or not kind.analysis else (Report(), results)
+    view = WorkloadView(
+        case,
+        statistics=shown,
+        metrics={label: result.metrics for label, result in shown.items()},
+        verdicts={label: _verdict(runs[label]) for label in shown},
+        ranking=summary.cases[case].workloads[name],
+        real_packets=summary.engine_info.abilities.real_packets,
     )
+    return WorkloadPart(name, report, view, report.section(view))
+
+
+def _verdict(run: RunResult) -> str:
+    if run.failure:
+        return "deadlock" if run.deadlocked else "cut short"
+    return run.fidelity.verdict or "unchecked"
+
+
+def _workload_notes(summary: Summary, part: WorkloadPart) -> list[str]:
+    comparison = summary.cases[part.view.case].workloads[part.name]
+    return [*part.section.notes, *comparison.notes, *filter(None, [comparison.p99_caveat])]
+
+
+def _case_notes(summary: Summary, case: str) -> list[str]:
+    runs, notes = summary.runs(case), []
+    first = next(iter(runs.values()))
+    if first.nvlink_transfers:
+        notes.append(
+            f"Left out: {first.nvlink_transfers:,} inside a server, timed at "
+            f"{summary.nvlink_bps / 8e9:g} GB/s of NVLink."
+        )
+    if first.fidelity.evidence and (coarse := first.fidelity.evidence.coarse_transfers):
+        notes.append(f"{coarse:,} of the transfers shrank to only a few frames, so their own times are rough.")
+    if len({summary.fabrics[label].nic_bps for label in runs}) > 1:
+        notes.append("These fabrics' NIC rates differ, and each has the ideal time of its own NICs.")
+    if drops := [f"{label} {run.drops:,}" for label, run in runs.items() if run.drops]:
+        notes.append(f"Frames dropped by full queues: {', '.join(drops)}.")
+    if retry := summary.cases[case].retry:
+        notes.append(
+            f"This is a second, slower attempt: the first was degraded on {retry.fabric} "
+            f"({'; '.join(retry.reasons[:1])})."
+        )
+    return notes

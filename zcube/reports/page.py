@@ -1,132 +1,97 @@
 """Builds report.html: one file, with nothing to fetch."""
 
-import csv
 import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from jinja2 import UndefinedError
 
-from zcube.reports import comparison, plots, topology
+from zcube.analysis.warnings import unfinished_warning
+from zcube.reports import plots, topology
+from zcube.reports.comparison import WorkloadPart, case_text, engine_line, fabric_settings, study_section
 from zcube.reports.rendering import render
-from zcube.reports.topology import Table
-from zcube.runner.folder import read_summary
-from zcube.testbed.errors import InputError
+from zcube.results.reader import Results
+from zcube.results.rows import PauseRow, RunRows
 from zcube.testbed.io.output import write_text
-from zcube.traffic.workloads.moe import report as steps
-from zcube.traffic.workloads.moe.pareto import pareto_plot
-from zcube.traffic.workloads.serving import report as serving
-
-Tables = dict[str, dict[str, Table]]  # by file, then by case
+from zcube.traffic.workloads.base.report import CdfPlot
 
 
-def write_report(folder: Path) -> Path:
-    summary = read_summary(folder)
-    try:
-        tables = {label: _read_tables(folder / label) for label in summary["fabrics"]}
-        page = render(
-            "report.html.j2",
-            summary=summary,
-            engine=comparison.engine_line(summary),
-            unfinished=comparison.unfinished_warning(summary),
-            cases=[_case(summary, case, tables) for case in summary["cases"]],
-            study=steps.study_sections(summary["study"]) if summary.get("study") else [],
-            pareto=summary.get("study") and pareto_plot(summary["study"]),
-            legend=[(load, topology.load_colour(load)) for load in (0, 0.01, 0.25, 0.5, 0.75, 1)],
-            width=topology.WIDTH,
-        )
-    except (KeyError, ValueError, TypeError, UndefinedError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"{folder}: these results have been changed or damaged ({error!r:.80}); run again") from error
+def write_report(folder: Path, results: Results) -> Path:
+    summary, study = results.summary, study_section(results.summary)
+    page = render(
+        "report.html.j2",
+        summary=summary,
+        abilities=summary.engine_info.abilities,
+        engine=engine_line(summary),
+        unfinished=unfinished_warning(summary),
+        settings={label: fabric_settings(fabric) for label, fabric in summary.fabrics.items()},
+        cases=[_case(results, case) for case in summary.cases],
+        study=study,
+        study_plot=plots.draw(study.plot) if study else None,
+        legend=[(load, topology.load_colour(load)) for load in (0, 0.01, 0.25, 0.5, 0.75, 1)],
+        width=topology.WIDTH,
+    )
     write_text(folder / "report.html", page)
     return folder / "report.html"
 
 
-def _read_tables(folder: Path) -> Tables:
-    tables: Tables = {
-        name: defaultdict(list) for name in ("transfers", "ports", "nodes", "queues", "pauses", "requests")
-    }
-    for name, by_case in tables.items():
-        path = folder / f"{name}.csv"
-        if name in ("queues", "pauses", "requests") and not path.exists():
-            continue
-        try:
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                for row in csv.DictReader(file):
-                    by_case[row.pop("case")].append(row)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}; the report needs the whole results folder") from error
-    return tables
-
-
-def _case(summary: dict[str, Any], case: str, tables: dict[str, Tables]) -> dict[str, Any]:
-    fabrics = comparison.case_fabrics(summary, case)
-    sent = {label: [row for row in tables[label]["transfers"][case] if row["via"] == "fabric"] for label in fabrics}
-    durations_s = {label: [float(row["completion_s"] or math.inf) for row in rows] for label, rows in sent.items()}
-    ideal_s = [float(row["ideal_s"]) for row in next(iter(sent.values()))]
-    histories = {label: history for label in fabrics if (history := _queue_history(tables[label], case))}
-    pauses = {label: spans for label in fabrics if (spans := _pause_spans(tables[label]["pauses"][case]))}
-    events_s = {label: [event["at_s"] for event in figures.get("events", [])] for label, figures in fabrics.items()}
+def _case(results: Results, case: str) -> dict[str, object]:
+    """The values that the template needs for one case."""
+    text = case_text(results.summary, case)
+    rows = {label: results.rows[label][case] for label in text.runs}
+    histories = {label: history for label in rows if (history := _queue_history(rows[label]))}
+    pauses = {label: spans for label in rows if (spans := _pause_spans(rows[label].pauses or ()))}
+    events_s = {label: [event.at_s for event in run.events] for label, run in text.runs.items()}
     return {
-        "title": comparison.case_title(summary, case),
-        "finding": summary["cases"][case]["finding"],
-        "grids": comparison.grids(summary, case),
-        "serving": _serving_plots(serving.served(fabrics), tables, case),
-        "warnings": comparison.warnings(summary, case),
-        "notes": comparison.notes(summary, case),
-        "fabrics": fabrics,
-        "cdf": plots.cdf(durations_s, ideal_s, "completion time", "transfers finished") if ideal_s else None,
+        "text": text,
+        "workload_plots": {part.name: _workload_plots(part, rows) for part in text.workloads},
+        "transfer_plots": {part.name: _transfer_plot(part.name, rows) for part in text.workloads},
         "heat_map": plots.queue_heat_map(histories, events_s) if histories else None,
         "pause_timeline": plots.pause_timeline(pauses) if pauses else None,
-        "drawings": {
-            label: topology.draw(tables[label]["ports"][case], tables[label]["nodes"][case]) for label in fabrics
-        },
+        "drawings": {label: topology.draw(run.ports, run.nodes) for label, run in rows.items()},
     }
 
 
-def _serving_plots(fabrics: dict[str, dict[str, Any]], tables: dict[str, Tables], case: str) -> list[str]:
-    ttft_s = {
-        label: [float(row["ttft_s"] or math.inf) for row in tables[label]["requests"][case] if row["warm_up"] == "0"]
-        for label in fabrics
+def _workload_plots(part: WorkloadPart, rows: Mapping[str, RunRows]) -> list[str]:
+    by_fabric = {label: rows[label].workloads.get(part.name, ()) for label in part.view.metrics}
+    return [plots.draw(plot) for plot in part.report.plots(part.view, by_fabric)]
+
+
+def _transfer_plot(workload: str, rows: Mapping[str, RunRows]) -> str | None:
+    """The completion times of one workload's transfers, beside the first fabric's ideal times."""
+    sent = {
+        label: [row for row in run.transfers if row.via == "fabric" and row.workload == workload]
+        for label, run in rows.items()
     }
-    if not any(math.isfinite(time_s) for own in ttft_s.values() for time_s in own):
-        return []
-    drawn = [plots.cdf(ttft_s, [], "time to first token", "requests")]
-    for key, names, meaning, formatter in (
-        ("ttft_parts_s", serving.PARTS, "mean time to first token", plots.seconds()),
-        ("prefill_time", serving.PREFILL_STATES, "prefill's time", plots.percentages()),
-    ):
-        if bars := {label: [own[key][name] for name in names] for label, own in fabrics.items() if own[key]}:
-            drawn.append(plots.stacked_bars(bars, list(names.values()), meaning, formatter))
-    return drawn
+    ideal_s = [row.ideal_s for row in next(iter(sent.values()))]
+    durations_s = {label: [row.completion_s or math.inf for row in transfers] for label, transfers in sent.items()}
+    return plots.draw(CdfPlot(durations_s, "completion time", "transfers finished", ideal_s)) if ideal_s else None
 
 
-def _pause_spans(pauses: Table) -> plots.PauseSpans:
+def _pause_spans(pauses: Sequence[PauseRow]) -> plots.PauseSpans:
     """The ports that were paused longest, in the order of their first pauses: the order in which pauses spread."""
     spans: plots.PauseSpans = defaultdict(list)
     for row in pauses:
-        spans[f"{row['port']} → {row['peer']}"].append((float(row["start_s"]), float(row["duration_s"])))
+        spans[f"{row.port} → {row.peer}"].append((row.start_s, row.duration_s))
     longest = sorted(spans, key=lambda name: -sum(duration_s for _, duration_s in spans[name]))[: plots.TIMELINE_PORTS]
-    return {name: own for name, own in spans.items() if name in longest}
+    return {name: spans[name] for name in spans if name in longest}
 
 
-def _queue_history(tables: Tables, case: str) -> plots.QueueHistory | None:
+def _queue_history(rows: RunRows) -> plots.QueueHistory | None:
     """The deepest queues on average, grouped by tier. Senders' own queues get a few rows at most."""
-    samples = tables["queues"][case]
-    queued = sorted(
-        (port for port in tables["ports"][case] if int(port["peak_queued_bytes"] or 0)),
-        key=lambda port: -int(port["mean_queued_bytes"]),
-    )
-    if len(samples) < 2 or not queued:
+    if not (queues := rows.queues) or len(queues.times_s) < 2:
         return None
-    nics = [port for port in queued if port["tier"] == "nic"][:2]
-    switches = [port for port in queued if port["tier"] != "nic"][: plots.HEAT_MAP_PORTS - len(nics)]
-    shown = nics + sorted(switches, key=lambda port: port["tier"])
+    queued = sorted(
+        (port for port in rows.ports if port.peak_queued_bytes and port.port in queues.queued_bytes),
+        key=lambda port: -(port.mean_queued_bytes or 0),
+    )
+    nics = [port for port in queued if port.tier == "nic"][:2]
+    switches = [port for port in queued if port.tier != "nic"][: plots.HEAT_MAP_PORTS - len(nics)]
+    if not (shown := nics + sorted(switches, key=lambda port: port.tier)):
+        return None
     return plots.QueueHistory(
-        np.array([float(sample["time_s"]) for sample in samples]),
-        [f"{port['port']} → {port['peer']}" for port in shown],
-        np.array([[float(sample[port["port"]]) for port in shown] for sample in samples]),
+        queues.times_s,
+        [f"{port.port} → {port.peer}" for port in shown],
+        np.column_stack([queues.queued_bytes[port.port] for port in shown]),
     )

@@ -10,6 +10,7 @@ from matplotlib.ticker import EngFormatter, Formatter, LogLocator, NullFormatter
 from numpy.typing import NDArray
 
 from zcube.reports.canvas import canvas, colour, svg
+from zcube.traffic.workloads.base.report import CdfPlot, Plot, StackedBarPlot
 
 HEAT_MAP_PORTS = 14
 TIMELINE_PORTS = 24
@@ -36,7 +37,18 @@ def percentages() -> Formatter:
     return PercentFormatter(1)
 
 
-def cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence[float], meaning: str, counted: str) -> str:
+def draw(plot: Plot) -> str:
+    """A plot that a workload has described."""
+    if isinstance(plot, CdfPlot):
+        return _cdf_plot(*plot)
+    if isinstance(plot, StackedBarPlot):
+        return _stacked_bars(plot.bars, plot.parts, plot.x_label, percentages() if plot.shares else seconds())
+    with canvas(10, plot.height_in) as figure:
+        plot.draw(figure)
+        return svg(figure)
+
+
+def _cdf_plot(durations_s: Mapping[str, Sequence[float]], x_label: str, y_label: str, ideal_s: Sequence[float]) -> str:
     """What never ended is infinite, so its curve stops short of the top. `ideal_s` may be empty."""
     with canvas(10, 3.3) as figure:
         axes = figure.subplots()
@@ -47,21 +59,21 @@ def cdf(durations_s: Mapping[str, Sequence[float]], ideal_s: Sequence[float], me
             curves += axes.step(*_cdf(ideal_s), where="post", color="#555555", linestyle="--", linewidth=1.2)
             names.append("ideal (non-blocking)")
         figure.legend(curves, names, frameon=False, loc="outside right center")
-        ended_s = ideal_s or [time_s for own in durations_s.values() for time_s in own if time_s < np.inf]
-        if max(ended_s) > 30 * min(ended_s):
+        ended_s = ideal_s or [time_s for values in durations_s.values() for time_s in values if time_s < np.inf]
+        if ended_s and max(ended_s) > 30 * min(ended_s):
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.xaxis.set_minor_formatter(NullFormatter())
         else:
             axes.set_xlim(left=0)
-        axes.set(xlabel=meaning, ylabel=counted, ylim=(0, 1.02))
+        axes.set(xlabel=x_label, ylabel=y_label, ylim=(0, 1.02))
         axes.xaxis.set_major_formatter(seconds())
         axes.yaxis.set_major_formatter(percentages())
         axes.grid(alpha=0.25)
         return svg(figure)
 
 
-def stacked_bars(bars: Mapping[str, Sequence[float]], parts: Sequence[str], meaning: str, formatter: Formatter) -> str:
+def _stacked_bars(bars: Mapping[str, Sequence[float]], parts: Sequence[str], meaning: str, formatter: Formatter) -> str:
     with canvas(10, 1.0 + 0.3 * len(bars)) as figure:
         axes = figure.subplots()
         lefts = np.zeros(len(bars))
@@ -86,17 +98,17 @@ def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str,
 
 
 def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
-    """The share of each moment for which a port was paused."""
-    end_s = max(start_s + lasts_s for spans in fabrics.values() for own in spans.values() for start_s, lasts_s in own)
+    """For each port, the share of each moment for which it was paused."""
+    end_s = max(sum(pause) for spans in fabrics.values() for pauses in spans.values() for pause in pauses)
     edges_s = np.linspace(0, end_s, _TIME_BINS + 1)
 
-    def shares(own: list[tuple[float, float]]) -> NDArray[np.float64]:
-        starts_s, lasts_s = np.array(own).T
+    def shares(pauses: list[tuple[float, float]]) -> NDArray[np.float64]:
+        starts_s, lasts_s = np.array(pauses).T
         corners_s = np.column_stack([starts_s, starts_s + lasts_s]).ravel()
         totals_s = np.column_stack([lasts_s.cumsum() - lasts_s, lasts_s.cumsum()]).ravel()
         return np.asarray(np.diff(np.interp(edges_s, corners_s, totals_s)) / np.diff(edges_s))
 
-    rows = {label: (list(spans), np.array([shares(own) for own in spans.values()])) for label, spans in fabrics.items()}
+    rows = {label: (list(spans), np.array(list(map(shares, spans.values())))) for label, spans in fabrics.items()}
     return _strips(rows, end_s, "Purples", Normalize(0, 1), "paused", percentages(), {})
 
 
@@ -128,13 +140,15 @@ def _strips(
 
 
 def _cdf(values: Sequence[float]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    if not len(values):
+        return np.zeros(0), np.zeros(0)
     ordered = np.sort(values)
     kept = np.unique(np.linspace(0, len(ordered) - 1, _CURVE_POINTS).round().astype(int))
     return np.append(ordered[0], ordered[kept]), np.append(0, (kept + 1) / len(ordered))
 
 
 def _binned(history: QueueHistory, end_s: float) -> NDArray[np.float64]:
-    """The deepest sample in each bin. A sample holds for its usual interval; idle spells have none, and stay empty."""
+    """The deepest sample in each bin. A sample holds for its usual interval; idle times have none, and stay empty."""
     grid = np.zeros((_TIME_BINS + 1, len(history.names)))
     held_s = np.minimum(np.diff(history.times_s), 1.5 * np.median(np.diff(history.times_s)))
     for time_s, lasts_s, queued in zip(history.times_s, held_s, history.queued_bytes, strict=False):

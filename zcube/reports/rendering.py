@@ -2,7 +2,6 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from zcube.reports.comparison import set_up
 from zcube.testbed.io.units import format_rate, format_size, format_time
 
 
@@ -14,5 +13,5 @@ def render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rate": format_rate, "size": format_size, "time": format_time, "set_up": set_up}
+    environment.filters |= {"rate": format_rate, "size": format_size, "time": format_time}
     return environment.get_template(template).render(**values)

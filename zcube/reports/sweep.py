@@ -13,7 +13,7 @@ from zcube.reports.canvas import canvas, colour, svg
 from zcube.reports.rendering import render
 from zcube.reports.sweep_table import sweep_grid
 from zcube.testbed.io.output import write_text
-from zcube.traffic.workloads.base.settings import ONLY_CASE
+from zcube.testbed.model.job import ONLY_CASE
 
 MOST_PANELS = 24
 MOST_ROWS = 2000

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from zcube.reports.cells import TextTable
+from zcube.testbed.io.text_table import TextTable
 from zcube.testbed.io.wording import significant
 
 

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from zcube.results.rows import NodeRow, PortRow
 from zcube.testbed.io.units import format_rate, format_time
 
 WIDTH = 1040
@@ -16,7 +18,6 @@ _TOP_DOWN = ("core", "spine", "odd")
 _MARGIN, _FAN_HEIGHT, _GAP = 22, 52, 120
 _RING_HEIGHT = 300
 
-Table = list[dict[str, str]]
 Point = tuple[float, float]
 
 
@@ -46,23 +47,25 @@ class Drawing:
     switches: list[Mark]
     gpus: list[Mark]
     cables_left_out: int
+    gpus_repeated: bool  # whether a GPU is drawn under each of several switches
 
 
 def load_colour(load: float) -> str:
     return to_hex(colormaps["YlOrRd"](0.2 + 0.8 * min(1.0, load))) if load > 0 else "#d9dde3"
 
 
-def draw(ports: Table, nodes: Table) -> Drawing:
+def draw(ports: Sequence[PortRow], nodes: Sequence[NodeRow]) -> Drawing:
     """`ports` and `nodes` are one case's rows of ports.csv and nodes.csv; the two ends of a cable are adjacent."""
-    roles = {row["node"]: row["role"] for row in nodes}
+    roles = {row.node: row.role for row in nodes}
     gpu_ports: dict[str, list[str]] = defaultdict(list)
     for row in ports:
-        if row["tier"] == "last-hop":
-            gpu_ports[row["node"]].append(row["peer"])
+        if row.tier == "last-hop":
+            gpu_ports[row.node].append(row.peer)
     on_a_ring = "router" in roles.values()
     rows = [] if on_a_ring else _rows(ports, roles)
     top_fans_up = len(rows) > 1 and any(name in gpu_ports for name in rows[0])
-    heights = [_MARGIN + _FAN_HEIGHT * top_fans_up + _GAP * row for row in range(len(rows))]
+    top = _MARGIN + _FAN_HEIGHT if top_fans_up else _MARGIN
+    heights = [top + _GAP * row for row in range(len(rows))]
 
     switches: dict[str, Mark] = {}
     gpus: dict[tuple[str, str], Mark] = {}  # a GPU is drawn once under each switch that it plugs into
@@ -79,15 +82,15 @@ def draw(ports: Table, nodes: Table) -> Drawing:
 
     if on_a_ring:
         switches, heights = _ring([name for name, role in roles.items() if role == "router"]), [2 * _RING_HEIGHT]
-        ports = [row for row in ports if row["tier"] == "fabric"]
+        ports = [row for row in ports if row.tier == "fabric"]
 
     cables = sorted(zip(ports[::2], ports[1::2], strict=True), key=_load)
     drawn = cables[-MAX_CABLES:]
-    parallel = Counter((a["node"], b["node"]) for a, b in drawn)
+    parallel = Counter((a.node, b.node) for a, b in drawn)
     seen: Counter[tuple[str, str]] = Counter()
     lines = []
     for a, b in drawn:
-        pair = a["node"], b["node"]
+        pair = a.node, b.node
         shift = (
             min(5.0, 40 / parallel[pair]) * (seen[pair] - (parallel[pair] - 1) / 2) * min(1, 64 / len(gpus or switches))
         )
@@ -102,13 +105,15 @@ def draw(ports: Table, nodes: Table) -> Drawing:
                 (x2 + shift, y2),
                 load_colour(load),
                 width,
-                f"{tooltip}\n{format_rate(float(a['rate_bps']))}",
-                paused=any(int(end.get("pauses") or 0) for end in (a, b)),
-                failed=a.get("failed") == "1",
+                f"{tooltip}\n{format_rate(a.rate_bps)}",
+                paused=any(end.pauses for end in (a, b)),
+                failed=bool(a.failed),
             )
         )
     marks = list(gpus.values()) if len(gpus) <= 256 else []
-    return Drawing(heights[-1] + _FAN_HEIGHT + _MARGIN, lines, list(switches.values()), marks, len(cables) - len(drawn))
+    repeated = len({gpu for _, gpu in gpus}) < len(gpus)
+    height = heights[-1] + _FAN_HEIGHT + _MARGIN
+    return Drawing(height, lines, list(switches.values()), marks, len(cables) - len(drawn), repeated)
 
 
 def _ring(routers: list[str]) -> dict[str, Mark]:
@@ -123,11 +128,11 @@ def _ring(routers: list[str]) -> dict[str, Mark]:
     return marks
 
 
-def _rows(ports: Table, roles: dict[str, str]) -> list[list[str]]:
-    """From the top. Switches of one role that are cabled to each other go into different rows."""
+def _rows(ports: Sequence[PortRow], roles: dict[str, str]) -> list[list[str]]:
+    """The rows of switches, from the top. Switches of one role that are cabled to each other go into different rows."""
     neighbours: dict[str, set[str]] = defaultdict(set)
     for row in ports:
-        neighbours[row["node"]].add(row["peer"])
+        neighbours[row.node].add(row.peer)
     by_role: dict[str, list[dict[str, None]]] = {role: [] for role in _TOP_DOWN}
     for name, role in roles.items():
         if role != "gpu":
@@ -138,12 +143,12 @@ def _rows(ports: Table, roles: dict[str, str]) -> list[list[str]]:
     return [list(row) for rows in by_role.values() for row in rows]
 
 
-def _describe(end: dict[str, str]) -> str:
-    text = f"{end['port']} → {end['peer']}: {float(end['load']):.0%} busy"
-    if pauses := int(end.get("pauses") or 0):
-        text += f", paused {pauses:,} times for {format_time(float(end['paused_s']))} in all"
+def _describe(end: PortRow) -> str:
+    text = f"{end.port} → {end.peer}: {end.load:.0%} busy"
+    if pauses := end.pauses:
+        text += f", paused {pauses:,} times for {format_time(end.paused_s or 0)} in all"
     return text
 
 
-def _load(cable: tuple[dict[str, str], dict[str, str]]) -> float:
-    return max(float(end["load"]) for end in cable)
+def _load(cable: tuple[PortRow, PortRow]) -> float:
+    return max(end.load for end in cable)

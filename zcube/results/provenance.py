@@ -2,12 +2,8 @@
 
 import os
 import platform
-import shutil
-import subprocess
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-
-from zcube.testbed.emulation.sandbox import search_path
 
 
 def package_version(name: str = "zcube-testbed") -> str:
@@ -30,10 +26,6 @@ def machine() -> dict[str, object]:
     }
 
 
-def versions(engine: str) -> dict[str, str]:
+def versions() -> dict[str, str]:
     packages = ("zcube-testbed", "numpy", "numba", "mininet", "os-ken")
-    found = {"python": platform.python_version()} | {name: package_version(name) for name in packages}
-    if engine == "ovs" and (program := shutil.which("ovs-vswitchd", path=search_path())):
-        banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-        found["openvswitch"] = banner.partition("\n")[0].rpartition(" ")[2]
-    return found
+    return {"python": platform.python_version()} | {name: package_version(name) for name in packages}

@@ -1,43 +1,40 @@
-"""What any engine hands back for one workload on one fabric."""
+"""Everything that an engine reported of one job."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zcube.engines.emulated.verdict import Evidence
-from zcube.testbed.emulation.pfc.log import PauseLog
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.measurements import Emulation, Fault, Pause, PfcTotals, PortCounters
+from zcube.testbed.model.observer import ChangeApplied
 from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.scale import Scale
 
 
 @dataclass(frozen=True)
-class Emulation:
-    """What only a packet engine can measure. Arrays are indexed by port, after sample if they have two axes."""
-
-    scale: Scale
-    datapath: str
-    wall_s: float
-    payload_bytes: NDArray[np.int64]
-    frames: NDArray[np.int64]
-    drops: NDArray[np.int64]
-    marks: NDArray[np.int64]
-    sample_times_s: NDArray[np.float64]  # real
-    queued_bytes: NDArray[np.int64]
-    evidence: Evidence
-    recoveries_s: list[float]  # by change; real
-    pause_log: PauseLog | None  # with the pauses in real time
+class QueueSamples:
+    times_s: NDArray[np.float64]
+    queued_bytes: NDArray[np.int64]  # sample × port
 
 
 @dataclass(frozen=True)
 class Run:
-    outcomes: list[Outcome]
+    """A field is None if the engine does not measure it, or if the run was cut short before it was reported."""
+
+    job: Job
+    outcomes: Sequence[Outcome]  # in order of their starts
+    failure: str | None = None  # why it did not get to its end
+    changes: Sequence[ChangeApplied] = ()  # those that came before the run ended
+    records: Mapping[str, object] = field(default_factory=dict)  # by workload
+    queues: QueueSamples | None = None
+    counters: PortCounters | None = None
+    pauses: Sequence[Pause] = ()
+    pfc: PfcTotals | None = None
     emulation: Emulation | None = None
-    failure: str | None = None  # why it did not get to the end
-    hit: list[list[int]] = field(default_factory=list)  # by change, the transfers that it interrupted or slowed
-    log: object = None  # the workload's own
 
     @property
-    def deadlocked(self) -> bool:
-        """That is the modelled network's fault, so it is a result, and other runs go on."""
-        return bool(self.emulation and self.emulation.pause_log and self.emulation.pause_log.deadlock)
+    def faults(self) -> tuple[Fault, ...] | None:
+        """The reasons not to trust an emulation's times. None if there is nothing that could be checked."""
+        sent = any(leg.end_s is not None for outcome in self.outcomes for leg in outcome.legs)
+        return self.emulation.faults if self.emulation and not self.failure and sent else None

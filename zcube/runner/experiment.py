@@ -1,42 +1,41 @@
-"""Takes a scenario from its settings to a results folder."""
+"""Takes a scenario from its settings to a results folder and its report."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from zcube.analysis.deadlocks import buffer_cycles
-from zcube.analysis.measurement import Measurement
+from zcube.analysis.warnings import cycle_warning
 from zcube.controllers.policies.choices.user import UserChoice
+from zcube.engines.registry import check_jobs, find_engine
 from zcube.planning.cabling.check import check_live
 from zcube.progress import Progress
-from zcube.reports.comparison import cycle_warning
-from zcube.results.run import Run
-from zcube.runner.folder import ResultsFolder, check_results_destination
+from zcube.results.folder import check_results_destination
+from zcube.results.incidents import CablingCheck
+from zcube.results.reader import read_results
+from zcube.results.summary import Summary
+from zcube.runner.cases import CaseRunner
+from zcube.runner.collector import Collector, Preflight
+from zcube.runner.job_progress import JobProgress
 from zcube.scenarios.jobs import Jobs, by_label, make_jobs
 from zcube.scenarios.schema import Scenario
-from zcube.testbed.emulation import machine
-from zcube.testbed.emulation.features import check_transport
-from zcube.testbed.errors import MachineError, located
-from zcube.testbed.fluid.simulation import simulate
+from zcube.testbed.errors import InputError, MachineError, located
 
 
-@dataclass(frozen=True)
-class Results:
-    """A results folder, and what its summary.json holds."""
-
+class Finished(NamedTuple):
     folder: Path
-    summary: dict[str, Any]
+    summary: Summary
 
 
 def run_scenario(
     scenario: Scenario, out: Path | None, overwrite: bool, progress: Progress, functions: Mapping[str, UserChoice]
-) -> Results:
+) -> Finished:
+    """`functions` are users' own policies, by label."""
     jobs = make_jobs(scenario, functions)
     if out:
         check_results_destination(out, overwrite)
-    return measure(scenario, jobs, out, progress, {label: choice.name for label, choice in functions.items()}, _report)
+    names = {label: choice.name for label, choice in functions.items()}
+    return measure(scenario, jobs, out, progress, names, finish=_write_report)
 
 
 def measure(
@@ -44,72 +43,57 @@ def measure(
     jobs: Jobs,
     out: Path | None,
     progress: Progress,
-    functions: Mapping[str, str] | None = None,
+    policy_functions: Mapping[str, str] | None = None,
     finish: Callable[[Path], None] = lambda folder: None,
-) -> Results:
-    """If the run fails or is interrupted, the folder keeps what had finished and the exception is passed on."""
+) -> Finished:
+    """Run the jobs, write their results, and call `finish` with the folder.
+
+    If a run fails or is interrupted, the folder keeps what had finished, and the exception is passed on.
+    """
+    engine, observer = find_engine(scenario.engine), JobProgress(progress)
     cycles = {label: buffer_cycles(job) for label, job in by_label(jobs).items()}
     for label, found in cycles.items():
         if found:
             progress.note(cycle_warning(label, found[0]))
-    run = _prepare(scenario, jobs, progress)
-    cabling = _check_cabling(scenario, jobs)
-    results = ResultsFolder(scenario, out, cycles, dict(functions or {}), cabling)
+    check_jobs(engine, by_label(jobs).values())
+    prepared = {case: engine.prepare(list(compared.values()), observer) for case, compared in jobs.items()}
+    preflight = Preflight(cycles, _check_cabling(scenario, jobs), policy_functions or {})
+    collector = Collector(scenario, engine, out, preflight)
+    folder = collector.folder.path
     try:
         try:
-            run(results)
+            CaseRunner(jobs, prepared, observer, collector).run()
         except BaseException as error:
-            if results.empty:
-                results.abandon()
+            if collector.empty:
+                collector.folder.abandon()
             else:
-                results.write_summary("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
-                progress.note(f"What was measured so far is in {results.path}.")
-                finish(results.path)
+                collector.write_summary("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+                progress.note(f"What was measured so far is in {folder}.")
+                finish(folder)
             raise
-        summary = results.write_summary("complete")
-        finish(results.path)
+        summary = collector.write_summary("complete")
+        finish(folder)
     except OSError as error:
-        raise MachineError(f"{error.filename or results.path}: {error.strerror}") from error
-    return Results(results.path, summary)
+        raise MachineError(f"{error.filename or folder}: {error.strerror}") from error
+    return Finished(folder, summary)
 
 
-def check_machine(engine: str, jobs: Jobs) -> None:
-    if engine != "fluid":
-        for job in by_label(jobs).values():
-            machine.check_engine(engine, job.router)
-        for transport in {job.transport for job in by_label(jobs).values()}:
-            check_transport(transport)
-
-
-def _check_cabling(scenario: Scenario, jobs: Jobs) -> dict[str, dict[str, Any]]:
-    """Of the fabrics that are miswired on purpose. Their traffic runs as if the fixes had been carried out."""
+def _check_cabling(scenario: Scenario, jobs: Jobs) -> dict[str, CablingCheck]:
+    """Check the fabrics that are miswired on purpose. Their traffic then runs as if the fixes had been made."""
     found = {}
     for label, job in by_label(jobs).items():
         if mistakes := scenario.fabrics[label].over(scenario).miswire:
             with located(f"fabrics.{label}"):
-                found[label] = check_live(job.router.fabric, mistakes, scenario.seed, scenario.engine)
+                checked = check_live(job.fabric, mistakes, scenario.seed, scenario.engine)
+            found[label] = CablingCheck.model_validate(checked)
     return found
 
 
-def _report(folder: Path) -> None:
+def _write_report(folder: Path) -> None:
     from zcube.reports.page import write_report  # matplotlib is slow to load, so the checks come first
 
-    write_report(folder)
-
-
-def _prepare(scenario: Scenario, jobs: Jobs, progress: Progress) -> Callable[[ResultsFolder], None]:
-    if scenario.engine == "fluid":
-        return partial(_run_fluid, jobs, progress)
-    check_machine(scenario.engine, jobs)
-    from zcube.engines.emulated.engine import Emulator  # it loads Mininet, which only Linux can
-
-    return Emulator(scenario, jobs, progress).run
-
-
-def _run_fluid(jobs: Jobs, progress: Progress, results: ResultsFolder) -> None:
-    for case, own in jobs.items():
-        for label, job in own.items():
-            prediction = simulate(job)
-            outcomes = prediction.outcomes
-            results.add(Measurement(label, case, job, Run(outcomes, hit=prediction.hit, log=prediction.log)))
-            progress.note(f"{label}{f', case {case}' if len(jobs) > 1 else ''}: {len(outcomes):,} transfers modelled.")
+    try:
+        results = read_results(folder)
+    except InputError as error:  # we have only just written these files, so this is not the user's bad input
+        raise MachineError(f"the results could not be read back for the report: {error}") from error
+    write_report(folder, results)

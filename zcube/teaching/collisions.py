@@ -13,9 +13,9 @@ from zcube.testbed.fluid.simulation import simulate
 
 
 def _modelled(scenario: Scenario, policy: UserChoice | None = None) -> Measurement:
-    """On the fluid engine, whose times do not depend on the machine."""
+    """Run the scenario on the fluid model, whose times do not depend on the machine."""
     job = by_label(make_jobs(scenario, {"roft": policy} if policy else {}))["roft"]
-    return Measurement("roft", "main", job, Run(simulate(job).outcomes))
+    return Measurement(Run(job, simulate(job).outcomes))
 
 
 def _played(file: str) -> Measurement:
@@ -27,7 +27,7 @@ def _played(file: str) -> Measurement:
 
 
 def _ratios(run: Measurement) -> tuple[float, float]:
-    """The ideal time over the time alone, and the real time over the ideal."""
+    """Two ratios: the ideal time over a lone transfer's time, and the time taken over the ideal time."""
     alone_s = fmean(8 * outcome.transfer.size_bytes / run.fabric.nic_bps for outcome in run.over_fabric)
     ideal_s = fmean(run.ideal_s[outcome.transfer.id] for outcome in run.over_fabric)
     return ideal_s / alone_s, fmean(outcome.completion_s or 0 for outcome in run.over_fabric) / ideal_s

@@ -55,7 +55,7 @@ def grade_folder(lab: Lab, folder: Path, out: Path | None, timeout_s: float, pro
 def _check_machine(lab: Lab) -> None:
     """Or every student would fail for the machine's fault."""
     machine.check_privileges(otherwise=f", since the lab {lab.name} is checked with real packets")
-    machine.check_programs("ovs")
+    machine.check_programs(machine.HOST_PROGRAMS | machine.OVS_PROGRAMS)
     if not _can_set_apart():
         raise MachineError("cannot make private namespaces; use the VM, or a privileged container")
 

@@ -30,7 +30,7 @@ def _pair(key: str) -> tuple[int, int]:
 
 @cache
 def _run(key: str | None) -> tuple[dict[str, set[str]], list[str]]:
-    """With that bystander: the roots of each paused port, and the ports that the bystander left by."""
+    """Run the incast with that bystander. Returns the roots of each paused port, and the bystander's ports."""
     extra = "0.05,{},{},1GB\n".format(*_pair(key)) if key else ""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -53,7 +53,10 @@ def _root() -> None:
     (root,) = answers("root", 1)
     roots, _ = _run(None)
     require(root not in roots, f"{root} was paused itself: follow waited_for until it ends")
-    require(any(root in own for own in roots.values()) and _is_flooded(root), f"no chain of pauses ends at {root:.40}")
+    require(
+        any(root in port_roots for port_roots in roots.values()) and _is_flooded(root),
+        f"You answered {root:.40}, but it is not the root. Follow `waited_for` until it ends.",
+    )
 
 
 def _victim() -> None:
@@ -79,7 +82,7 @@ def _safe() -> None:
 
 def _is_flooded(port: str) -> bool:
     fabric = build_fabric(f"zcube,gpus={_GPUS},per_switch=4")
-    return port in (fabric.port_name(peer(own)) for own in fabric.ports_of[_FLOODED])
+    return port in (fabric.port_name(peer(nic_port)) for nic_port in fabric.ports_of[_FLOODED])
 
 
 LAB = Lab(

@@ -1,4 +1,4 @@
-"""The control loop of every switch, in one process of its own."""
+"""PFC's control loop for every switch, in one process of its own."""
 
 import gc
 import os
@@ -15,9 +15,11 @@ from zcube.testbed.emulation.namespaces import inside
 from zcube.testbed.emulation.pfc.exits import Exits
 from zcube.testbed.emulation.pfc.gates import Gates
 from zcube.testbed.emulation.pfc.ledger import Ledger
-from zcube.testbed.emulation.pfc.log import Pause, PauseLog
+from zcube.testbed.emulation.pfc.log import PauseLog
 from zcube.testbed.emulation.pfc.tap import MAC_CONTROL, Tap
 from zcube.testbed.emulation.queues import QueueReader
+from zcube.testbed.model.measurements import Pause
+from zcube.testbed.model.observer import PortPaused
 from zcube.testbed.model.routing import Rules
 
 MOST_CAPTURED = 100_000
@@ -29,17 +31,20 @@ _PAUSE_TYPE = MAC_CONTROL.to_bytes(2, "big")
 
 
 def start_agent(
-    emulator: Emulator, later_rules: Sequence[Rules] = (), slowed_bps: Sequence[float] = ()
-) -> Forked[PauseLog]:
-    """It ends by itself, with its log, if it finds a deadlock.
+    emulator: Emulator, later_rules: Sequence[Rules] = (), slowed_bps: Sequence[float] = (), updates: bool = False
+) -> Forked[PortPaused | Pause, PauseLog]:
+    """Start the control loop. It ends by itself, with its log, if it finds a deadlock.
 
     `later_rules` hold after each change to come, and `slowed_bps` are the rates that those give to links.
+    With `updates` it reports each pause as it begins and ends, with times from time.monotonic().
     """
-    return Forked("the PFC control loop", _Agent(emulator, later_rules, slowed_bps).run)
+    return Forked("the PFC control loop", _Agent(emulator, later_rules, slowed_bps, updates).run)
 
 
 class _Agent:
-    def __init__(self, emulator: Emulator, later_rules: Sequence[Rules], slowed_bps: Sequence[float]) -> None:
+    def __init__(
+        self, emulator: Emulator, later_rules: Sequence[Rules], slowed_bps: Sequence[float], updates: bool
+    ) -> None:
         fabric, transport = emulator.fabric, emulator.model.transport
         self._thresholds = transport.thresholds
         self._exits = [Exits(fabric, rules) for rules in (emulator.forwarding.rules, *later_rules)]
@@ -58,6 +63,8 @@ class _Agent:
         self._deadlock_s = max(_SHORTEST_DEADLOCK_S, 2 * longest_wait_s)
         self._paused_s: dict[int, float] = {}
         self._log = PauseLog()
+        self._sends_updates = updates
+        self._updates: list[PortPaused | Pause] = []
 
     def run(self, parent: Connection) -> PauseLog:
         gc.disable()
@@ -74,11 +81,18 @@ class _Agent:
             if time.monotonic() > audited_s + _AUDIT_S:
                 audited_s = time.monotonic()
                 self._audit(audited_s)
+                self._send_updates(parent)
         self._count_frames()
         for port in list(self._paused_s):
             self._record(port, time.monotonic())
         self._log.peak_held_bytes = [account.peak_bytes for account in self._ledger.accounts]
+        self._send_updates(parent)
         return self._log
+
+    def _send_updates(self, parent: Connection) -> None:
+        if self._sends_updates and self._updates:
+            parent.send(self._updates)
+        self._updates = []
 
     def _count_frames(self) -> None:
         ledger, captured = self._ledger, self._log.captured
@@ -104,6 +118,7 @@ class _Agent:
             now_s = time.monotonic()
             if account.full:
                 self._paused_s[port] = now_s
+                self._updates.append(PortPaused(port, now_s))
             else:
                 self._record(port, now_s)
             lateness_s = now_s - account.crossed_s
@@ -115,7 +130,9 @@ class _Agent:
     def _record(self, port: int, end_s: float) -> None:
         account = self._ledger.accounts[port]
         cause = max(account.waits_s, key=account.waits_s.__getitem__, default=None)
-        self._log.pauses.append(Pause(port, self._paused_s.pop(port), end_s, cause, account.oldest_s))
+        pause = Pause(port, self._paused_s.pop(port), end_s, cause, account.oldest_s)
+        self._log.pauses.append(pause)
+        self._updates.append(pause)
 
     def _audit(self, now_s: float) -> None:
         if self._ledger.holds_old_frames(now_s):

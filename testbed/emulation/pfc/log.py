@@ -1,20 +1,13 @@
-"""What the control loop did during a run."""
+"""What PFC's control loop did during a run."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-
-class Pause(NamedTuple):
-    port: int  # the one that was stopped
-    start_s: float
-    end_s: float
-    cause: int | None  # the next switch's port at which its frames waited longest; None if none left
-    filling_s: float  # when those frames began to arrive
+from zcube.testbed.model.measurements import Pause
 
 
 @dataclass
 class PauseLog:
-    pauses: list[Pause] = field(default_factory=list)  # on time.monotonic(), until an engine converts them
+    pauses: list[Pause] = field(default_factory=list)  # their times are readings of time.monotonic()
     captured: list[tuple[float, bytes]] = field(default_factory=list)  # pause frames, with time.time()
     peak_held_bytes: list[int] = field(default_factory=list)  # by sending port
     actions: int = 0

@@ -6,7 +6,6 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from zcube.testbed.errors import InputError
 from zcube.testbed.model.workload import WorkloadNetwork
 from zcube.traffic.workloads.base.dealing import deal
 
@@ -79,10 +78,3 @@ class Receivers:
                 break
         worth_waiting = (self.caches[unit] and cost_of(unit) < math.inf for unit in units)
         return None if lowest == math.inf and any(worth_waiting) else best
-
-
-def refuse_scheduler(scheduler: SchedulerName) -> None:
-    if scheduler != "random":
-        raise InputError(
-            f"the scheduler {scheduler} chooses receivers, but this workload names them; use kv-burst or serving"
-        )

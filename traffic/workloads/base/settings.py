@@ -1,9 +1,10 @@
-"""The settings that all workloads have, and what they make."""
+"""The settings that all workloads have, and the cases that they make."""
 
 import random
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Annotated, ClassVar, Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -14,16 +15,19 @@ from zcube.testbed.model.workload import Stream, Workload
 from zcube.traffic.workloads.base.schedulers import SchedulerName
 
 MAX_TRANSFERS = 2_000_000
-ONLY_CASE = "main"
 
 QueuePairs = Annotated[Count, Field(le=256)]
 
 
-class Case(Protocol):
-    """The same traffic for every fabric."""
+@dataclass(frozen=True)
+class Case:
+    """Traffic that every fabric of a comparison gets."""
 
-    def workload(self, queue_pairs: int | None, scheduler: SchedulerName, seed: int) -> Workload:
-        """As one fabric plays it, with its own number of queue pairs if it has one."""
+    workload: Workload
+    notes: tuple[str, ...] = ()  # what a reader of the results should know of how it was made
+    first_id: int = 0  # of its transfers
+    # If a scheduler may choose its receivers: the workload as played with that scheduler.
+    with_scheduler: Callable[[SchedulerName], Workload] | None = None
 
 
 class BackgroundSettings(Settings):
@@ -32,7 +36,10 @@ class BackgroundSettings(Settings):
 
 
 class WorkloadSettings(Settings):
+    """A workload's block in a scenario. A subclass adds its own keys, and turns them into cases."""
+
     any_size: ClassVar[bool] = False  # whether a scenario's fabrics may differ in their number of GPUs
+    ids_restart: ClassVar[bool] = False  # whether every case numbers its transfers from zero, and so needs an offset
 
     type: str
     queue_pairs: QueuePairs = 2
@@ -40,7 +47,14 @@ class WorkloadSettings(Settings):
 
     @abstractmethod
     def cases(self, cluster: Cluster, seed: int) -> Mapping[str, Case]:
-        """The workloads to run, by name. Each is a comparison of its own; transfer ids differ between them."""
+        """The cases to run, by name. Each is a comparison of its own."""
+
+    def companions(self) -> Mapping[str, "WorkloadSettings"]:
+        """Other workloads that are written inside this block, by name."""
+        return {}
+
+    def check_can_share(self) -> None:
+        """Raise an InputError if these settings need the fabric to themselves."""
 
     def streams(self, cluster: Cluster, seed: int) -> tuple[Stream, ...]:
         """Background streams, from distinct random GPUs to the next server's GPU of the same rank."""

@@ -1,16 +1,17 @@
 """A graph of transfers and waits, and the workload that starts each when those before it are done."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from statistics import fmean
+from typing import Generic, NamedTuple, TypeVar
 
 from zcube.testbed.model.fabric import Fabric
-from zcube.testbed.model.workload import Stream, Transfer, WorkloadNetwork
-from zcube.traffic.workloads.base.schedulers import SchedulerName, refuse_scheduler
+from zcube.testbed.model.workload import Transfer, Workload, WorkloadNetwork
 from zcube.traffic.workloads.base.settings import check_transfer_count
 
 Ready = Sequence[int]  # for each GPU, the node after which it can go on
+Subject = TypeVar("Subject")
 
 
 class _Node(NamedTuple):
@@ -27,14 +28,19 @@ class Span(NamedTuple):
     latency_s: float  # the part that hops' latency added, along the slowest chain
 
 
-@dataclass
-class StepLog:
-    subject: object  # the settings that made the program
-    spans: list[Span] = field(default_factory=list)
-    ids: range = range(0)  # of its transfers
+@dataclass(frozen=True)
+class ProgramRecord(Generic[Subject]):
+    subject: Subject  # what the program was written for
+    spans: list[Span]
 
     def named(self, name: str) -> list[Span]:
         return [span for span in self.spans if span.name == name]
+
+
+def mean_time_s(spans: Sequence[Span]) -> float | None:
+    """None if any of them never ended."""
+    times_s = [span.time_s for span in spans if span.time_s is not None]
+    return fmean(times_s) if len(times_s) == len(spans) else None
 
 
 class Program:
@@ -75,34 +81,20 @@ class Program:
         return end
 
 
-@dataclass(frozen=True)
-class Steps:
-    """A case whose program is written for each fabric, since the algorithm depends on it."""
+@dataclass
+class ProgramWorkload(Workload, Generic[Subject]):
+    """Writes its program for the fabric that it runs on, since the algorithm depends on the fabric, and plays it.
 
-    subject: object
+    A hop's latency is a wait after the transfer's last byte, on every engine; no link delays a frame.
+    """
+
+    subject: Subject
     write: Callable[[Program], None]
     hop_latency_s: float
-    queue_pairs: int
-    background: tuple[Stream, ...]
-    first_id: int
-    notes: tuple[str, ...] = ()
-
-    def workload(self, queue_pairs: int | None, scheduler: SchedulerName, seed: int) -> "Stepping":
-        refuse_scheduler(scheduler)
-        return Stepping(self, queue_pairs or self.queue_pairs)
-
-
-class Stepping:
-    """A hop's latency is a wait after the transfer's last byte, on every engine; no link delays a frame."""
-
-    def __init__(self, case: Steps, queue_pairs: int) -> None:
-        self.queue_pairs = queue_pairs
-        self.background, self.first_id, self.notes = case.background, case.first_id, case.notes
-        self.case = case
 
     def begin(self, network: WorkloadNetwork) -> None:
         self._program = Program(network.fabric, network.nvlink_bps)
-        self.case.write(self._program)
+        self.write(self._program)
         nodes = self._program.nodes
         self._unmet = [len(node.after) for node in nodes]
         self._next: list[list[int]] = [[] for _ in nodes]
@@ -113,22 +105,21 @@ class Stepping:
         self._latency_s = [0.0] * len(nodes)
         network.call_at(0.0, partial(self._done, network, 0))
 
-    @property
-    def log(self) -> StepLog:
+    def record(self) -> ProgramRecord[Subject]:
         spans = []
         for name, first, last in self._program.spans:
             began_s, ended_s = self._done_s[first], self._done_s[last]
             time_s = None if began_s is None or ended_s is None else ended_s - began_s
             spans.append(Span(name, time_s, max(0.0, self._latency_s[last] - self._latency_s[first])))
-        return StepLog(self.case.subject, spans, range(self.first_id, self.first_id + len(self._done_s)))
+        return ProgramRecord(self.subject, spans)
 
     def finished(self, network: WorkloadNetwork, transfer: Transfer) -> None:
-        node, latency_s = transfer.id - self.first_id, network.cables_crossed() * self.case.hop_latency_s
+        node, latency_s = transfer.id, network.cables_crossed() * self.hop_latency_s
         self._latency_s[node] += latency_s
         network.call_at(network.now_s + latency_s, partial(self._done, network, node))
 
     def abandoned(self, network: WorkloadNetwork, transfer: Transfer) -> None:
-        """All that depends on it waits for ever, as a collective does."""
+        """Everything that depends on the lost transfer waits for ever, as in a real collective."""
 
     def _done(self, network: WorkloadNetwork, first: int) -> None:
         done = [first]
@@ -141,7 +132,7 @@ class Stepping:
                 self._latency_s[index] = self._latency_s[node]
                 _, wait_s, transfer = self._program.nodes[index]
                 if transfer:
-                    network.send(Transfer(self.first_id + index, *transfer, reuses_paths=True))
+                    network.send(Transfer(index, *transfer, reuses_paths=True))
                 elif wait_s:
                     network.call_at(network.now_s + wait_s, partial(self._done, network, index))
                 else:

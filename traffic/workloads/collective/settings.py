@@ -1,4 +1,4 @@
-"""Workload `collective`, and the settings that it shares with `moe`."""
+"""The settings of workload `collective`, and those that it shares with `moe`."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -7,25 +7,24 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, SerializeAsAny, field_validator
 
-from zcube.testbed.errors import InputError, located
+from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import Cluster
 from zcube.testbed.io.settings import Count, NotNegative, Size, validate_typed
-from zcube.traffic.workloads.base.settings import ONLY_CASE, Case, WorkloadSettings
+from zcube.traffic.workloads.base.settings import Case, WorkloadSettings
 from zcube.traffic.workloads.collective.all_to_all import all_to_all
-from zcube.traffic.workloads.collective.beside import Beside
-from zcube.traffic.workloads.collective.program import Program, Steps
+from zcube.traffic.workloads.collective.program import Program, ProgramWorkload
 from zcube.traffic.workloads.collective.ring import ring
 from zcube.traffic.workloads.flows.settings import Flows
 from zcube.traffic.workloads.kv_burst.settings import KvBurst
 
 Operation = Literal["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
-Writer = tuple[object, Callable[[Program], None]]  # what a case is of, and what writes its program
-
-_IDS_PER_CASE = 10**8
 
 
-class StepSettings(WorkloadSettings):
+class ProgramSettings(WorkloadSettings):
+    """The settings of workloads that play a `Program`."""
+
     any_size: ClassVar[bool] = True
+    ids_restart: ClassVar[bool] = True
 
     pxn: bool = True
     hop_latency_s: Annotated[NotNegative, Field(le=1)] = 0.0
@@ -37,26 +36,16 @@ class StepSettings(WorkloadSettings):
         kinds: dict[str, type[WorkloadSettings]] = {"kv-burst": KvBurst, "flows": Flows}
         return validate_typed(kinds, given)
 
-    def _cases(self, cluster: Cluster, seed: int, writers: Mapping[str, Writer], *notes: str) -> dict[str, Case]:
-        with located("beside"):
-            others = self.beside.cases(cluster, seed) if self.beside else {}
+    def companions(self) -> Mapping[str, WorkloadSettings]:
+        return {"beside": self.beside} if self.beside else {}
+
+    def program_case(self, subject: object, write: Callable[[Program], None], *notes: str) -> Case:
         if self.hop_latency_s:
             notes += (f"Each cable adds {self.hop_latency_s * 1e6:g} µs, as a wait after a transfer's last byte.",)
-        cases: dict[str, Case] = {}
-        for name, (subject, write) in writers.items():
-            for other_name, other in others.items() or [(ONLY_CASE, None)]:
-                first_id = (1 + len(cases)) * _IDS_PER_CASE
-                checked = partial(_on_whole_servers, write)
-                steps = Steps(
-                    subject, checked, self.hop_latency_s, self.queue_pairs, self.streams(cluster, seed), first_id, notes
-                )
-                cases[f"{name} beside {other_name}" if len(others) > 1 else name] = (
-                    Beside(steps, other) if other else steps
-                )
-        return cases
+        return Case(ProgramWorkload(subject, partial(_on_whole_servers, write), self.hop_latency_s), notes)
 
 
-class Collective(StepSettings):
+class Collective(ProgramSettings):
     operation: Annotated[tuple[Operation, ...], Field(min_length=1)] = ("all-reduce",)
     size: Size = 64_000_000  # as nccl-tests counts it: a rank's whole buffer
     iterations: Annotated[Count, Field(le=10_000)] = 1
@@ -73,7 +62,7 @@ class Collective(StepSettings):
 
     def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
         each = [self.model_copy(update={"operation": (operation,)}) for operation in self.operation]
-        return self._cases(cluster, seed, {own.operation[0]: (own, own._write) for own in each})
+        return {single.operation[0]: self.program_case(single, single._write) for single in each}
 
     def bus_factor(self, ranks: int) -> float:
         """From nccl-tests' algorithm bandwidth to its bus bandwidth."""

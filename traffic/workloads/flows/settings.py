@@ -1,4 +1,4 @@
-"""Workload `flows`: the transfers that a file lists."""
+"""The settings of workload `flows`, and the reader of its file."""
 
 import itertools
 import re
@@ -13,8 +13,9 @@ from zcube.testbed.io.settings import Count, Positive
 from zcube.testbed.io.textfile import open_lines
 from zcube.testbed.io.units import parse_size
 from zcube.testbed.model.fabric import parse_gpu
+from zcube.testbed.model.job import ONLY_CASE
 from zcube.testbed.model.workload import Transfer
-from zcube.traffic.workloads.base.settings import ONLY_CASE, WorkloadSettings, check_transfer_count
+from zcube.traffic.workloads.base.settings import Case, WorkloadSettings, check_transfer_count
 from zcube.traffic.workloads.common.arrivals import LATEST_START_S
 from zcube.traffic.workloads.common.schedule import Schedule
 from zcube.traffic.workloads.flows.formats import Flow, Numbered, flow_reader, read_hpcc
@@ -33,7 +34,7 @@ class Flows(WorkloadSettings):
     repeat: Count = 1
     period_s: Positive | None = None
 
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
         if self.repeat > 1 and self.period_s is None:
             raise InputError("repeat needs period_s, the time from one round to the next")
         listed = read_flows(self.file, cluster.gpus, self.topology)
@@ -46,7 +47,7 @@ class Flows(WorkloadSettings):
             for turn in range(self.repeat)
             for start_s, transfer in listed
         )
-        return {ONLY_CASE: Schedule(starts, self.queue_pairs, self.streams(cluster, seed))}
+        return {ONLY_CASE: Case(Schedule(starts))}
 
 
 def read_flows(path: Path, gpus: int, topology: Path | None = None) -> list[tuple[float, Transfer]]:

@@ -1,7 +1,8 @@
-"""Workload `kv-burst`: prefill GPUs ship each request's KV cache to decode GPUs."""
+"""The settings of workload `kv-burst`, and the transfers that they give."""
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -15,12 +16,12 @@ from zcube.traffic.traces.reader import Request
 from zcube.traffic.traces.window import TraceSettings
 from zcube.traffic.workloads.base.dealing import deal
 from zcube.traffic.workloads.base.schedulers import Unit
-from zcube.traffic.workloads.base.settings import MAX_TRANSFERS, WorkloadSettings, check_transfer_count
+from zcube.traffic.workloads.base.settings import MAX_TRANSFERS, Case, WorkloadSettings, check_transfer_count
 from zcube.traffic.workloads.common.arrivals import Bursts, poisson, recorded, synchronised
 from zcube.traffic.workloads.common.lengths import PROMPTS, LengthsName, draw_lengths
-from zcube.traffic.workloads.common.placement import DecodePool
 from zcube.traffic.workloads.common.pools import PoolSettings
 from zcube.traffic.workloads.common.schedule import Schedule
+from zcube.traffic.workloads.kv_burst.placement import DecodePool, with_scheduler
 
 MAPPINGS = ("rank0", "rank-to-rank", "all")
 
@@ -50,7 +51,7 @@ class KvBurst(TraceSettings, ModelSettings, PoolSettings, WorkloadSettings):
     def _any_spelling(cls, given: object) -> str:
         return str(given).lower().replace("synchronized", "synchronised")
 
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Schedule]:
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
         if self.arrivals == "trace" and not self.trace:
             raise InputError("arrivals is 'trace', but no trace is given; set workload.trace")
         if self.decode_s and not self.decode_slots:
@@ -65,7 +66,8 @@ class KvBurst(TraceSettings, ModelSettings, PoolSettings, WorkloadSettings):
             flows = self._flows(requests, senders, receivers, cluster.nic, random.Random(f"{seed}/{mapping}"))
             starts = tuple((flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(flows, first_id))
             pool = DecodePool(receivers, self.decode_slots, self.decode_s)
-            cases[mapping] = Schedule(starts, self.queue_pairs, self.streams(cluster, seed), first_id, pool, notes)
+            schedule = Schedule(starts)
+            cases[mapping] = Case(schedule, notes, first_id, partial(with_scheduler, schedule, pool, seed))
             first_id += len(starts)
         return cases
 

@@ -1,4 +1,4 @@
-"""Workload `moe`: the dispatch and the combine of each layer of one decode step."""
+"""The settings of workload `moe`, and its program: the dispatch and the combine of each layer of one decode step."""
 
 import random
 from dataclasses import dataclass
@@ -13,12 +13,13 @@ from zcube.testbed.fabrics.shape import Cluster, divisors, nearest
 from zcube.testbed.io.settings import Count, NotNegative, Positive, Settings
 from zcube.testbed.io.units import format_size
 from zcube.testbed.io.yamlfile import read_settings
+from zcube.testbed.model.job import ONLY_CASE
 from zcube.traffic.models.experts import experts_of
 from zcube.traffic.models.presets import ModelSettings, load_model
-from zcube.traffic.workloads.base.settings import ONLY_CASE, Case
+from zcube.traffic.workloads.base.settings import Case
 from zcube.traffic.workloads.collective.all_to_all import Weights, all_to_all
 from zcube.traffic.workloads.collective.program import Program
-from zcube.traffic.workloads.collective.settings import StepSettings
+from zcube.traffic.workloads.collective.settings import ProgramSettings
 from zcube.traffic.workloads.moe.decoder import BYTES_PER_NUMBER, Decoder, parts
 from zcube.traffic.workloads.moe.hardware import SHIPPED, Hardware
 
@@ -28,7 +29,7 @@ class Study(Settings):
     link_shares: Annotated[tuple[Positive, ...], Field(max_length=24)] = (1 / 9, 2 / 9, 1 / 3, 4 / 9, 2 / 3, 4 / 3, 2)
 
 
-class Moe(StepSettings, ModelSettings):
+class Moe(ProgramSettings, ModelSettings):
     model: str = "deepseek-v3"
     batch: Annotated[Count, Field(le=10**6)] = 64  # requests on each GPU
     context_tokens: Annotated[Count, Field(le=10**8)] = 4096
@@ -58,8 +59,8 @@ class Moe(StepSettings, ModelSettings):
                 f"{format_size(model.weights(cluster.gpus))}, and that leaves room for a batch of {most:,}; "
                 "use more GPUs, or lower batch or context_tokens"
             )
-        if self.study and (self.beside or self.background):
-            raise InputError("a study scales a fabric's own exchanges, so it cannot have traffic beside them")
+        if self.background:
+            self.check_can_share()
         layers = model.moe_layers if self.layers == "all" else min(self.layers, model.moe_layers)
         if self.overlap and (self.batch < 2 or layers < min(2, model.moe_layers)):
             raise InputError("overlap needs a batch of two or more, and two or more layers")
@@ -72,7 +73,11 @@ class Moe(StepSettings, ModelSettings):
         ]
         if self.skew and layers < model.moe_layers:
             notes.append("Each layer draws its popular experts afresh, so try more layers, or other seeds.")
-        return self._cases(cluster, seed, {ONLY_CASE: (step, step.write)}, *notes, *load_model(self.model).remarks)
+        return {ONLY_CASE: self.program_case(step, step.write, *notes, *load_model(self.model).remarks)}
+
+    def check_can_share(self) -> None:
+        if self.study:
+            raise InputError("a study scales a fabric's own exchanges, so it cannot have traffic beside them")
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,16 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.model.fabric import Fabric, peer
-from zcube.testbed.model.playback import Job
-from zcube.traffic.workloads.collective.analysis import mean_s
-from zcube.traffic.workloads.collective.program import StepLog, Stepping
+from zcube.testbed.model.job import Job
+from zcube.traffic.workloads.collective.program import ProgramRecord, ProgramWorkload, mean_time_s
 from zcube.traffic.workloads.moe.decoder import Decoder, Part, parts
 from zcube.traffic.workloads.moe.hardware import NetworkPrices
 from zcube.traffic.workloads.moe.settings import DecodeStep
-
-
-class Line(NamedTuple):
-    latency_s: float
-    slowdown: float  # its time without latency, over that of its bytes at a GPU's full rate
+from zcube.traffic.workloads.moe.study_results import BestBatch, ExchangeLine
 
 
 class Parts(NamedTuple):
@@ -40,7 +35,7 @@ class System:
     switchless: bool
     has_nics: bool
     parts: Parts
-    exchanges: dict[Part, list[Line]]
+    exchanges: dict[Part, list[ExchangeLine]]
     over_nvlink: float  # the share of a GPU's bytes
     hottest: float  # the busiest GPU's tokens, over an even share
     decoder: Decoder
@@ -51,20 +46,19 @@ class System:
     @classmethod
     def of(cls, job: Job) -> "System":
         """Plays the exchanges on the fluid engine, with nothing failing, and with NVLink left to be added."""
-        fabric, workload = job.router.fabric, job.workload
-        assert isinstance(workload, Stepping)
-        step = workload.case.subject
-        exchanges: dict[Part, list[Line]] = {"dispatch": [], "combine": []}
-        assert isinstance(step, DecodeStep)
+        fabric, workload = job.fabric, decode_workload(job)
+        step = workload.subject
+        exchanges: dict[Part, list[ExchangeLine]] = {"dispatch": [], "combine": []}
         # In a grid, which chain is the slowest depends on whether bytes or hops weigh more.
         for factor in (1e-3, 1, 1e3) if fabric.switchless else (1,):
-            case = replace(workload.case, hop_latency_s=workload.case.hop_latency_s * factor)
-            log = simulate(Job(job.router, Stepping(case, workload.queue_pairs), job.seed, math.inf)).log
-            assert isinstance(log, StepLog)
+            named = replace(job.workloads[0], workload=replace(workload, hop_latency_s=workload.hop_latency_s * factor))
+            record = simulate(Job(job.router, (named,), job.seed, math.inf)).records[named.name]
+            assert isinstance(record, ProgramRecord)
             for part, lines in exchanges.items():
-                latency_s = fmean(span.latency_s for span in log.named(part))
+                latency_s = fmean(span.latency_s for span in record.named(part))
                 alone_s = 8 * step.decoder.exchanged_bytes(part, step.settings.batch / step.halves) / fabric.nic_bps
-                lines.append(Line(latency_s / factor, ((mean_s(log.named(part)) or 0) - latency_s) / alone_s))
+                slowdown = ((mean_time_s(record.named(part)) or 0) - latency_s) / alone_s
+                lines.append(ExchangeLine(latency_s=latency_s / factor, slowdown=slowdown))
         size = fabric.gpus_per_server
         return cls(
             fabric.kind,
@@ -107,33 +101,33 @@ class System:
             data_s[half] = free_s[stream] = max(data_s[half], free_s[stream]) + time_s
         return max(data_s) + decoder.outside_experts_s(batch)
 
-    def best(self, limit_s: float) -> dict[str, Any]:
+    def best_batch(self, limit_s: float) -> BestBatch:
         """The largest batch that meets the limit, with overlap or without, whichever gives more tokens."""
         most, usd = self.decoder.largest_batch(), self.decoder.gpu.usd + self.network_usd()
-        found: dict[str, Any] = {
-            "batch": 0,
-            "overlap": False,
-            "tpot_s": None,
-            "tokens_per_s_per_gpu": 0.0,
-            "held_by": "memory",
-        }
+        batch, overlap, rate = 0, False, 0.0
+        tpot_s = self.step_s(1, 1) if most else None
         for halves in (1, 2) if most else ():
             batches = range(halves, most + 1)
-            if not (count := bisect_right(batches, limit_s, key=partial(self.step_s, halves=halves))):
-                continue
-            batch = batches[count - 1]
-            if (rate := batch / (time_s := self.step_s(batch, halves))) > found["tokens_per_s_per_gpu"]:
-                held_by = "memory" if batch == most else "the limit"
-                found = {
-                    "batch": batch,
-                    "overlap": halves == 2,
-                    "tpot_s": time_s,
-                    "tokens_per_s_per_gpu": rate,
-                    "held_by": held_by,
-                }
-        if most and not found["batch"]:
-            found |= {"tpot_s": self.step_s(1, 1), "held_by": "the limit"}
-        return found | {"usd_per_gpu": usd, "tokens_per_s_per_usd": found["tokens_per_s_per_gpu"] / usd}
+            if count := bisect_right(batches, limit_s, key=partial(self.step_s, halves=halves)):
+                largest = batches[count - 1]
+                time_s = self.step_s(largest, halves)
+                if largest / time_s > rate:
+                    batch, overlap, tpot_s, rate = largest, halves == 2, time_s, largest / time_s
+        return BestBatch(
+            batch=batch,
+            overlap=overlap,
+            tpot_s=tpot_s,
+            tokens_per_s_per_gpu=rate,
+            held_by="memory" if batch == most else "the limit",
+            usd_per_gpu=usd,
+            tokens_per_s_per_usd=rate / usd,
+        )
+
+
+def decode_workload(job: Job) -> ProgramWorkload[DecodeStep]:
+    """The first `moe` workload of a job."""
+    workloads = (named.workload for named in job.workloads)
+    return next(w for w in workloads if isinstance(w, ProgramWorkload) and isinstance(w.subject, DecodeStep))
 
 
 def _parts(fabric: Fabric, copper_gpus: int) -> Parts:

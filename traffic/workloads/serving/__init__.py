@@ -1,1 +1,8 @@
 """Workload `serving`: prefill and decode on separate GPUs. Compute is modelled; the network is the engine's."""
+
+from zcube.traffic.workloads.base.workload_type import WorkloadType
+from zcube.traffic.workloads.serving.analysis import ServingAnalysis
+from zcube.traffic.workloads.serving.report import ServingReport
+from zcube.traffic.workloads.serving.settings import Serving
+
+WORKLOAD = WorkloadType(Serving, ServingAnalysis(), ServingReport())

@@ -1,64 +1,45 @@
-"""What summary.json adds for `serving`. The warm-up is left out of all of it."""
+"""The analysis of `serving`: time to first token (TTFT), throughput, and a row for each request."""
 
-from statistics import fmean
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from zcube.analysis.measurement import Measurement
-from zcube.testbed.statistics.summaries import describe, describe_with_interval
-from zcube.traffic.workloads.serving.log import ServingLog
-from zcube.traffic.workloads.serving.requests import (
-    Parts,
-    decode_wait_s,
-    latency_s,
-    log_of,
-    met_slo,
-    tpot_s,
-    ttft_parts,
-    ttft_s,
-)
-from zcube.traffic.workloads.serving.throughput import RATES, throughput
+from zcube.traffic.workloads.base.analysis import Analysis, Comparison, CsvFile, WorkloadRun
+from zcube.traffic.workloads.serving.findings import compare_serving, explain_serving
+from zcube.traffic.workloads.serving.metrics import ServingMetrics, serving_metrics
+from zcube.traffic.workloads.serving.record import ServingRecord
+from zcube.traffic.workloads.serving.requests import RequestRow, TtftParts, request_rows
 
-
-def serving_figures(measurement: Measurement) -> dict[str, Any]:
-    if not (log := log_of(measurement)):
-        return {}
-    by_request = ttft_parts(measurement, log)
-    parts = [by_request[request.id] for request in log.requests[log.warm_up :] if request.id in by_request]
-    means_s = dict(zip(Parts._fields, map(fmean, zip(*parts, strict=True)), strict=True)) if parts else None
-    return token_figures(log) | {"ttft_parts_s": means_s, "queue_growing": _growing(parts, log)}
+_SWEEP_COLUMNS = {
+    **{f"ttft_{name}_s": f"ttft_s.{name}" for name in ("mean", "p50", "p99")},
+    **{f"ttft_{name}_s": f"ttft_parts_s.{name}" for name in TtftParts._fields},
+    "tpot_mean_s": "tpot_s.mean",
+    **{name: name for name in ("tokens_per_s_per_gpu", "goodput_tokens_per_s_per_gpu", "requests_per_s")},
+    **{name: name for name in ("input_tokens_per_s_per_gpu", "slo_attainment", "decode_memory_waiting")},
+    **{f"prefill_{name}": f"prefill_time.{name}" for name in ("computing", "held_by_network", "held_by_decode")},
+    "queue_growing": "queue_growing",
+}
 
 
-def token_figures(log: ServingLog) -> dict[str, Any]:
-    """Those that need no replay on an ideal fabric."""
-    measured = log.requests[log.warm_up :]
-    ended = all(request.failed or request.last_token_s is not None for request in log.requests)
-    return {
-        "requests": len(measured),
-        "warm_up_requests": log.warm_up,
-        "failed_requests": sum(request.failed for request in measured),
-        "clients": log.clients,
-        "ttft_s": describe_with_interval([ttft_s(request) for request in measured]),
-        "tpot_s": describe([time_s for request in measured if (time_s := tpot_s(request)) is not None]),
-        "latency_s": describe([latency_s(request) for request in measured])["mean"],
-        "decode_wait_s": describe([decode_wait_s(request) for request in measured])["mean"],
-        "offered_tokens_per_s_per_gpu": _offered(log),
-        "slo": log.slo.model_dump(),
-        "slo_attainment": fmean(met_slo(request, log) for request in measured) if ended else None,
-        **(throughput(log) if ended else dict.fromkeys(RATES)),
-    }
+class ServingAnalysis(Analysis[ServingRecord, ServingMetrics]):
+    metrics_type = ServingMetrics
+    csv_file = CsvFile("requests.csv", RequestRow)
+    default_sweep_columns = ("ttft_mean_s", "ttft_p99_s", "tokens_per_s_per_gpu", "goodput_tokens_per_s_per_gpu")
 
+    def measure(self, run: WorkloadRun[ServingRecord]) -> ServingMetrics:
+        return serving_metrics(run)
 
-def _offered(log: ServingLog) -> float | None:
-    """Output tokens a second for each GPU, as the arrivals ask for them."""
-    span_s = log.requests[-1].prompt.arrival_s
-    return sum(request.prompt.output_tokens for request in log.requests[1:]) / span_s / log.gpus if span_s else None
+    def explain(self, metrics: ServingMetrics) -> str:
+        return explain_serving(metrics)
 
+    def compare(
+        self, runs: Mapping[str, WorkloadRun[ServingRecord]], metrics: Mapping[str, ServingMetrics]
+    ) -> Comparison:
+        return compare_serving({label: run.record for label, run in runs.items()}, metrics)
 
-def _growing(parts: list[Parts], log: ServingLog) -> bool:
-    """Whether the last requests waited far longer than the first, for a good part of the time that arrivals took."""
-    size = len(parts) // 8 or 1
-    if log.clients or len(parts) < 8:
-        return False
-    first_s, last_s = (fmean(sum(own) - own.compute for own in some) for some in (parts[: 2 * size], parts[-size:]))
-    compute_s = fmean(own.compute for own in parts)
-    return last_s > max(2 * first_s, 2 * compute_s, 0.05 * log.requests[-1].prompt.arrival_s)
+    def csv_rows(self, run: WorkloadRun[ServingRecord]) -> Iterator[RequestRow]:
+        return request_rows(run)
+
+    def sweep_columns(self) -> Mapping[str, str]:
+        return _SWEEP_COLUMNS
+
+    def overloaded(self, metrics: ServingMetrics) -> bool:
+        return metrics.queue_growing

@@ -6,7 +6,7 @@ from functools import partial
 
 from zcube.testbed.model.workload import WorkloadNetwork
 from zcube.traffic.workloads.serving.hardware import Decode
-from zcube.traffic.workloads.serving.log import Served
+from zcube.traffic.workloads.serving.record import Served
 
 
 class Batch:

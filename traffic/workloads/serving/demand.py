@@ -13,7 +13,7 @@ from zcube.traffic.traces.reader import Request
 from zcube.traffic.traces.window import MAX_REQUESTS, TraceSettings, Window
 from zcube.traffic.workloads.common.arrivals import LATEST_START_S, poisson, recorded
 from zcube.traffic.workloads.common.lengths import OUTPUTS, PROMPTS, LengthsName, draw_lengths
-from zcube.traffic.workloads.serving.log import Prompt
+from zcube.traffic.workloads.serving.record import Prompt
 
 _REQUESTS = 200
 _LOAD = 0.5

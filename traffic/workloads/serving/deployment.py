@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from zcube.traffic.workloads.serving.hardware import Decode, Prefill
-from zcube.traffic.workloads.serving.log import Prompt
+from zcube.traffic.workloads.serving.record import Prompt
 from zcube.traffic.workloads.serving.sharding import Shard
 
 

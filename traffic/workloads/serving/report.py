@@ -1,63 +1,104 @@
-"""The tables of a `serving` run, as text."""
+"""The tables and plots of a `serving` run."""
 
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
 
-from zcube.reports.cells import TextTable, against_fastest, margin, time, verdict
+from zcube.testbed.io.text_table import TextTable, time_cell
 from zcube.testbed.io.wording import counted, listed, percent, significant
+from zcube.traffic.workloads.base.report import (
+    CdfPlot,
+    Plot,
+    Report,
+    Section,
+    StackedBarPlot,
+    WorkloadView,
+    margin_cell,
+)
+from zcube.traffic.workloads.serving.metrics import ServingMetrics
+from zcube.traffic.workloads.serving.requests import RequestRow
 
-PARTS = {
+_TTFT_PARTS = {
     "queue": "Queueing",
     "compute": "Compute",
     "unavoidable_network": "Network, unavoidable",
     "avoidable_network": "Network, avoidable",
 }
-PREFILL_STATES = {
+_PREFILL_STATES = {
     "computing": "Computing",
     "held_by_network": "Memory held by caches on their way",
-    "held_by_decode": "Memory held for want of room in decode",
+    "held_by_decode": "Memory held because decode is full",
     "idle": "No request",
 }
+_LEGEND = (
+    "The network's parts are those that compute did not hide. Unavoidable is what a non-blocking fabric with the same "
+    "NICs would have taken."
+)
+
+View = WorkloadView[ServingMetrics]
 
 
-def served(fabrics: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    return {label: figures for label, figures in fabrics.items() if "ttft_s" in figures}
+class ServingReport(Report[ServingMetrics]):
+    def section(self, view: View) -> Section:
+        return Section("First tokens and throughput", _tables(view), _LEGEND, _warnings(view), _notes(view))
+
+    def plots(self, view: View, rows: Mapping[str, Sequence[RequestRow]]) -> list[Plot]:
+        ttft_s = {label: [row.ttft_s or math.inf for row in rows[label] if not row.warm_up] for label in rows}
+        if not any(math.isfinite(time_s) for times_s in ttft_s.values() for time_s in times_s):
+            return []
+        parts = {
+            label: [getattr(metrics.ttft_parts_s, key) for key in _TTFT_PARTS]
+            for label, metrics in view.metrics.items()
+            if metrics.ttft_parts_s
+        }
+        states = {
+            label: [getattr(metrics.prefill_time, key) for key in _PREFILL_STATES]
+            for label, metrics in view.metrics.items()
+            if metrics.prefill_time
+        }
+        bars = (
+            StackedBarPlot(parts, list(_TTFT_PARTS.values()), "mean time to first token"),
+            StackedBarPlot(states, list(_PREFILL_STATES.values()), "prefill's time", shares=True),
+        )
+        return [CdfPlot(ttft_s, "time to first token", "requests"), *(plot for plot in bars if plot.bars)]
 
 
-def grids(fabrics: dict[str, dict[str, Any]], comparison: dict[str, Any]) -> list[TextTable]:
-    fabrics = served(fabrics)
+def _tables(view: View) -> list[TextTable]:
     first_tokens = [
         (
             label,
-            time(own["ttft_s"]["mean"]),
-            margin(own["ttft_s"]),
-            time(own["ttft_s"]["p50"]),
-            time(own["ttft_s"]["p99"]),
-            against_fastest(label, comparison),
-            verdict(own),
+            time_cell(metrics.ttft_s.mean),
+            margin_cell(metrics.ttft_s),
+            time_cell(metrics.ttft_s.p50),
+            time_cell(metrics.ttft_s.p99),
+            view.against_fastest(label),
+            view.verdicts[label],
         )
-        for label, own in fabrics.items()
+        for label, metrics in view.metrics.items()
     ]
-    parts = [(label, *(time((own["ttft_parts_s"] or {}).get(key)) for key in PARTS)) for label, own in fabrics.items()]
+    parts = [
+        (label, *(time_cell(getattr(metrics.ttft_parts_s, key, None)) for key in _TTFT_PARTS))
+        for label, metrics in view.metrics.items()
+    ]
     rates = [
         (
             label,
-            significant(own["tokens_per_s_per_gpu"]),
-            significant(own["goodput_tokens_per_s_per_gpu"]),
-            "–" if own["slo_attainment"] is None else percent(own["slo_attainment"]),
-            significant(own["requests_per_s"]),
-            time(own["tpot_s"]["mean"]),
+            significant(metrics.tokens_per_s_per_gpu),
+            significant(metrics.goodput_tokens_per_s_per_gpu),
+            "–" if metrics.slo_attainment is None else percent(metrics.slo_attainment),
+            significant(metrics.requests_per_s),
+            time_cell(metrics.tpot_s.mean),
         )
-        for label, own in fabrics.items()
+        for label, metrics in view.metrics.items()
     ]
     return [
         TextTable(("TTFT", "Mean", "± 95%", "P50", "P99", "vs fastest", "Verdict"), first_tokens),
-        TextTable(("Mean TTFT's parts", *PARTS.values()), parts),
+        TextTable(("Mean TTFT's parts", *_TTFT_PARTS.values()), parts),
         TextTable(("Throughput", "Tokens/s/GPU", "Goodput", "Within SLO", "Requests/s", "Per token"), rates),
     ]
 
 
-def warnings(fabrics: dict[str, dict[str, Any]]) -> list[str]:
-    if growing := [label for label, own in served(fabrics).items() if own["queue_growing"]]:
+def _warnings(view: View) -> list[str]:
+    if growing := [label for label, metrics in view.metrics.items() if metrics.queue_growing]:
         return [
             f"On {listed(growing)} waits were still growing at the end: requests may come faster than they can be "
             "served, and TTFT then depends on how long the run is."
@@ -65,16 +106,16 @@ def warnings(fabrics: dict[str, dict[str, Any]]) -> list[str]:
     return []
 
 
-def notes(fabrics: dict[str, dict[str, Any]], engine: str) -> list[str]:
-    first = next(iter(served(fabrics).values()))
-    network = "so is the network, on this engine" if engine == "fluid" else "the network is measured, with real packets"
+def _notes(view: View) -> list[str]:
+    first = next(iter(view.metrics.values()))
+    network = "the network is measured, with real packets" if view.real_packets else "so is the network, on this engine"
     lines = [
         f"Compute is modelled; {network}.",
-        f"Counted: {counted(first['requests'], 'request')}, after a warm-up of {first['warm_up_requests']:,}. "
-        f"Goodput is the output of those with a first token within {time(first['slo']['ttft_s'])}, and "
-        f"{time(first['slo']['tpot_s'])} for each later one.",
+        f"Counted: {counted(first.requests, 'request')}, after a warm-up of {first.warm_up_requests:,}. "
+        f"Goodput is the output of those with a first token within {time_cell(first.slo.ttft_s)}, and "
+        f"{time_cell(first.slo.tpot_s)} for each later one.",
     ]
-    begin_s, end_s = first["measured_s"] or (0, 0)
-    if end_s - begin_s < 2 * (first["latency_s"] or 0):
+    begin_s, end_s = first.measured_s or (0, 0)
+    if end_s - begin_s < 2 * (first.latency_s or 0):
         lines.append("Throughput is rough: it was measured for under two requests' lifetimes. Ask for more requests.")
     return lines

@@ -1,20 +1,15 @@
-"""Each request's time to first token (TTFT), and where it went."""
+"""Each request's time to first token (TTFT), and where that time went."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from zcube.analysis.measurement import Measurement
-from zcube.traffic.workloads.serving.log import Served, ServingLog
-
-HEADER = (
-    "id,arrival_s,input_tokens,cached_tokens,output_tokens,prefill_gpu,decode_gpu,ttft_s,queue_s,compute_s,"
-    "unavoidable_network_s,avoidable_network_s,decode_wait_s,tpot_s,latency_s,met_slo,warm_up,failed,"
-    "first_transfer,transfers,case"
-)
+from zcube.traffic.workloads.base.analysis import WorkloadRun
+from zcube.traffic.workloads.serving.hardware import Slo
+from zcube.traffic.workloads.serving.record import Served, ServingRecord
 
 
-class Parts(NamedTuple):
-    """They add up to TTFT. The network's are what compute did not hide."""
+class TtftParts(NamedTuple):
+    """Seconds that add up to TTFT. The network's parts are those that compute did not hide."""
 
     queue: float  # for a prefill instance, and afterwards for a decode instance with room
     compute: float
@@ -22,9 +17,29 @@ class Parts(NamedTuple):
     avoidable_network: float
 
 
-def log_of(measurement: Measurement) -> ServingLog | None:
-    log = measurement.run.log
-    return log if isinstance(log, ServingLog) else None
+class RequestRow(NamedTuple):
+    """A row of requests.csv."""
+
+    id: int
+    arrival_s: float | None
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    prefill_gpu: str | None
+    decode_gpu: str | None
+    ttft_s: float | None
+    queue_s: float | None
+    compute_s: float | None
+    unavoidable_network_s: float | None
+    avoidable_network_s: float | None
+    decode_wait_s: float | None
+    tpot_s: float | None
+    latency_s: float | None
+    met_slo: int
+    warm_up: int
+    failed: int
+    first_transfer: int
+    transfers: int
 
 
 def ttft_s(request: Served) -> float | None:
@@ -42,51 +57,70 @@ def tpot_s(request: Served) -> float | None:
 
 
 def decode_wait_s(request: Served) -> float | None:
+    """How long the request waited for a decode instance with room, once it had been computed."""
     waited_s = _between(request.computed_s, request.reserved_s)
     return waited_s and max(0.0, waited_s)
 
 
-def met_slo(request: Served, log: ServingLog) -> bool:
+def met_slo(request: Served, slo: Slo) -> bool:
     if request.last_token_s is None:
         return False
-    return (ttft_s(request) or 0) <= log.slo.ttft_s and (tpot_s(request) or 0) <= log.slo.tpot_s
+    return (ttft_s(request) or 0) <= slo.ttft_s and (tpot_s(request) or 0) <= slo.tpot_s
 
 
-def ttft_parts(measurement: Measurement, log: ServingLog) -> dict[int, Parts]:
-    """By request, for those that got a first token."""
-    ideal_ends_s = {o.transfer.id: o.start_s + measurement.ideal_s[o.transfer.id] for o in measurement.run.outcomes}
+def ttft_parts(run: WorkloadRun[ServingRecord]) -> dict[int, TtftParts]:
+    """By request id, for the requests that got a first token."""
+    ideal_ends_s = {
+        outcome.transfer.id - run.named.id_offset: outcome.start_s + run.ideal_s[outcome.transfer.id]
+        for outcome in run.outcomes
+    }
     parts = {}
-    for request in log.requests:
+    for request in run.record.requests:
         if (total_s := ttft_s(request)) is not None:
             compute_s = _between(request.started_s, request.computed_s) or 0.0
             ready_s = max(request.computed_s or 0.0, request.reserved_s or 0.0)
             network_s = _between(ready_s, request.first_token_s) or 0.0
             ideal_s = max(ideal_ends_s[transfer] for transfer in request.transfers) - ready_s
-            queue_s, avoidable_s = (round(s, 9) + 0.0 for s in (total_s - compute_s - network_s, network_s - ideal_s))
-            parts[request.id] = Parts(queue_s, compute_s, ideal_s, avoidable_s)
+            queue_s, avoidable_s = _rounded(total_s - compute_s - network_s), _rounded(network_s - ideal_s)
+            parts[request.id] = TtftParts(queue_s, compute_s, ideal_s, avoidable_s)
     return parts
 
 
-def rows(measurement: Measurement) -> Iterator[Sequence[object]]:
-    log = log_of(measurement)
-    assert log
-    parts = ttft_parts(measurement, log)
-    for request in log.requests:
-        yield (
-            request.id,
-            request.arrived_s,
-            *request.prompt[1:],
-            *(None if gpu is None else f"g{gpu}" for gpu in (request.prefill_gpu, request.decode_gpu)),
-            ttft_s(request),
-            *parts.get(request.id, [None] * len(Parts._fields)),
-            decode_wait_s(request),
-            tpot_s(request),
-            latency_s(request),
-            *map(int, (met_slo(request, log), request.id < log.warm_up, request.failed)),
-            request.transfers.start,
-            len(request.transfers),
-            measurement.case,
+def request_rows(run: WorkloadRun[ServingRecord]) -> Iterator[RequestRow]:
+    record, by_request = run.record, ttft_parts(run)
+    for request in record.requests:
+        queue_s, compute_s, unavoidable_s, avoidable_s = by_request.get(request.id, (None, None, None, None))
+        yield RequestRow(
+            id=request.id,
+            arrival_s=request.arrived_s,
+            input_tokens=request.prompt.input_tokens,
+            cached_tokens=request.prompt.cached_tokens,
+            output_tokens=request.prompt.output_tokens,
+            prefill_gpu=_gpu_name(request.prefill_gpu),
+            decode_gpu=_gpu_name(request.decode_gpu),
+            ttft_s=ttft_s(request),
+            queue_s=queue_s,
+            compute_s=compute_s,
+            unavoidable_network_s=unavoidable_s,
+            avoidable_network_s=avoidable_s,
+            decode_wait_s=decode_wait_s(request),
+            tpot_s=tpot_s(request),
+            latency_s=latency_s(request),
+            met_slo=int(met_slo(request, record.slo)),
+            warm_up=int(request.id < record.warm_up),
+            failed=int(request.failed),
+            first_transfer=request.transfers.start + run.named.id_offset,
+            transfers=len(request.transfers),
         )
+
+
+def _gpu_name(gpu: int | None) -> str | None:
+    return None if gpu is None else f"g{gpu}"
+
+
+def _rounded(time_s: float) -> float:
+    """To a nanosecond, which hides rounding errors. Adding zero turns -0.0 into 0.0."""
+    return round(time_s, 9) + 0.0
 
 
 def _between(earlier_s: float | None, later_s: float | None) -> float | None:

@@ -11,31 +11,26 @@ from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
 
-from zcube.testbed.model.workload import Stream, Transfer, WorkloadNetwork
+from zcube.testbed.model.workload import Transfer, Workload, WorkloadNetwork
 from zcube.traffic.workloads.base.schedulers import Receivers, SchedulerName
 from zcube.traffic.workloads.serving.batch import Batch
 from zcube.traffic.workloads.serving.deployment import Deployment
 from zcube.traffic.workloads.serving.hardware import Slo
-from zcube.traffic.workloads.serving.log import Prompt, Served, ServingLog, Stall
+from zcube.traffic.workloads.serving.record import Prompt, Served, ServingRecord, Stall
 
 
 @dataclass
-class Service:
+class Service(Workload):
     deployment: Deployment
     prompts: list[Prompt]
     clients: int | None
     warm_up: int
     slo: Slo
-    queue_pairs: int
-    background: tuple[Stream, ...]
-    notes: tuple[str, ...]
+    seed: int
     scheduler: SchedulerName = "random"
-    seed: int = 0
-    first_id: int = 0
-    log: ServingLog | None = None
 
-    def workload(self, queue_pairs: int | None, scheduler: SchedulerName, seed: int) -> "Service":
-        return replace(self, queue_pairs=queue_pairs or self.queue_pairs, scheduler=scheduler, seed=seed)
+    def with_scheduler(self, scheduler: SchedulerName) -> "Service":
+        return replace(self, scheduler=scheduler)
 
     def begin(self, network: WorkloadNetwork) -> None:
         deployment = self.deployment
@@ -43,8 +38,12 @@ class Service:
         ids = itertools.pairwise(itertools.accumulate(counts, initial=0))
         requests = [Served(number, prompt, range(*next(ids))) for number, prompt in enumerate(self.prompts)]
         gpus = sum(map(len, deployment.prefill_units + deployment.decode_units))
-        self.log = ServingLog(requests, self.warm_up, self.clients, gpus, len(deployment.prefill_units), self.slo)
-        self._run = _Run(network, deployment, self.log, Receivers(deployment.decode_units, self.scheduler), self.seed)
+        self._record = ServingRecord(
+            requests, self.warm_up, self.clients, gpus, len(deployment.prefill_units), self.slo
+        )
+        self._run = _Run(
+            network, deployment, self._record, Receivers(deployment.decode_units, self.scheduler), self.seed
+        )
 
     def finished(self, network: WorkloadNetwork, transfer: Transfer) -> None:
         self._run.transfer_ended(transfer, failed=False)
@@ -52,9 +51,8 @@ class Service:
     def abandoned(self, network: WorkloadNetwork, transfer: Transfer) -> None:
         self._run.transfer_ended(transfer, failed=True)
 
-    def __getstate__(self) -> dict[str, object]:
-        """A run holds its engine, which stays in the process that it ran in."""
-        return {name: value for name, value in vars(self).items() if name != "_run"} | {"log": None}
+    def record(self) -> ServingRecord:
+        return self._record
 
 
 @dataclass(slots=True)
@@ -68,11 +66,11 @@ class _Progress:
 
 class _Run:
     def __init__(
-        self, network: WorkloadNetwork, deployment: Deployment, log: ServingLog, receivers: Receivers, seed: int
+        self, network: WorkloadNetwork, deployment: Deployment, record: ServingRecord, receivers: Receivers, seed: int
     ) -> None:
         self._network = network
         self._deployment = deployment
-        self._log = log
+        self._record = record
         self._receivers = receivers
         self._seed = seed
         self._queue: deque[Served] = deque()
@@ -82,12 +80,12 @@ class _Run:
         self._prefill_room = [deployment.prefill_room] * len(deployment.prefill_units)
         self._decode_room = [deployment.decode_room] * len(deployment.decode_units)
         self._batches = [Batch(network, deployment.decode, self._last_token) for _ in deployment.decode_units]
-        self._unasked = iter(log.requests)
-        for request in itertools.islice(self._unasked, log.clients):
-            network.call_at(0.0 if log.clients else request.prompt.arrival_s, partial(self._arrive, request))
+        self._unasked = iter(record.requests)
+        for request in itertools.islice(self._unasked, record.clients):
+            network.call_at(0.0 if record.clients else request.prompt.arrival_s, partial(self._arrive, request))
 
     def transfer_ended(self, transfer: Transfer, failed: bool) -> None:
-        requests = self._log.requests
+        requests = self._record.requests
         request = requests[bisect.bisect_right(requests, transfer.id, key=lambda served: served.transfers.start) - 1]
         request.failed |= failed
         self._progress[request].in_flight -= 1
@@ -197,7 +195,7 @@ class _Run:
             self._arrive(following)
 
     def _note_stall(self) -> None:
-        stalls, instances = self._log.stalls, len(self._idle) if self._queue else 0
+        stalls, instances = self._record.stalls, len(self._idle) if self._queue else 0
         stall = Stall(self._network.now_s, instances, bool(instances and self._unplaced))
         if not stalls or stall[1:] != stalls[-1][1:]:
             stalls.append(stall)

@@ -8,13 +8,14 @@ from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import Cluster, divisors, nearest
 from zcube.testbed.io.settings import Count, NotNegative
 from zcube.testbed.io.units import format_size
+from zcube.testbed.model.job import ONLY_CASE
 from zcube.traffic.models.presets import ModelSettings, load_model
-from zcube.traffic.workloads.base.settings import ONLY_CASE, WorkloadSettings, check_transfer_count
+from zcube.traffic.workloads.base.settings import Case, WorkloadSettings, check_transfer_count
 from zcube.traffic.workloads.common.pools import PoolSettings
 from zcube.traffic.workloads.serving.demand import Demand
 from zcube.traffic.workloads.serving.deployment import Deployment
 from zcube.traffic.workloads.serving.hardware import Decode, Prefill, Slo
-from zcube.traffic.workloads.serving.log import Prompt
+from zcube.traffic.workloads.serving.record import Prompt
 from zcube.traffic.workloads.serving.service import Service
 from zcube.traffic.workloads.serving.sharding import held_share, shards
 
@@ -33,7 +34,7 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
     def _any_spelling(cls, given: object) -> str:
         return str(given).lower().replace("_", "-")
 
-    def cases(self, cluster: Cluster, seed: int) -> dict[str, Service]:
+    def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
         deployment = self._deployment(cluster, seed)
         prompts, notes = self.prompts(seed, lambda tokens: deployment.compute_s(tokens) / len(deployment.prefill_units))
         _check_room(deployment, prompts)
@@ -47,9 +48,8 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
             )
         if self.clients and warm_up < 2 * self.clients:
             notes.append("The warm-up is under two requests a client, so their opening burst may still show in TTFT.")
-        streams = self.streams(cluster, seed)
-        service = Service(deployment, prompts, self.clients, warm_up, self.slo, self.queue_pairs, streams, tuple(notes))
-        return {ONLY_CASE: service}
+        service = Service(deployment, prompts, self.clients, warm_up, self.slo, seed)
+        return {ONLY_CASE: Case(service, tuple(notes), with_scheduler=service.with_scheduler)}
 
     def _deployment(self, cluster: Cluster, seed: int) -> Deployment:
         prefill_servers, decode_servers = self.pools(cluster, seed)

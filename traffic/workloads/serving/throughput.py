@@ -1,66 +1,95 @@
-"""Rates, and how the GPUs spent their time, from when prefill takes up the first request that counts to the last.
+"""Token rates, and how the GPUs spent their time.
 
-What comes after that is left out too: with no new requests the cluster only drains, for as long as its longest answer.
+They are measured from when prefill takes up the first request after the warm-up until it takes up the last.
+After that the cluster only drains, for as long as its longest answer, which would lower every rate.
 """
 
 import itertools
 import math
-from typing import Any
 
-from zcube.traffic.workloads.serving.log import ServingLog, Stall
+from zcube.testbed.io.result_model import ResultModel
+from zcube.traffic.workloads.serving.record import ServingRecord, Stall
 from zcube.traffic.workloads.serving.requests import met_slo
 
 
-def measured_span(log: ServingLog) -> tuple[float, float]:
-    """Where no token comes before the last request is taken up, it runs to the last token."""
-    begin_s, end_s = log.requests[log.warm_up].started_s or 0.0, log.requests[-1].started_s or 0.0
-    if end_s <= max(begin_s, min(request.first_token_s or math.inf for request in log.requests)):
-        end_s = max(request.last_token_s or request.computed_s or 0.0 for request in log.requests)
-    return begin_s, end_s
+class PrefillTime(ResultModel):
+    """Shares of the prefill instances' time."""
+
+    computing: float
+    held_by_network: float  # their memory was full of caches that were still being sent
+    held_by_decode: float  # their memory was full because decode had no room
+    idle: float
 
 
-def throughput(log: ServingLog) -> dict[str, Any]:
-    """Of a run that got to its end."""
-    begin_s, end_s = measured_span(log)
+class Throughput(ResultModel):
+    """All are None if the run did not get to its end. Goodput counts only the requests that met the SLO."""
+
+    measured_s: tuple[float, float] | None
+    tokens_per_s_per_gpu: float | None
+    input_tokens_per_s_per_gpu: float | None
+    requests_per_s: float | None
+    goodput_tokens_per_s_per_gpu: float | None
+    goodput_requests_per_s: float | None
+    prefill_time: PrefillTime | None
+    decode_memory_waiting: float | None  # the share of decode's memory in use that waited for a cache
+
+
+NO_THROUGHPUT = dict.fromkeys(Throughput.model_fields)
+
+
+def throughput(record: ServingRecord) -> Throughput:
+    """The run must have got to its end."""
+    begin_s, end_s = _measured_span(record)
     span_s = end_s - begin_s
 
     def inside_s(start_s: float | None, stop_s: float | None) -> float:
         return 0.0 if start_s is None or stop_s is None else max(0.0, min(stop_s, end_s) - max(start_s, begin_s))
 
-    tokens = good_tokens = inputs = begun = good = computing_s = waiting = holding = 0.0
-    for request in log.requests:
+    tokens = good_tokens = input_tokens = requests = good_requests = computing_s = waiting = holding = 0.0
+    for request in record.requests:
         first_s, last_s, prompt = request.first_token_s, request.last_token_s, request.prompt
         computing_s += inside_s(request.started_s, request.computed_s)
         if first_s is None or last_s is None:
             continue
-        counts = begin_s < first_s <= end_s
-        made = float(counts and prompt.output_tokens > 0)
+        began_inside, met = begin_s < first_s <= end_s, met_slo(request, record.slo)
+        made = 1.0 if began_inside and prompt.output_tokens else 0.0
         if last_s > first_s:
             made += (prompt.output_tokens - 1) * inside_s(first_s, last_s) / (last_s - first_s)
-        met = met_slo(request, log)
-        tokens, good_tokens = tokens + made, good_tokens + met * made
-        begun, good, inputs = begun + counts, good + (met and counts), inputs + counts * prompt.input_tokens
+        tokens += made
+        if met:
+            good_tokens += made
+        if began_inside:
+            requests += 1
+            input_tokens += prompt.input_tokens
+        if began_inside and met:
+            good_requests += 1
         waiting += prompt.input_tokens * inside_s(request.reserved_s, first_s)
         holding += prompt.input_tokens * inside_s(request.reserved_s, last_s)
+    by_network_s = by_decode_s = 0.0
+    for stall, following in itertools.pairwise([*record.stalls, Stall(math.inf, 0, False)]):
+        stalled_s = stall.instances * inside_s(stall.time_s, following.time_s)
+        if stall.decode_full:
+            by_decode_s += stalled_s
+        else:
+            by_network_s += stalled_s
+    shares = [time_s / (span_s * record.prefill_instances) for time_s in (computing_s, by_network_s, by_decode_s)]
+    return Throughput(
+        measured_s=(begin_s, end_s),
+        tokens_per_s_per_gpu=tokens / span_s / record.gpus,
+        input_tokens_per_s_per_gpu=input_tokens / span_s / record.gpus,
+        requests_per_s=requests / span_s,
+        goodput_tokens_per_s_per_gpu=good_tokens / span_s / record.gpus,
+        goodput_requests_per_s=good_requests / span_s,
+        prefill_time=PrefillTime(
+            computing=shares[0], held_by_network=shares[1], held_by_decode=shares[2], idle=max(0.0, 1 - sum(shares))
+        ),
+        decode_memory_waiting=waiting / holding if holding else None,
+    )
 
-    stalled_s = [0.0, 0.0]
-    for stall, following in itertools.pairwise([*log.stalls, Stall(math.inf, 0, False)]):
-        stalled_s[stall.decode_full] += stall.instances * inside_s(stall.time_s, following.time_s)
-    shares = [time_s / (span_s * log.prefill_instances) for time_s in (computing_s, *stalled_s)]
-    return {
-        "measured_s": [begin_s, end_s],
-        "tokens_per_s_per_gpu": tokens / span_s / log.gpus,
-        "input_tokens_per_s_per_gpu": inputs / span_s / log.gpus,
-        "requests_per_s": begun / span_s,
-        "goodput_tokens_per_s_per_gpu": good_tokens / span_s / log.gpus,
-        "goodput_requests_per_s": good / span_s,
-        "prefill_time": dict(zip(PREFILL_STATES, [*shares, max(0.0, 1 - sum(shares))], strict=True)),
-        "decode_memory_waiting": waiting / holding if holding else None,
-    }
 
-
-PREFILL_STATES = ("computing", "held_by_network", "held_by_decode", "idle")
-RATES = (
-    *("measured_s", "tokens_per_s_per_gpu", "input_tokens_per_s_per_gpu", "requests_per_s"),
-    *("goodput_tokens_per_s_per_gpu", "goodput_requests_per_s", "prefill_time", "decode_memory_waiting"),
-)
+def _measured_span(record: ServingRecord) -> tuple[float, float]:
+    """If no token comes before the last request is taken up, the span runs on to the last token."""
+    begin_s, end_s = record.measured[0].started_s or 0.0, record.requests[-1].started_s or 0.0
+    if end_s <= max(begin_s, min(request.first_token_s or math.inf for request in record.requests)):
+        end_s = max(request.last_token_s or request.computed_s or 0.0 for request in record.requests)
+    return begin_s, end_s

@@ -1,17 +1,20 @@
-"""Measures how fast this machine forwards frames. `measure` runs inside a sandbox."""
+"""Measures how fast this machine forwards frames. `calibrate` runs inside a sandbox."""
 
 import time
+from collections.abc import Callable
 
+from zcube.controllers.policies.policy import Policy
 from zcube.controllers.policies.registry import make_policy
 from zcube.engines.emulated.capacity import Capacity
 from zcube.engines.emulated.carrier import EmulatorCarrier
-from zcube.engines.emulated.switches import LABS
+from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.links import PAYLOAD_BYTES, LinkModel
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.fabrics import build_fabric
-from zcube.testbed.model.playback import Job, Playback
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.scale import Scale
-from zcube.testbed.model.workload import Transfer
+from zcube.testbed.model.workload import NamedWorkload, Transfer
 from zcube.traffic.sockets.queue_pairs import Pool
 from zcube.traffic.sockets.sender import SocketCarrier
 from zcube.traffic.workloads.common.schedule import Schedule
@@ -21,18 +24,18 @@ _TRIAL_S = 0.25
 _TRIALS = 5
 
 
-def measure(caller: Caller, engine: str) -> Capacity:
+def calibrate(caller: Caller, build: Callable[[Policy, LinkModel], Emulator]) -> Capacity:
     """Links run at their full real rate, so the machine is the only limit."""
     policy = make_policy(build_fabric(_SPEC))
     fabric = policy.fabric
-    emulator = LABS[engine](policy, LinkModel(rate_scale=1))
+    emulator = build(policy, LinkModel(rate_scale=1))
     pool = Pool(emulator)
 
     def frames_per_s(pairs: list[tuple[int, int]]) -> float:
         frames, rates = 20, []
         for _ in range(2 + _TRIALS):  # the first two find the length of a trial
             starts = [(0.0, Transfer(index, *pair, frames * PAYLOAD_BYTES)) for index, pair in enumerate(pairs)]
-            job = Job(policy, Schedule(tuple(starts), queue_pairs=1), seed=0, nvlink_bps=1)
+            job = Job(policy, (NamedWorkload(Schedule(tuple(starts)), queue_pairs=1),), seed=0, nvlink_bps=1)
             sockets = SocketCarrier(pool, Scale(1, 1), emulator.daemons.check, patience_s=30, skip_idle=False)
             began = time.monotonic()
             Playback(job, EmulatorCarrier(emulator, policy, sockets, stretch=1)).run()

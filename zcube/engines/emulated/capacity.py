@@ -9,9 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from zcube.testbed.emulation.sandbox import Sandbox
-
-_METHOD = 1  # raise this when the measurement or the emulator changes, so that old figures are not used
+_METHOD = 1  # raise this when the measurement or the emulator changes, so that old results are not used
 _KEPT_FOR_S = 30 * 86_400
 
 
@@ -34,15 +32,11 @@ def cached_capacity(engine: str) -> Capacity | None:
     return None
 
 
-def measure_capacity(engine: str) -> Capacity:
-    from zcube.engines.emulated.calibration import measure  # it loads Mininet, which only Linux can
-
-    capacity = Sandbox().run(measure, engine)
+def store_capacity(engine: str, capacity: Capacity) -> None:
     file = _cache_file(engine)
     with suppress(OSError):  # without a cache, the next run measures again
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(asdict(capacity)))
-    return capacity
 
 
 def _cache_file(engine: str) -> Path:

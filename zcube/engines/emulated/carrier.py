@@ -1,4 +1,4 @@
-"""Carries transfers over an emulator whose cables change under them."""
+"""Carries transfers over an emulated fabric whose cables fail, recover and change their rates."""
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""Checks that this machine can run an emulator, by running one."""
+"""Checks that this machine can emulate a fabric, by emulating a small one."""
 
 import importlib.util
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from zcube.controllers.policies.registry import make_policy
-from zcube.engines.emulated.capacity import measure_capacity
+from zcube.engines.emulated.engine import EmulatedEngine
 from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.sandbox import Caller, Sandbox
@@ -25,7 +25,7 @@ class Check(NamedTuple):
     detail: str
 
 
-def examine(engine: str) -> Iterator[Check]:
+def examine(engine: EmulatedEngine) -> Iterator[Check]:
     def attempt(name: str, check: Callable[[], str | None]) -> Check:
         try:
             return Check(name, "ok", check() or "")
@@ -34,14 +34,14 @@ def examine(engine: str) -> Iterator[Check]:
 
     basics = [
         attempt("root", machine.check_privileges),
-        attempt("programs", lambda: machine.check_programs(engine)),
+        attempt("programs", lambda: machine.check_programs(engine.programs)),
         attempt("libraries", _libraries),
         attempt("iperf3", machine.check_iperf),
     ]
     yield from basics
     working = all(check.status == "ok" for check in basics)
     for name, check in (("namespaces", _namespaces), ("shaped link", _shaped_link), ("capacity", _capacity)):
-        result = attempt(name, partial(check, engine)) if working else Check(name, "skipped", "mend the above first")
+        result = attempt(name, partial(check, engine)) if working else Check(name, "skipped", "fix the above first")
         working = result.status == "ok"
         yield result
 
@@ -51,7 +51,7 @@ def _libraries() -> None:
         raise MachineError(f"Python cannot import {', '.join(missing)}; run scripts/setup")
 
 
-def _namespaces(engine: str) -> str:
+def _namespaces(engine: EmulatedEngine) -> str:
     Sandbox().run(_do_nothing)
     return "network, mount and PID"
 
@@ -60,7 +60,7 @@ def _do_nothing(caller: Caller) -> None:
     pass
 
 
-def _shaped_link(engine: str) -> str:
+def _shaped_link(engine: EmulatedEngine) -> str:
     datapath, measured_bps = Sandbox().run(_measure_link, engine)
     result = f"iperf3 measured {format_rate(measured_bps, 3)} over {format_rate(_LINK_BPS)} links ({datapath} datapath)"
     if abs(measured_bps / _LINK_BPS - 1) > _TOLERANCE:
@@ -68,17 +68,16 @@ def _shaped_link(engine: str) -> str:
     return result
 
 
-def _measure_link(caller: Caller, engine: str) -> tuple[str, float]:
-    from zcube.engines.emulated.switches import LABS  # these load Mininet, which may be what is missing
-    from zcube.traffic.sockets import iperf
+def _measure_link(caller: Caller, engine: EmulatedEngine) -> tuple[str, float]:
+    from zcube.traffic.sockets import iperf  # it loads Mininet, which may be what is missing
 
     policy = make_policy(build_fabric("zcube,gpus=4,per_switch=2,gpus_per_server=1"))
-    emulator = LABS[engine](policy, LinkModel(policy.fabric.ports[0].rate_bps / _LINK_BPS))
+    emulator = engine.build(policy, LinkModel(policy.fabric.ports[0].rate_bps / _LINK_BPS))
     return emulator.datapath, iperf.measure(emulator, policy.candidates(0, 3)[0], duration_s=3)
 
 
-def _capacity(engine: str) -> str:
-    capacity = measure_capacity(engine)
+def _capacity(engine: EmulatedEngine) -> str:
+    capacity = engine.measure_capacity()
     return (
         f"{capacity.total_hops_per_s:,.0f} frame hops a second in all, {capacity.lone_frames_per_s:,.0f} frames "
         "a second for one queue pair; kept for choosing scales"

@@ -1,136 +1,139 @@
-"""Runs a scenario's cases on a packet engine: checks the machine, picks the scale, retries a degraded run."""
+"""The base of the engines that send real packets. They differ only in their switches."""
 
-from dataclasses import asdict, replace
+import copy
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
 
-from zcube.analysis.measurement import Measurement
-from zcube.engines.emulated.capacity import cached_capacity, measure_capacity
-from zcube.engines.emulated.playing import Setup, emulate
+from zcube.controllers.policies.policy import Policy
+from zcube.engines.emulated.capacity import Capacity, cached_capacity, store_capacity
 from zcube.engines.emulated.scaling import check_slowdowns, choose_scale, connections_needed, most_at_once
-from zcube.progress import Progress
+from zcube.engines.engine import Engine, Forecast
 from zcube.results.run import Run
-from zcube.runner.folder import ResultsFolder
-from zcube.scenarios.jobs import Jobs
-from zcube.scenarios.schema import Scenario
+from zcube.results.summary import Abilities
 from zcube.testbed.emulation import machine
-from zcube.testbed.emulation.sandbox import Interrupted, Sandbox
+from zcube.testbed.emulation.addresses import MAX_LANES
+from zcube.testbed.emulation.features import check_transport
+from zcube.testbed.emulation.links import LinkModel
+from zcube.testbed.emulation.sandbox import Sandbox
 from zcube.testbed.errors import InputError, MachineError
 from zcube.testbed.fluid.simulation import Prediction, simulate
-from zcube.testbed.io.units import format_duration, format_rate
-from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.playback import Job
+from zcube.testbed.io.units import format_rate
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.observer import Note, Observation, Observer
+from zcube.testbed.model.router import Router
 from zcube.testbed.model.scale import Scale
-from zcube.traffic.workloads.base.settings import ONLY_CASE
+from zcube.testbed.model.transport import Transport
+
+if TYPE_CHECKING:
+    from zcube.testbed.emulation.emulator import Emulator
 
 RETRY_SLOWER_BY = 2
+
 _LONGEST_CASE_S = 86_400
 _BUILD_S, _BUILD_S_PER_NODE = 1.5, 0.03  # for the forecast only
 
 
-class Emulator:
-    """Making one checks everything that can be checked, and builds no fabric but the calibration's."""
+class EmulatedEngine(Engine):
+    method = "Payload rides TCP, tuned to act like RDMA queue pairs; it is not RoCE."
+    abilities = Abilities(real_packets=True, queues=True, pfc=True, congestion_control=True, needs_root=True)
+    programs: ClassVar[Mapping[str, str]] = machine.HOST_PROGRAMS  # those that it runs, with their Debian packages
 
-    def __init__(self, scenario: Scenario, jobs: Jobs, progress: Progress) -> None:
-        self._scenario = scenario
-        self._jobs = jobs
-        self._progress = progress
-        self._datapath = ""
-        every = {(case, label): job for case in jobs for label, job in jobs[case].items()}
-        self._predictions = {key: simulate(job) for key, job in every.items()}
-        self._connections = {key: connections_needed(self._predictions[key].outcomes) for key in every}
-        for key, job in every.items():
-            check_slowdowns(job)
-            machine.check_room(
-                job.router.fabric, self._connections[key].total(), most_at_once(self._predictions[key].outcomes)
+    @abstractmethod
+    def build(self, policy: Policy, model: LinkModel) -> "Emulator":
+        """Bring up a working fabric. It is called inside a sandbox."""
+
+    def run(self, job: Job, observer: Observer) -> None:
+        self.prepare([job], observer).run(job, observer)
+
+    def check(self, job: Job) -> None:
+        self.check_machine(job.router, job.transport)
+
+    def check_machine(self, router: Router, transport: Transport) -> None:
+        """Check all that can be known before the traffic is."""
+        if router.lanes > MAX_LANES:
+            raise MachineError(
+                f"an emulated fabric's addresses tell at most {MAX_LANES} uplinks or paths apart; use --engine fluid"
             )
-            if job.workload.background:
+        machine.check_privileges()
+        machine.check_programs(self.programs)
+        machine.check_room(router.fabric, connections=0)
+        check_transport(transport)
+
+    def prepare(self, jobs: Sequence[Job], observer: Observer) -> "ScaledEngine":
+        """Play each job on the fluid model, and from that choose one scale for them all."""
+        predictions = {job.label: simulate(job) for job in jobs}
+        for job in jobs:
+            outcomes = predictions[job.label].outcomes
+            check_slowdowns(job)
+            machine.check_room(job.fabric, connections_needed(outcomes).total(), most_at_once(outcomes))
+            if job.streams:
                 machine.check_iperf()
+        forced, capacity = jobs[0].scale, None
+        if not forced.rate and not (capacity := cached_capacity(self.name)):
+            observer.observe(Note("Measuring what this machine can carry; this is done once."))
+            capacity = self.measure_capacity()
+        scale = choose_scale([(job, predictions[job.label]) for job in jobs], forced, capacity)
+        scaled = ScaledEngine(self, scale, predictions, jobs[0].fabric.nic_bps, may_retry=not forced.rate)
+        if (expected_s := sum(scaled.forecast(job).wall_s for job in jobs)) > _LONGEST_CASE_S:
+            raise InputError(
+                f"emulating this would take {expected_s / 86_400:.3g} days; "
+                "use --engine fluid, fewer transfers, or a lower scale.stretch"
+            )
+        return scaled
 
-        capacity = None
-        if not scenario.scale.rate and not (capacity := cached_capacity(scenario.engine)):
-            progress.note("Measuring what this machine can carry; this is done once.")
-            capacity = measure_capacity(scenario.engine)
-        self._scales = {}
-        for case, by_label in jobs.items():
-            forecasts = [(job, self._predictions[case, label]) for label, job in by_label.items()]
-            self._scales[case] = choose_scale(forecasts, scenario.scale, capacity)
-            if (expected_s := self._expected_s(case, self._scales[case])) > _LONGEST_CASE_S:
-                raise InputError(
-                    f"emulating this would take {expected_s / 86_400:.3g} days; "
-                    "use --engine fluid, fewer transfers, or a lower scale.stretch"
-                )
+    def measure_capacity(self) -> Capacity:
+        """Measure how fast this machine forwards frames, and keep the answer for later runs."""
+        from zcube.engines.emulated.calibration import calibrate  # it loads Mininet, which only Linux can
 
-    def run(self, results: ResultsFolder) -> None:
-        total_s = sum(self._expected_s(case, scale) for case, scale in self._scales.items())
-        self._progress.note(f"This should take about {format_duration(total_s)}.")
-        for case, scale in self._scales.items():
-            degraded = self._run_case(case, scale, results, may_retry=not self._scenario.scale.rate)
-            if degraded and degraded.verdict:
-                reasons = [fault.reason for fault in degraded.verdict.faults]
-                results.retries[case] = {"fabric": degraded.label, "scale": asdict(scale), "reasons": reasons}
-                slower = scale.slower(RETRY_SLOWER_BY)
-                self._progress.note(
-                    f"{degraded.label} was degraded: {'; '.join(reasons)}. Retrying every fabric once, "
-                    f"{RETRY_SLOWER_BY} times slower (about {format_duration(self._expected_s(case, slower))})."
-                )
-                self._run_case(case, slower, results, may_retry=False)
+        capacity = Sandbox().run(calibrate, self.build)
+        store_capacity(self.name, capacity)
+        return capacity
 
-    def _run_case(self, case: str, scale: Scale, results: ResultsFolder, may_retry: bool) -> Measurement | None:
-        """Stops early, with the degraded run, if it may be retried."""
-        self._progress.note(
-            f"{'' if case == ONLY_CASE else f'Case {case}: '}NICs run at "
-            f"{format_rate(self._scenario.cluster.nic / scale.rate, 3)} (1/{scale.rate:,.0f} of their rate), "
+
+class ScaledEngine(Engine):
+    """An emulated engine that has been prepared for one case."""
+
+    def __init__(
+        self, engine: EmulatedEngine, scale: Scale, predictions: dict[str, Prediction], nic_bps: float, may_retry: bool
+    ) -> None:
+        super().__init__(engine.name)
+        self.description, self.method, self.abilities = engine.description, engine.method, engine.abilities
+        self._build = engine.build
+        self._scale = scale
+        self._predictions = predictions  # by the fabric's label
+        self._nic_bps = nic_bps
+        self._may_retry = may_retry
+
+    def run(self, job: Job, observer: Observer) -> None:
+        from zcube.engines.emulated.playing import Setup, emulate  # it loads Mininet, which only Linux can
+
+        prediction = self._predictions[job.label]
+        wall_s = prediction.busy_s * self._scale.stretch
+        setup = Setup(self._build, self._scale, connections_needed(prediction.outcomes), wall_s)
+        Sandbox(partial(_pass_on, observer)).run(emulate, job, setup)
+
+    def describe_setup(self) -> str:
+        scale = self._scale
+        return (
+            f"NICs run at {format_rate(self._nic_bps / scale.rate, 3)} (1/{scale.rate:,.0f} of their rate), "
             f"and time is stretched by a factor of {scale.stretch:,.4g}."
         )
-        for label, job in self._jobs[case].items():
-            measurement = self._run_one(case, label, job, scale, results)
-            if may_retry and measurement.verdict and any(fault.slower_helps for fault in measurement.verdict.faults):
-                return measurement
-        return None
 
-    def _run_one(self, case: str, label: str, job: Job, scale: Scale, results: ResultsFolder) -> Measurement:
-        prediction = self._predictions[case, label]
-        scenario = self._scenario
-        wall_s = prediction.busy_s * scale.stretch
-        setup = Setup(scenario.engine, scale, scenario.buffer, self._connections[case, label], wall_s)
-        self._progress.begin(label, len(prediction.outcomes))
-        stopped: BaseException | None = None
-        try:
-            run = Sandbox(self._progress.advance).run(emulate, job, setup)
-            if run.failure and not run.deadlocked:
-                stopped = MachineError(f"{label}: {run.failure}")
-            elif not run.failure:
-                self._progress.advance(len(run.outcomes))
-        except KeyboardInterrupt as interruption:
-            stopped, partial = (interruption, interruption.partial if isinstance(interruption, Interrupted) else None)
-            run = partial if isinstance(partial, Run) else Run([], failure="interrupted")
-        except MachineError as error:
-            stopped, run = MachineError(f"{label}: {error}"), Run([], failure=str(error))
-            stopped.__cause__ = error
-        finally:
-            self._progress.end()
+    def forecast(self, job: Job) -> Forecast:
+        prediction = self._predictions[job.label]
+        build_s = _BUILD_S + _BUILD_S_PER_NODE * len(job.fabric.names)
+        return Forecast(build_s + prediction.busy_s * self._scale.stretch, prediction.outcomes)
 
-        measurement = Measurement(label, case, job, _with_unstarted(run, prediction) if run.failure else run)
-        # A run that never began is worth recording beside others, but not worth replacing a result for.
-        if (run.outcomes or not results.empty) and not (stopped and results.has(label, case)):
-            results.add(measurement)
-        if stopped:
-            raise stopped
-        if run.emulation and run.emulation.datapath != self._datapath:
-            self._datapath = run.emulation.datapath
-            self._progress.note(f"Frames are forwarded by the {self._datapath} datapath.")
-        return measurement
-
-    def _expected_s(self, case: str, scale: Scale) -> float:
-        return sum(
-            _BUILD_S
-            + _BUILD_S_PER_NODE * len(job.router.fabric.names)
-            + self._predictions[case, label].busy_s * scale.stretch
-            for label, job in self._jobs[case].items()
-        )
+    def second_attempt(self, run: Run) -> "ScaledEngine | None":
+        if not self._may_retry or not any(fault.slower_helps for fault in run.faults or ()):
+            return None
+        slower = copy.copy(self)
+        slower._scale, slower._may_retry = self._scale.slower(RETRY_SLOWER_BY), False
+        return slower
 
 
-def _with_unstarted(run: Run, prediction: Prediction) -> Run:
-    """Add the transfers that a run was cut off before, so that they are counted as unfinished."""
-    started = {outcome.transfer.id for outcome in run.outcomes}
-    rest = [Outcome(o.transfer, o.start_s, o.over_fabric) for o in prediction.outcomes if o.transfer.id not in started]
-    return replace(run, outcomes=run.outcomes + rest)
+def _pass_on(observer: Observer, observations: list[Observation]) -> None:
+    for observation in observations:
+        observer.observe(observation)

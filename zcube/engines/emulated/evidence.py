@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from zcube.engines.emulated.verdict import FEWEST_FRAMES, Evidence
+from zcube.engines.emulated.verdict import FEWEST_FRAMES
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.links import FRAME_BYTES, PAYLOAD_BYTES
 from zcube.testbed.emulation.pfc.log import PauseLog
 from zcube.testbed.emulation.queues import Counters
 from zcube.testbed.emulation.sampler import Samples
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.measurements import Evidence
 from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.playback import Job
 from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.sender import SocketCarrier
 
@@ -28,13 +29,13 @@ def gather_evidence(
     samples: Samples,
     at_rest: tuple[Counters, Counters],
     timeouts: int,
-    log: PauseLog | None,
+    log: PauseLog,
+    slowing_error_s: float,
 ) -> Evidence:
     """`at_rest` holds the counters from before and after all traffic."""
     sent = [outcome for outcome in outcomes if outcome.legs]
     durations_s = [outcome.completion_s * scale.stretch for outcome in sent if outcome.completion_s]
     mean_s = float(np.mean(durations_s)) if durations_s else 0.0
-    log = log or PauseLog()
     drain_ratio, starved_share = _queue_evidence(emulator, job, carrier, samples, log)
     saturated_share, stolen_share = _cpu_evidence(samples)
     before, after = at_rest
@@ -59,6 +60,7 @@ def gather_evidence(
         pause_actions=log.actions,
         late_pause_actions=log.late_actions,
         worst_pause_lateness_s=log.worst_lateness_s,
+        slowing_error_s=slowing_error_s,
     )
 
 
@@ -85,7 +87,7 @@ def _queue_evidence(
         between_queues = _unaccounted(emulator, samples.counters) - _unaccounted(emulator, samples.counters[0])
         starved = np.where(between_queues - carrier.stray_frames > _WINDOW_FRAMES * active, active, starved)
     for pause in log.pauses:
-        first, last = np.searchsorted(times_s, (pause.start_s, pause.end_s))
+        first, last = np.searchsorted(samples.clock_s, (pause.start_s, pause.end_s))
         in_use[max(0, first - 1) : last, pause.port] = False
 
     standing = queued >= 2 * FRAME_BYTES  # one frame may be mere coincidence
@@ -111,7 +113,7 @@ def _possible_bytes(
 
 
 def _unaccounted(emulator: Emulator, counters: Counters) -> NDArray[np.int64]:
-    """Frames sent to switches that none of them has sent on, dropped in a queue, or is still holding."""
+    """The frames sent to switches that none of them has sent on, dropped in a queue, or is still holding."""
     tiers = np.array([emulator.fabric.tier(port) for port in range(len(emulator.fabric.ports))])
     arrived = counters["frames"][..., tiers != "last-hop"].sum(axis=-1)
     handled = counters["frames"] + counters["drops"] + counters["queued_frames"]

@@ -1,9 +1,10 @@
-"""The `ovs` and `linux` engines, which differ only in their switches. `emulate` runs inside a sandbox."""
+"""Plays one job with real packets. `emulate` runs inside a sandbox, and reports to the process outside."""
 
 import gc
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,17 +12,21 @@ from zcube.controllers.compiler import rules_without
 from zcube.controllers.policies.policy import Policy
 from zcube.engines.emulated.carrier import EmulatorCarrier
 from zcube.engines.emulated.evidence import gather_evidence
-from zcube.engines.emulated.switches import LABS
-from zcube.results.run import Emulation, Run
+from zcube.engines.emulated.verdict import find_faults
 from zcube.testbed.emulation import machine
-from zcube.testbed.emulation.links import HEADER_BYTES, LinkModel
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.forked import Forked
+from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES, HEADER_BYTES, LinkModel
 from zcube.testbed.emulation.pfc.agent import start_agent
-from zcube.testbed.emulation.pfc.log import Pause
-from zcube.testbed.emulation.queues import COUNTERS, QueueReader
-from zcube.testbed.emulation.sampler import start_sampler
+from zcube.testbed.emulation.pfc.log import PauseLog
+from zcube.testbed.emulation.queues import QueueReader
+from zcube.testbed.emulation.sampler import Samples, start_sampler
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import MachineError
-from zcube.testbed.model.playback import Job, Playback
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters
+from zcube.testbed.model.observer import Observation, Observer, PortPaused, QueuesSampled
+from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.iperf import Background
@@ -35,97 +40,142 @@ _SHORTEST_PATIENCE_S = 15.0
 
 @dataclass(frozen=True)
 class Setup:
-    engine: str
+    build: Callable[[Policy, LinkModel], Emulator]
     scale: Scale
-    buffer_bytes: int
     connections: Counter[Route]  # to make beforehand
     expected_wall_s: float
 
 
-def emulate(caller: Caller, job: Job, setup: Setup) -> Run:
-    """Reports the number of finished transfers as it goes. A failure once traffic flows still returns a run."""
-    assert isinstance(job.router, Policy)
-    fabric, scale = job.router.fabric, setup.scale
-    model = LinkModel(scale.rate, setup.buffer_bytes, job.transport)
-    emulator = LABS[setup.engine](job.router, model)
-    machine.allow_descriptors(1 << 20)
-    agent = None
-    if job.transport.pfc:
-        rules = {
-            down: rules_without(fabric, emulator.forwarding, down) for down in {change.down for change in job.changes}
-        }
-        slowed_bps = [rate_bps for change in job.changes for rate_bps in change.slowed_bps.values()]
-        agent = start_agent(emulator, [rules[change.down] for change in job.changes], slowed_bps)
-    pool = Pool(emulator)
-    pool.prepare(setup.connections)
-    reader = QueueReader(emulator)
-    at_rest = reader.read()
-    streams = [(route, stream.rate_bps / scale.rate) for stream, route in job.background()]
-    background = Background(emulator, streams)
-    timeouts_before = emulator.tcp_timeouts()
-    gc.freeze()  # a full collection of all that was built would hold up the senders
+class _ControlLoopEnded(MachineError):
+    """PFC's control loop has found a deadlock, or has died. Stopping it tells which."""
 
-    def watch() -> None:
-        emulator.daemons.check()
-        if caller.wants_to_stop():
+
+class _Outbox(Observer):
+    """Collects observations, and sends them out of the sandbox in batches so as not to delay the senders."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._waiting: list[Observation] = []
+
+    def observe(self, observation: Observation) -> None:
+        self._waiting.append(observation)
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._caller.report(self._waiting)
+            self._waiting = []
+
+
+def emulate(caller: Caller, job: Job, setup: Setup) -> None:
+    """If the run fails once traffic is flowing, what was measured is still reported before the error is raised."""
+    outbox = _Outbox(caller)
+    try:
+        _EmulatedRun(caller, job, setup, outbox).play()
+    finally:
+        outbox.flush()
+
+
+class _EmulatedRun:
+    """Making one builds the fabric, and starts all that runs beside the senders."""
+
+    def __init__(self, caller: Caller, job: Job, setup: Setup, outbox: _Outbox) -> None:
+        assert isinstance(job.router, Policy)
+        self._caller, self._job, self._scale, self._outbox = caller, job, setup.scale, outbox
+        model = LinkModel(setup.scale.rate, job.buffer_bytes or DEFAULT_BUFFER_BYTES, job.transport)
+        self._emulator = emulator = setup.build(job.router, model)
+        machine.allow_descriptors(1 << 20)
+        self._agent = _start_pfc(emulator, job) if job.transport.pfc else None
+        pool = Pool(emulator)
+        pool.prepare(setup.connections)
+        self._reader = QueueReader(emulator)
+        self._counters_before = self._reader.read()
+        streams = [(route, stream.rate_bps / setup.scale.rate) for stream, route in job.routed_streams()]
+        self._background = Background(emulator, streams)
+        self._timeouts_before = emulator.tcp_timeouts()
+        gc.freeze()  # a full collection of all that was built would delay the senders
+        interval_s = max(_SHORTEST_SAMPLE_INTERVAL_S, setup.expected_wall_s / _SAMPLES_WANTED)
+        self._sampler = start_sampler(self._reader, interval_s)
+        patience_s = _SHORTEST_PATIENCE_S + 3 * model.timeout_s(job.fabric)
+        self._sockets = SocketCarrier(pool, setup.scale, self._watch, patience_s, skip_idle=not streams)
+        self._carrier = EmulatorCarrier(emulator, job.router, self._sockets, setup.scale.stretch)
+        self._playback = Playback(job, self._carrier, outbox)
+
+    def play(self) -> None:
+        began, failure = time.monotonic(), None
+        try:
+            self._playback.run()
+            self._carrier.finish()
+            self._emulator.daemons.check()
+        except _ControlLoopEnded:
+            pass
+        except MachineError as error:
+            failure = error
+        wall_s = time.monotonic() - began
+        samples = self._sampler.stop()
+        self._background.stop()
+        log = self._agent.stop() if self._agent else None
+        self._collect_updates()
+        self._report_totals(samples, log, wall_s)
+        self._emulator.stop()
+        if failure and not (log and log.deadlock):  # a deadlock is a result, and explains why nothing arrived
+            raise failure
+
+    def _watch(self) -> None:
+        """Called a few times a second while traffic flows."""
+        self._collect_updates()
+        self._outbox.flush()
+        self._emulator.daemons.check()
+        if self._caller.wants_to_stop():
             raise MachineError("interrupted")
-        if agent and agent.has_ended():
-            raise MachineError("the PFC control loop died")
-        caller.report(playback.ended)
+        if self._agent and self._agent.has_ended():
+            raise _ControlLoopEnded
 
-    sampler = start_sampler(reader, max(_SHORTEST_SAMPLE_INTERVAL_S, setup.expected_wall_s / _SAMPLES_WANTED))
-    patience_s = _SHORTEST_PATIENCE_S + 3 * model.timeout_s(fabric)
-    sockets = SocketCarrier(pool, scale, watch, patience_s, skip_idle=not streams)
-    carrier = EmulatorCarrier(emulator, job.router, sockets, scale.stretch)
-    playback = Playback(job, carrier)
-    began, failure = time.monotonic(), None
-    try:
-        playback.run()
-        carrier.finish()
-        emulator.daemons.check()
-    except MachineError as error:
-        failure = str(error)
-    wall_s = time.monotonic() - began
-    try:
-        samples = sampler.stop()
-        background.stop()
-        log = agent.stop() if agent else None
-    except MachineError as error:
-        failure = failure if failure == "interrupted" else str(error)
-        return Run(playback.outcomes, None, failure, playback.hit, job.workload.log)
-    if log:
-        log.pauses = _in_real_time(log.pauses, sockets.clock)
-        if log.deadlock:
-            ring = [fabric.names[fabric.ports[port].node] for port in (*log.deadlock, log.deadlock[0])]
-            failure = f"PFC deadlock: {' → '.join(ring)}"
-    time.sleep(0.05)  # for frames on their way from one queue to the next
+    def _collect_updates(self) -> None:
+        pauses = self._agent.take_updates() if self._agent else []
+        for observation in _in_real_time([*self._sampler.take_updates(), *pauses], self._sockets.clock):
+            self._outbox.observe(observation)
 
-    timeouts = emulator.tcp_timeouts() - timeouts_before
-    evidence = gather_evidence(
-        emulator, job, scale, playback.outcomes, sockets, samples, (at_rest, reader.read()), timeouts, log
-    )
-    emulator.stop()
-    counted = {name: samples.counters[-1][name] - samples.counters[0][name] for name in COUNTERS.names or ()}
-    emulation = Emulation(
-        scale=scale,
-        datapath=emulator.datapath,
-        wall_s=wall_s,
-        payload_bytes=counted["bytes"] - HEADER_BYTES * counted["frames"],
-        frames=counted["frames"],
-        drops=counted["drops"],
-        marks=counted["marks"],
-        sample_times_s=sockets.clock.real_s(samples.clock_s).clip(min=0),
-        queued_bytes=samples.counters["queued_bytes"].copy(),
-        evidence=replace(evidence, slowing_error_s=carrier.slowing_error_s),
-        recoveries_s=carrier.recoveries_s,
-        pause_log=log,
-    )
-    return Run(playback.outcomes, emulation, failure, playback.hit, job.workload.log)
+    def _report_totals(self, samples: Samples, log: PauseLog | None, wall_s: float) -> None:
+        emulator = self._emulator
+        time.sleep(0.05)  # for frames on their way from one queue to the next
+        evidence = gather_evidence(
+            emulator,
+            self._job,
+            self._scale,
+            self._playback.outcomes,
+            self._sockets,
+            samples,
+            at_rest=(self._counters_before, self._reader.read()),
+            timeouts=emulator.tcp_timeouts() - self._timeouts_before,
+            log=log or PauseLog(),
+            slowing_error_s=self._carrier.slowing_error_s,
+        )
+        first, last = samples.counters[0], samples.counters[-1]
+        sent_bytes, frames, drops, marks = (last[name] - first[name] for name in ("bytes", "frames", "drops", "marks"))
+        self._outbox.observe(PortCounters(sent_bytes - HEADER_BYTES * frames, frames, drops, marks))
+        if log:
+            self._outbox.observe(PfcTotals(log.peak_held_bytes, log.deadlock, log.captured))
+        faults = find_faults(evidence, self._scale)
+        recoveries_s = self._carrier.recoveries_s
+        self._outbox.observe(Emulation(self._scale, emulator.datapath, wall_s, recoveries_s, evidence, faults))
 
 
-def _in_real_time(pauses: list[Pause], clock: Clock) -> list[Pause]:
-    times_s = clock.real_s(np.array([(pause.start_s, pause.end_s, pause.filling_s) for pause in pauses])).clip(min=0)
-    return [
-        pause._replace(start_s=start_s, end_s=end_s, filling_s=filling_s)
-        for pause, (start_s, end_s, filling_s) in zip(pauses, times_s.tolist(), strict=True)
+def _start_pfc(emulator: Emulator, job: Job) -> Forked[PortPaused | Pause, PauseLog]:
+    states = {change.down for change in job.changes}
+    rules = {down: rules_without(job.fabric, emulator.forwarding, down) for down in states}
+    slowed_bps = [rate_bps for change in job.changes for rate_bps in change.slowed_bps.values()]
+    return start_agent(emulator, [rules[change.down] for change in job.changes], slowed_bps, updates=True)
+
+
+def _in_real_time(updates: list[QueuesSampled | PortPaused | Pause], clock: Clock) -> Iterator[Observation]:
+    """Convert the updates' times, which are readings of the machine's clock."""
+    readings_s = [
+        (update.start_s, update.end_s, update.filling_s) if isinstance(update, Pause) else (update.time_s,) * 3
+        for update in updates
     ]
+    times_s = clock.real_s(np.array(readings_s)).clip(min=0).tolist()
+    for update, (start_s, end_s, filling_s) in zip(updates, times_s, strict=True):
+        if isinstance(update, Pause):
+            yield update._replace(start_s=start_s, end_s=end_s, filling_s=filling_s)
+        else:
+            yield update._replace(time_s=start_s)

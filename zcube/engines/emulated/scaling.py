@@ -8,15 +8,14 @@ from collections.abc import Sequence
 
 from zcube.engines.emulated.capacity import Capacity
 from zcube.engines.emulated.verdict import MOST_DELAY_SHARE
-from zcube.scenarios.schema import ScaleSettings
 from zcube.testbed.emulation.links import PAYLOAD_BYTES
 from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import Prediction
 from zcube.testbed.io.units import format_rate
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.playback import Job
 from zcube.testbed.model.routing import DETOUR, Route
-from zcube.testbed.model.scale import Scale
+from zcube.testbed.model.scale import Scale, ScaleSettings
 
 # The share of the machine's measured capacity that a run may use at its peak. The rest absorbs noise.
 PEAK_UTILISATION = 0.4
@@ -35,34 +34,32 @@ RATE_CHANGE_S = 0.004  # how late a link may change its rate
 PAUSE_MARGIN_S = 0.01
 PFC_COST = 1.5  # of a frame that is also counted in and out of each switch
 
-Forecast = tuple[Job, Prediction]
+PredictedJob = tuple[Job, Prediction]
 
 
-def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
+def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
     """`capacity` is needed only if the rate is not forced."""
-    forecasts = [forecast for forecast in forecasts if forecast[1].busy_s and _sent(forecast[1])]
-    if not forecasts:
+    predicted = [(job, prediction) for job, prediction in predicted if prediction.busy_s and _sent(prediction)]
+    if not predicted:
         return Scale(forced.rate or 10_000, forced.stretch or 1)
     if forced.rate:
         rate = forced.rate
-        _check_frame_time(forecasts, rate)
+        _check_frame_time(predicted, rate)
     else:
         assert capacity
-        rate = max(1.0, *(_strain(*forecast, capacity) / PEAK_UTILISATION for forecast in forecasts))
-        rate = max(rate, *(_rate_for_pfc(job) for job, _ in forecasts))
+        rate = max(1.0, *(_strain(job, prediction, capacity) / PEAK_UTILISATION for job, prediction in predicted))
+        rate = max(rate, *(_rate_for_pfc(job) for job, _ in predicted))
     if forced.stretch:
         return Scale(forced.rate or _round_up(rate), forced.stretch)
 
-    pair_bytes = [_typical([outcome.pair_bytes for outcome in _sent(prediction)]) for _, prediction in forecasts]
-    # Where one fabric cuts transfers far finer than another, as spraying does, it gets by on half the frames.
+    pair_bytes = [_typical([outcome.pair_bytes for outcome in _sent(prediction)]) for _, prediction in predicted]
+    # Where one fabric cuts transfers far finer than another, as spraying does, half the frames must do for it.
     size_factor = TYPICAL_FRAMES * PAYLOAD_BYTES / min(max(pair_bytes), 2 * min(pair_bytes))
-    job, prediction = forecasts[0]
-    transfer_s = (
-        8 * _typical([outcome.transfer.size_bytes for outcome in _sent(prediction)]) / job.router.fabric.nic_bps
-    )
-    shortest_busy_s = min(prediction.busy_s for _, prediction in forecasts)
+    job, prediction = predicted[0]
+    transfer_s = 8 * _typical([outcome.transfer.size_bytes for outcome in _sent(prediction)]) / job.fabric.nic_bps
+    shortest_busy_s = min(prediction.busy_s for _, prediction in predicted)
     least_stretch = max(TYPICAL_TRANSFER_S / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
-    least_stretch = max(least_stretch, *(_stretch_for_slowdowns(*forecast) for forecast in forecasts))
+    least_stretch = max(least_stretch, *(_stretch_for_slowdowns(job, prediction) for job, prediction in predicted))
     spare = max(1.0, least_stretch / (size_factor * rate))
     if forced.rate:
         return Scale(rate, size_factor * rate * min(spare, 4))
@@ -72,7 +69,7 @@ def choose_scale(forecasts: Sequence[Forecast], forced: ScaleSettings, capacity:
 
 
 def check_slowdowns(job: Job) -> None:
-    fabric = job.router.fabric
+    fabric = job.fabric
     for change in job.changes:
         for cable, rate_bps in change.slowed_bps.items():
             if rate_bps < (least_bps := fabric.ports[2 * cable].rate_bps / MOST_SLOWED):
@@ -87,23 +84,19 @@ def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
 
     Detours are left out: they have no rules until something has failed.
     """
-    events = sorted(
-        (leg.start_s + 1.5 * ((leg.end_s or leg.start_s) - leg.start_s) * (step < 0), -step, leg.route)
-        for outcome in outcomes
-        for leg in outcome.legs
-        if leg.route.lane != DETOUR
-        for step in (1, -1)
-    )
+    legs = [leg for outcome in outcomes for leg in outcome.legs if leg.route.lane != DETOUR]
+    starts = [(leg.start_s, -1, leg.route) for leg in legs]  # negated, so that a start sorts before an end
+    ends = [(leg.start_s + 1.5 * ((leg.end_s or leg.start_s) - leg.start_s), 1, leg.route) for leg in legs]
     active: Counter[Route] = Counter()
     peak: Counter[Route] = Counter()
-    for _, negated_step, route in events:
+    for _, negated_step, route in sorted(starts + ends):
         active[route] -= negated_step
         peak[route] = max(peak[route], active[route])
     return peak
 
 
 def most_at_once(outcomes: list[Outcome]) -> int:
-    """The queue pairs that are sending at the busiest moment."""
+    """How many queue pairs are sending at the busiest moment."""
     legs = [leg for outcome in outcomes for leg in outcome.legs]
     steps = sorted([(leg.start_s, 1) for leg in legs] + [(leg.end_s or math.inf, -1) for leg in legs])
     return max(itertools.accumulate(step for _, step in steps), default=0)
@@ -117,13 +110,16 @@ def _rate_for_pfc(job: Job) -> float:
     if not job.transport.pfc:
         return 1.0
     margin_bytes = min(job.transport.thresholds.xon, job.transport.thresholds.headroom)
-    return max(port.rate_bps for port in job.router.fabric.ports) * PAUSE_MARGIN_S / (8 * margin_bytes)
+    return max(port.rate_bps for port in job.fabric.ports) * PAUSE_MARGIN_S / (8 * margin_bytes)
 
 
 def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
-    """What slips through at the old rate would have taken many times as long at the new."""
-    slowed = (entry for change in job.changes[: len(prediction.hit)] for entry in change.slowed_bps.items())
-    gain = max((job.router.fabric.ports[2 * cable].rate_bps / rate_bps - 1 for cable, rate_bps in slowed), default=0)
+    """The least stretch at which a late change of rate does not matter.
+
+    Bytes that slip through at the old rate would have taken many times as long at the new one.
+    """
+    slowed = (entry for change in job.changes[: prediction.changes_applied] for entry in change.slowed_bps.items())
+    gain = max((job.fabric.ports[2 * cable].rate_bps / rate_bps - 1 for cable, rate_bps in slowed), default=0)
     durations_s = [outcome.completion_s for outcome in _sent(prediction) if outcome.completion_s]
     return RATE_CHANGE_S * gain / (MOST_DELAY_SHARE * statistics.fmean(durations_s)) if durations_s else 0.0
 
@@ -134,7 +130,7 @@ def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
     A queue pair keeps its rate while the emulator's round trip fits inside its window. That round trip
     grows as 1/(1 − utilisation), so the two shares add up.
     """
-    fabric = job.router.fabric
+    fabric = job.fabric
     legs = (leg for outcome in prediction.outcomes for leg in outcome.legs)
     fastest_pair_bps = max(min(fabric.ports[leg.route.ports[0]].rate_bps, leg.demand_bps) for leg in legs)
     size = len(fabric.ports) / capacity.ports
@@ -144,19 +140,19 @@ def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
     return (lone_share + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
 
 
-def _check_frame_time(forecasts: Sequence[Forecast], rate: float) -> None:
-    rates_bps = [port.rate_bps for job, _ in forecasts for port in job.router.fabric.ports]
-    rates_bps += [slow for job, _ in forecasts for change in job.changes for slow in change.slowed_bps.values()]
+def _check_frame_time(predicted: Sequence[PredictedJob], rate: float) -> None:
+    rates_bps = [port.rate_bps for job, _ in predicted for port in job.fabric.ports]
+    rates_bps += [slow for job, _ in predicted for change in job.changes for slow in change.slowed_bps.values()]
     slowest_bps = min(rates_bps)
     highest = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
     if rate > highest:
         raise InputError(
-            f"scale.rate: at {rate:,.0f} one frame would outlast TCP's patience; stay under {highest:,.0f}"
+            f"scale.rate: at {rate:,.0f} one frame would take so long that TCP times out; stay under {highest:,.0f}"
         )
 
 
 def _typical(sizes: Sequence[float]) -> float:
-    """The median. Where a few huge transfers would then take very long, it gets by on a quarter of the frames."""
+    """The median size, raised where a few huge transfers would otherwise make the run very long."""
     median, mean = statistics.median(sizes), statistics.fmean(sizes)
     return max(median, min(mean / 2, 4 * median), mean / 16)
 

@@ -4,10 +4,9 @@ An overloaded emulator does not fail. It reports times that are too long, and th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from zcube.testbed.io.wording import counted
+from zcube.testbed.model.measurements import Evidence, Fault
 from zcube.testbed.model.scale import Scale
 
 LOWEST_DRAIN_RATIO = 0.97
@@ -21,47 +20,9 @@ SHORTEST_TRANSFER_S = 0.05
 FEWEST_FRAMES = 20
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Times are on the machine's clock. None means that the run was too short to tell."""
-
-    drain_ratio: float | None  # what backlogged ports sent, over what their rate allowed
-    starved_share: float | None  # of the time that queue pairs were active, with no frame in a modelled queue
-    frames: int  # counted at every hop
-    frames_lost: int  # outside the modelled queues
-    queue_drops: int
-    retransmissions: int
-    timeouts: int
-    timeout_s: float
-    transfers: int
-    mean_transfer_s: float
-    coarse_transfers: int  # those with fewer than FEWEST_FRAMES for each queue pair
-    mean_start_delay_s: float
-    mean_notice_delay_s: float
-    cpu_saturated_share: float
-    cpu_stolen_share: float
-    pause_actions: int = 0  # PFC's pauses and resumes
-    late_pause_actions: int = 0  # after the headroom could have filled, or the queue run dry
-    worst_pause_lateness_s: float = 0.0
-    slowing_error_s: float = 0.0  # what a transfer can have gained or lost because a link changed its rate late
-
-
-class Fault(NamedTuple):
-    reason: str
-    remedy: str
-    slower_helps: bool = True  # whether sending the same frames more slowly could mend it
-
-
-class Verdict(NamedTuple):
-    faults: tuple[Fault, ...]
-
-    @property
-    def word(self) -> str:
-        return "degraded" if self.faults else "faithful"
-
-
-def judge(evidence: Evidence, scale: Scale) -> Verdict:
-    return Verdict(tuple(_faults(evidence, scale)))
+def find_faults(evidence: Evidence, scale: Scale) -> tuple[Fault, ...]:
+    """A run with any fault is degraded. One with none is faithful."""
+    return tuple(_faults(evidence, scale))
 
 
 def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
@@ -103,7 +64,9 @@ def _faults(seen: Evidence, scale: Scale) -> Iterator[Fault]:
     if seen.cpu_saturated_share > MOST_SATURATED_SHARE:
         yield Fault(f"every CPU was busy for {seen.cpu_saturated_share:.0%} of the run", quieter)
     if seen.cpu_stolen_share > MOST_STOLEN_SHARE:
-        yield Fault(f"the hypervisor took {seen.cpu_stolen_share:.0%} of the CPU time", "quieten the VM's host")
+        yield Fault(
+            f"the hypervisor took {seen.cpu_stolen_share:.0%} of the CPU time", "stop other programs on the VM's host"
+        )
     if 2 * seen.coarse_transfers > seen.transfers:
         reason = f"{seen.coarse_transfers:,} of {seen.transfers:,} transfers shrank to too few frames to be timed"
         yield Fault(reason, "raise scale.stretch, or use --engine fluid", slower_helps=False)

@@ -1,26 +1,27 @@
-"""Runs the check, and gives its result as plain data."""
+"""Runs the cabling check, and gives its result as plain data."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from zcube.controllers.policies.registry import make_policy
+from zcube.engines.registry import check_jobs, engines_that, find_engine
 from zcube.planning.cabling.dumps import Neighbour
 from zcube.planning.cabling.faults import find_faults
 from zcube.planning.cabling.names import Names
 from zcube.planning.cabling.survey import ALIASES, Survey, Wires, read_survey, survey
 from zcube.planning.folder import read_plan
-from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.sandbox import Sandbox
 from zcube.testbed.errors import InputError
 from zcube.testbed.formats.listing import Cable, cables_of, end_of
 from zcube.testbed.formats.topologies import read_topology
 from zcube.testbed.model.fabric import Fabric, peer
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.miswiring import Mistake, miswired
 
 
 def check_dumps(plan_folder: Path, observed: Path, aliases: Path | None) -> dict[str, Any]:
-    """The plan's cables.csv is the truth, so it may have been edited."""
+    """Check LLDP dumps against the plan's cables.csv, which the user may have edited."""
     read_plan(plan_folder)
     plan = wires(read_topology(plan_folder / "cables.csv").cables)
     names = Names(plan)
@@ -29,31 +30,34 @@ def check_dumps(plan_folder: Path, observed: Path, aliases: Path | None) -> dict
     return _result(plan, read_survey(observed, names, plan, aliases), "dumps")
 
 
-def check_live(fabric: Fabric, mistakes: Sequence[Mistake], seed: int, engine: str = "ovs") -> dict[str, Any]:
-    """The fluid engine has no frames, so there the neighbours are read off the graph."""
-    built = miswired(fabric, mistakes, seed)
-    if engine == "linux":
-        raise InputError("miswire needs the controller's LLDP, and the linux engine has no controller; use ovs")
-    if engine == "fluid":
-        dumps = neighbours_in(built)
+def check_live(fabric: Fabric, mistakes: Sequence[Mistake], seed: int, engine_name: str = "ovs") -> dict[str, Any]:
+    """Miswire the fabric, and check it. On an engine without real packets, the neighbours are read off the graph."""
+    engine, built = find_engine(engine_name), miswired(fabric, mistakes, seed)
+    if not engine.abilities.real_packets:
+        dumps, source = neighbours_in(built), "the model"
+    elif not engine.abilities.controller:
+        able = " or ".join(engines_that(lambda abilities: abilities.controller))
+        raise InputError(
+            f"miswire needs the controller's LLDP, and the {engine.name} engine has no controller; use {able}"
+        )
     else:
-        machine.check_engine(engine, make_policy(fabric))
+        check_jobs(engine, [Job(make_policy(fabric), workloads=(), seed=seed, nvlink_bps=0)])
         from zcube.planning.cabling.discovery import discover  # it loads Mininet, which only Linux can
 
-        dumps = Sandbox().run(discover, built)
+        dumps, source = Sandbox().run(discover, built), "the controller's LLDP"
     plan = wires(cables_of(fabric))
     found = survey(_in_own_names(fabric, dumps), Names(plan), plan)
-    return _result(plan, found, "the model" if engine == "fluid" else "the controller's LLDP")
+    return _result(plan, found, source)
 
 
 def _in_own_names(fabric: Fabric, dumps: dict[str, list[Neighbour]]) -> dict[str, list[Neighbour]]:
-    """An emulator numbers a custom fabric's ports in its own way."""
+    """Translate the emulator's names of a custom fabric's devices and ports back into those of its file."""
     if not fabric.own_names:
         return dumps
     devices = dict(zip(fabric.names, fabric.own_names, strict=True))
     ports = {
-        (fabric.names[port.node], str(port.number)): own
-        for port, own in zip(fabric.ports, fabric.own_ports, strict=True)
+        (fabric.names[port.node], str(port.number)): name
+        for port, name in zip(fabric.ports, fabric.own_ports, strict=True)
     }
 
     def port(device: str, number: str) -> str:
@@ -68,7 +72,7 @@ def _in_own_names(fabric: Fabric, dumps: dict[str, list[Neighbour]]) -> dict[str
 
 
 def neighbours_in(fabric: Fabric) -> dict[str, list[Neighbour]]:
-    """What each switch would hear."""
+    """The LLDP neighbours that each switch would report."""
     return {
         fabric.own_name(switch): [
             Neighbour(end_of(fabric, port).port, far.device, (far.port,))

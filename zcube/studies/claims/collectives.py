@@ -2,7 +2,6 @@
 
 from statistics import fmean
 
-from zcube.analysis.findings import RESOLUTION
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.schema import Scenario
 from zcube.studies.claims.assumptions import Assumptions
@@ -10,8 +9,9 @@ from zcube.studies.claims.claim import NOT_TESTED, Claim, judged, reaches
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.io.settings import validate
 from zcube.testbed.io.wording import between, signed
+from zcube.testbed.statistics.ranking import RESOLUTION
 from zcube.testbed.statistics.summaries import sample_interval
-from zcube.traffic.workloads.collective.program import StepLog
+from zcube.traffic.workloads.collective.program import ProgramRecord
 
 _PUBLISHED_MS = {"ZCube": 2.052, "HPN": 2.608, "ROFT": 4.511}
 
@@ -61,6 +61,6 @@ def _time_s(gpus: int, spec: str, operation: str, seed: int = 1) -> float:
         "fabrics": {"own": spec},
         "workload": workload,
     }
-    log = simulate(make_jobs(validate(Scenario, document))[operation]["own"]).log
-    assert isinstance(log, StepLog)
-    return log.spans[0].time_s or 0.0
+    (record,) = simulate(make_jobs(validate(Scenario, document))[operation]["own"]).records.values()
+    assert isinstance(record, ProgramRecord)
+    return record.spans[0].time_s or 0.0

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from zcube.reports.cells import TextTable, time
 from zcube.studies.claims.serving import NAMES
+from zcube.testbed.io.text_table import TextTable, time_cell
 from zcube.testbed.io.wording import between, signed, significant
 
 Rows = Sequence[dict[str, Any]]
@@ -40,7 +40,7 @@ def evidence(summary: dict[str, Any]) -> dict[str, TextTable]:
 
 def _changes(heading: str, rows: Sequence[tuple[str, dict[str, Any]]]) -> TextTable:
     def cell(name: str, own: dict[str, Any]) -> str:
-        shown = significant if name == "throughput" else time
+        shown = significant if name == "throughput" else time_cell
         interval = f" ({between(*own['ci95'])})" if own["ci95"] else ""
         return f"{shown(own['before'])} → {shown(own['after'])}: {signed(own['change'])}{interval}"
 

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import yaml
 
-from zcube.analysis.findings import RESOLUTION
 from zcube.reports.canvas import canvas, svg
-from zcube.reports.cells import markdown
 from zcube.reports.rendering import render
 from zcube.studies.claims.evidence import claims_grid, evidence, map_lines
 from zcube.studies.claims.serving import NAMES
 from zcube.studies.claims.serving_study import MOVE
 from zcube.testbed.io.output import write_text
 from zcube.testbed.io.wording import signed
+from zcube.testbed.statistics.ranking import RESOLUTION
 
 
 def write_claims_pages(folder: Path, summary: dict[str, Any]) -> None:
@@ -30,8 +29,8 @@ def write_claims_pages(folder: Path, summary: dict[str, Any]) -> None:
     )
     write_text(folder / "claims.html", page)
     remarks = "\n".join(f"- **{claim['claim']}.** {claim['remark']}" for claim in summary["claims"] if claim["remark"])
-    sections = (f"### {title}\n\n{markdown(table)}" for title, table in tables.items())
-    write_text(folder / "claims.md", "\n\n".join([markdown(grid), remarks, *sections]) + "\n")
+    sections = (f"### {title}\n\n{table.as_markdown()}" for title, table in tables.items())
+    write_text(folder / "claims.md", "\n\n".join([grid.as_markdown(), remarks, *sections]) + "\n")
 
 
 def _map(rows: list[dict[str, Any]]) -> str:

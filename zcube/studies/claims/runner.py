@@ -4,9 +4,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from zcube.engines.registry import find_emulated_engine
 from zcube.progress import Progress
 from zcube.results import provenance
-from zcube.scenarios.schema import packet_engine
 from zcube.studies.claims.assumptions import SHIPPED, read_assumptions
 from zcube.studies.claims.collectives import collective_claims
 from zcube.studies.claims.cost import cost_claims
@@ -29,7 +29,7 @@ def run_claims(
     assumed = read_assumptions(source)
     folder = out or Path("results", f"claims-{datetime.now():%Y%m%d-%H%M%S}")
     check_destination(folder, "claims.json", overwrite)
-    engine = packets and packet_engine(packets)
+    engine = find_emulated_engine(packets) if packets else None
     with located(str(source)):
         study = ServingStudy(assumed, engine)
     try:
@@ -46,12 +46,12 @@ def run_claims(
         "format": FORMAT,
         "folder": str(folder),
         "machine": provenance.machine(),
-        "versions": provenance.versions(engine or "fluid"),
+        "versions": provenance.versions() | (engine.versions() if engine else {}),
         "own_assumptions": assumptions is not None,
         "assumptions": assumed.model_dump(),
         "claims": [claim._asdict() for claim in serving_claims(serving, assumed) + others],
         "serving": serving,
-        "switchless": switchless,
+        "switchless": switchless.as_dict(),
     }
     from zcube.studies.claims.page import write_claims_pages  # matplotlib is slow to load
 

@@ -8,15 +8,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from zcube.engines.engine import Engine
+from zcube.engines.registry import check_jobs
 from zcube.progress import Progress
-from zcube.runner.experiment import check_machine, measure
-from zcube.scenarios.jobs import make_jobs
+from zcube.runner.experiment import measure
+from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.scenarios.loader import with_overrides
 from zcube.scenarios.schema import Scenario
 from zcube.studies.claims.assumptions import Assumptions, Changes
 from zcube.studies.claims.trials import Document, Trials, change, measures
 from zcube.testbed.errors import located
 from zcube.testbed.io.settings import validate
+from zcube.traffic.workloads.serving.metrics import TokenMetrics
 
 NIC_CAP = {"throughput": 0.19, "ttft_mean": -0.22}
 MOVE = {"throughput": 0.15, "ttft_p99": -0.406}
@@ -29,7 +32,7 @@ Row = tuple[dict[str, Any], Pair]
 
 
 class ServingStudy:
-    def __init__(self, assumed: Assumptions, packets: str | None) -> None:
+    def __init__(self, assumed: Assumptions, packets: Engine | None) -> None:
         """Checks every scenario that it will run, and the machine."""
         self._assumed = assumed
         self._packets = packets
@@ -40,7 +43,7 @@ class ServingStudy:
                     validate(Scenario, document)
         if packets:
             shorter = self._nic_cap({"workload.requests": assumed.nic_cap.requests_with_packets}, 1)[0][0]
-            check_machine(packets, make_jobs(validate(Scenario, shorter)))
+            check_jobs(packets, by_label(make_jobs(validate(Scenario, shorter))).values())
 
     def run(self, trials: Trials, progress: Progress) -> dict[str, Any]:
         fit = self._assumed.fit
@@ -63,7 +66,7 @@ class ServingStudy:
             ):
                 row[part] = [fmean(own[key][part] for own in trials.figures(side)) for side in pair]
         self._confirm(study, self._tables(frozen, self._assumed.seeds), trials)
-        study["packets"] = self._with_packets(frozen, trials, progress) if self._packets else None
+        study["packets"] = self._with_packets(self._packets, frozen, trials, progress) if self._packets else None
         return study
 
     def _confirm(self, study: dict[str, Any], tables: dict[str, list[Row]], trials: Trials) -> None:
@@ -139,21 +142,23 @@ class ServingStudy:
 
         return (({"baseline": name}, (on(spec), on(zcube))) for name, spec in move.baselines.items())
 
-    def _with_packets(self, frozen: Changes, trials: Trials, progress: Progress) -> dict[str, Any]:
+    def _with_packets(self, engine: Engine, frozen: Changes, trials: Trials, progress: Progress) -> dict[str, Any]:
         """A shorter run of the first seed, beside the same on the fluid engine."""
         requests = self._assumed.nic_cap.requests_with_packets
         before, after = self._nic_cap(frozen | {"workload.requests": requests}, 1)
-        served = []
+        verdicts, emulated = [], []
         for document in (*before, *after):
-            scenario = validate(Scenario, with_overrides(document, {"engine": self._packets}))
+            scenario = validate(Scenario, with_overrides(document, {"engine": engine.name}))
             with tempfile.TemporaryDirectory() as folder:
-                served.append(
-                    measure(scenario, make_jobs(scenario), Path(folder), progress).summary["fabrics"]["fabric"]
-                )
+                (fabric,) = measure(scenario, make_jobs(scenario), Path(folder), progress).summary.fabrics.values()
+            (workload,) = fabric.workloads.values()
+            assert isinstance(workload.metrics, TokenMetrics)
+            verdicts.append(fabric.fidelity.verdict)
+            emulated.append(measures(workload.metrics))
         return {
-            "engine": self._packets,
+            "engine": engine.name,
             "requests": requests,
-            "verdicts": [figures["fidelity"]["verdict"] for figures in served],
-            "emulated": change([measures(served[0])], [measures(served[1])]),
+            "verdicts": verdicts,
+            "emulated": change(emulated[:1], emulated[1:]),
             "fluid": trials.change(before, after),
         }

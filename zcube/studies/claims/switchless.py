@@ -1,20 +1,19 @@
 """The claims about switchless fabrics, from the scenario moe-switchless."""
 
-from typing import Any
-
 from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.scenarios.loader import load_scenario
 from zcube.studies.claims.assumptions import Assumptions
 from zcube.studies.claims.claim import Claim, judged
 from zcube.studies.workers import Workers
 from zcube.traffic.workloads.moe.settings import Moe, Study
-from zcube.traffic.workloads.moe.study import run_study, span
+from zcube.traffic.workloads.moe.study import run_study
+from zcube.traffic.workloads.moe.study_results import CostStudy, Gain, StudyRow, gain_range
 from zcube.traffic.workloads.moe.system import System
 
 _ASSUMED = "DeepSeek-V3 on H100s; prices and limits are ours, as the paper's are unknown"
 
 
-def switchless_study(assumed: Assumptions, workers: Workers) -> dict[str, Any]:
+def switchless_study(assumed: Assumptions, workers: Workers) -> CostStudy:
     scenario = load_scenario("moe-switchless", assumed.switchless)
     assert isinstance(scenario.workload, Moe)
     jobs = by_label(make_jobs(scenario))
@@ -22,24 +21,24 @@ def switchless_study(assumed: Assumptions, workers: Workers) -> dict[str, Any]:
     return run_study({label: found[label] for label in jobs}, scenario.workload.study or Study())
 
 
-def switchless_claims(study: dict[str, Any], enough: float) -> list[Claim]:
+def switchless_claims(study: CostStudy, enough: float) -> list[Claim]:
     def claim(name: str, published: str, measured: str, verdict: tuple[str, str], remark: str = "") -> Claim:
         return Claim(name, published, measured, "–", "fluid", _ASSUMED, verdict[0], f"{verdict[1]} {remark}".strip())
 
-    def named(row: dict[str, Any]) -> str:
-        return f"{row['gpus']} GPUs within {1000 * row['tpot_limit_s']:g} ms"
+    def named(row: Gain | StudyRow) -> str:
+        return f"{row.gpus} GPUs within {1000 * row.tpot_limit_s:g} ms"
 
-    gains = {named(row): row["gain"] for row in study["against_scale_up"]}
-    meshes = [row for row in study["rows"] + study["swept"] if row["type"] == "full-mesh"]
-    on_front = {named(row): False for row in meshes} | {named(row): True for row in meshes if row["pareto"]}
-    thinner = [row["gain"] for row in study["thinner"]]
+    gains = {named(row): row.gain for row in study.against_scale_up}
+    meshes = [row for row in study.rows + study.swept if row.type == "full-mesh"]
+    on_front = {named(row): False for row in meshes} | {named(row): True for row in meshes if row.pareto}
+    thinner = [row.gain for row in study.thinner]
     return [
         claim(
             "Switchless against scale-up: tokens for a dollar",
             "+20.6% to +56.2%",
-            span(study["against_scale_up"]),
+            gain_range(study.against_scale_up),
             judged({name: gain >= enough * 0.206 for name, gain in gains.items()} or {"": False}),
-            f"If both may have thinner links, it is {span(study['against_best_scale_up'])}.",
+            f"If both may have thinner links, it is {gain_range(study.against_best_scale_up)}.",
         ),
         claim(
             "A full-mesh is Pareto-optimal",
@@ -50,7 +49,7 @@ def switchless_claims(study: dict[str, Any], enough: float) -> list[Claim]:
         claim(
             "Scale-up with thinner links",
             "up to +27%",
-            span(study["thinner"]),
+            gain_range(study.thinner),
             judged({"": max(thinner, default=0) >= enough * 0.27}),
         ),
     ]

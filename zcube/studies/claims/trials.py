@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
+from zcube.analysis.balance import imbalance
 from zcube.analysis.measurement import Measurement
-from zcube.analysis.metrics import imbalance
 from zcube.progress import Progress
 from zcube.results.run import Run
-from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.scenarios.schema import Scenario
 from zcube.studies.workers import Workers
 from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.io.settings import validate
 from zcube.testbed.statistics.summaries import sample_interval
-from zcube.traffic.workloads.serving.analysis import token_figures
-from zcube.traffic.workloads.serving.log import ServingLog
+from zcube.traffic.workloads.serving.metrics import TokenMetrics, token_metrics
+from zcube.traffic.workloads.serving.record import ServingRecord
 
 Document = dict[str, Any]
 Figures = dict[str, Any]
@@ -69,11 +69,11 @@ def change(before: Sequence[Figures], after: Sequence[Figures]) -> dict[str, Any
     return changes
 
 
-def measures(served: dict[str, Any]) -> Figures:
-    found = (served["tokens_per_s_per_gpu"], served["ttft_s"]["mean"], served["ttft_s"]["p99"])
-    if not all(found):
+def measures(served: TokenMetrics) -> Figures:
+    found = (served.tokens_per_s_per_gpu, served.ttft_s.mean, served.ttft_s.p99)
+    if not all(found) or not served.prefill_time:
         raise InputError("under these assumptions some requests are never served, so there is nothing to compare")
-    return dict(zip(MEASURES, found, strict=True)) | {"prefill_time": served["prefill_time"]}
+    return dict(zip(MEASURES, found, strict=True)) | {"prefill_time": served.prefill_time.as_dict()}
 
 
 def _key(document: Document) -> str:
@@ -81,9 +81,9 @@ def _key(document: Document) -> str:
 
 
 def _model(key: str) -> Figures:
-    ((case, jobs),) = make_jobs(validate(Scenario, json.loads(key))).items()
-    ((label, job),) = jobs.items()
+    (job,) = by_label(make_jobs(validate(Scenario, json.loads(key)))).values()
     prediction = simulate(job)
-    assert isinstance(prediction.log, ServingLog)
-    measurement = Measurement(label, case, job, Run(prediction.outcomes))
-    return measures(token_figures(prediction.log)) | {"imbalance": imbalance(measurement)}
+    (record,) = prediction.records.values()
+    assert isinstance(record, ServingRecord)
+    balance = imbalance(Measurement(Run(job, prediction.outcomes)))
+    return measures(token_metrics(record)) | {"imbalance": balance.as_dict()}

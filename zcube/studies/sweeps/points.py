@@ -11,7 +11,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from zcube.results.provenance import package_version
-from zcube.scenarios.loader import input_files, load_scenario
+from zcube.runner.loading import load_runnable
+from zcube.scenarios.loader import input_files
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.io.yamlfile import parse_yaml
@@ -79,7 +80,7 @@ def make_points(
     for values in itertools.product(*vary.values()):
         shown = dict(zip(vary, map(_as_text, values), strict=True))
         with located(_described(shown) or "the sweep"):
-            scenario = load_scenario(
+            scenario = load_runnable(
                 source, {**settings, **dict(zip(vary, values, strict=True))}, engine=engine, labels=labels
             )
         files = [digests.get(path) or digests.setdefault(path, _digest(path)) for path in input_files(scenario)]

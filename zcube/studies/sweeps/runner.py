@@ -6,12 +6,15 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from zcube.analysis.warnings import engine_warnings
+from zcube.engines.registry import check_jobs, find_engine
 from zcube.progress import Progress
-from zcube.runner.experiment import check_machine
-from zcube.runner.folder import read_summary
-from zcube.scenarios.jobs import make_jobs
+from zcube.results.reader import read_summary
+from zcube.results.summary import Summary
+from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.studies.sweeps import task, tidy
 from zcube.studies.sweeps.cluster import dask_workers
+from zcube.studies.sweeps.columns import default_columns, known_columns
 from zcube.studies.sweeps.points import Point
 from zcube.studies.workers import Workers, local_workers
 from zcube.testbed.errors import InputError, MachineError, located, suggest
@@ -36,12 +39,12 @@ def run_sweep(
         with located(str(point)):
             made = make_jobs(point.scenario)
         if not scheduler:
-            check_machine(point.scenario.engine, made)
+            check_jobs(find_engine(point.scenario.engine), by_label(made).values())
     progress.note(f"{counted(len(points), 'point')}, of which {len(left):,} to run, in {sweep.folder}.")
     try:
         # Models first, so that they never compete with an emulation.
         for emulated in (False, True):
-            if batch := [point for point in left if (point.scenario.engine != "fluid") == emulated]:
+            if batch := [point for point in left if _sends_real_packets(point) == emulated]:
                 with _workers(scheduler, 1 if emulated else min(jobs, len(batch)), progress) as workers:
                     sweep.run(batch, workers, progress)
     except OSError as error:
@@ -51,18 +54,23 @@ def run_sweep(
     return summary
 
 
+def _sends_real_packets(point: Point) -> bool:
+    return find_engine(point.scenario.engine).abilities.real_packets
+
+
 def _workers(scheduler: str | None, processes: int, progress: Progress) -> AbstractContextManager[Workers]:
     return dask_workers(scheduler, progress) if scheduler else local_workers(processes)
 
 
 class _Sweep:
     def __init__(self, points: list[Point], out: Path | None, metrics: Sequence[str]) -> None:
+        self._columns = list(dict.fromkeys(name for point in points for name in known_columns(point.scenario)))
         for metric in metrics:
-            if metric not in tidy.METRICS:
-                raise InputError(f"unknown metric '{metric}'; {suggest(metric, tidy.METRICS)}")
+            if metric not in self._columns:
+                raise InputError(f"unknown metric '{metric}'; {suggest(metric, self._columns)}")
         self._points = points
         scenario = points[0].scenario
-        self._metrics = metrics or tidy.DEFAULT_METRICS.get(scenario.workload.type, tidy.DEFAULT_METRICS[None])
+        self._metrics = metrics or default_columns(scenario)
         self._failures: dict[str, str] = {}
         digest = hashlib.sha256("".join(point.name for point in points).encode()).hexdigest()[:6]
         self.folder = out or Path("results", f"{folder_name(scenario.name)}-sweep-{digest}")
@@ -95,13 +103,16 @@ class _Sweep:
         from zcube.reports.sweep import write_sweep_page  # matplotlib is slow to load
 
         done = [(point, summary) for point in self._points if (summary := self._summary(point))]
-        rows = [row for point, summary in done for row in tidy.rows_of(point, summary)]
+        rows = [row for point, summary in done for row in tidy.rows_of(point, summary, self._columns)]
+        warnings = dict.fromkeys(warning for _, summary in done for warning in engine_warnings(summary))
         keys = list(self._points[0].settings)
         columns = [
-            name for name in (rows or [{}])[0] if name not in tidy.METRICS or any(row[name] is not None for row in rows)
+            name
+            for name in (rows or [{}])[0]
+            if name != tidy.OVERLOADED and (name not in self._columns or any(row[name] is not None for row in rows))
         ]
         write_csv(self.folder / "sweep.csv", columns, ([row[name] for name in columns] for row in rows))
-        summary = {
+        document = {
             "format": FORMAT,
             "scenario": self._points[0].scenario.name,
             "folder": str(self.folder),
@@ -114,20 +125,20 @@ class _Sweep:
             "failures": [
                 {"point": str(p), "why": self._failures[p.name]} for p in self._points if p.name in self._failures
             ],
-            "remarks": list(tidy.remarks(rows, keys, self._metrics)),
+            "remarks": [*warnings, *tidy.remarks(rows, keys, self._metrics, self._columns)],
             "metrics": list(self._metrics),
             "curves": tidy.curves(rows, keys, self._metrics),
         }
-        stored = write_json(self.folder / "sweep.json", summary)
+        stored = write_json(self.folder / "sweep.json", document)
         write_sweep_page(self.folder, stored)
         return stored
 
-    def _summary(self, point: Point) -> dict[str, Any] | None:
+    def _summary(self, point: Point) -> Summary | None:
         try:
             summary = read_summary(self.folder / "points" / point.name)
         except InputError:
             return None
-        return summary if summary.get("status") == "complete" else None
+        return summary if summary.status == "complete" else None
 
     def _store(self, point: Point, files: task.Files) -> None:
         folder = self.folder / "points" / point.name

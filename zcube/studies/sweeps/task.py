@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from zcube.engines.registry import find_engine
 from zcube.progress import Progress
 from zcube.runner.experiment import measure
 from zcube.scenarios.jobs import make_jobs
@@ -22,17 +23,17 @@ Files = dict[str, bytes]  # of a results folder, by their paths inside it
 
 
 def pack(scenario: Scenario) -> bytes:
-    """Users' files are read here, by the sender."""
+    """A point as bytes for a worker. Users' files are read here, so workers do not need them."""
     return pickle.dumps((scenario.as_yaml(), make_jobs(scenario)))
 
 
 def run_packed(packed: bytes) -> Files | str:
-    """The results, or why there are none."""
+    """Run a packed point. Returns its results' files, or the error message if it failed."""
     text, jobs = pickle.loads(packed)
     scenario = validate(Scenario, parse_yaml(text))
     try:
         with (
-            nullcontext() if scenario.engine == "fluid" else _only_emulation(),
+            _only_emulation() if find_engine(scenario.engine).abilities.real_packets else nullcontext(),
             tempfile.TemporaryDirectory() as folder,
         ):
             measure(scenario, jobs, Path(folder), Progress())
@@ -44,7 +45,10 @@ def run_packed(packed: bytes) -> Files | str:
 
 @contextmanager
 def _only_emulation() -> Iterator[None]:
-    """Two at once would starve each other. The kernel frees the lock if its holder is killed."""
+    """Hold a machine-wide lock, since two emulations at once would slow each other.
+
+    The kernel frees the lock if its holder is killed.
+    """
     machine.check_privileges()
     import fcntl  # only Linux gets this far
 

@@ -3,12 +3,12 @@
 import math
 import random
 from collections import deque
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from zcube.testbed.model.workload import Transfer, Workload, WorkloadNetwork
 from zcube.traffic.workloads.base.schedulers import Receivers, SchedulerName, Unit
+from zcube.traffic.workloads.common.schedule import Schedule
 
 Request = list[Transfer]
 
@@ -21,22 +21,17 @@ class DecodePool(NamedTuple):
     decode_s: float  # for which a cache keeps its slot after it has arrived
 
 
-class Placed:
+def with_scheduler(schedule: Schedule, pool: DecodePool, seed: int, scheduler: SchedulerName) -> Workload:
+    """The schedule itself, if its receivers were drawn at random and always have room."""
+    return schedule if scheduler == "random" and not pool.slots else _Placed(schedule, pool, scheduler, seed)
+
+
+class _Placed(Workload):
     """Requests wait in order of arrival while no decode GPU has room."""
 
-    log = None
-
-    def __init__(
-        self,
-        like: Workload,
-        starts: Sequence[tuple[float, Transfer]],
-        pool: DecodePool,
-        scheduler: SchedulerName,
-        seed: int,
-    ) -> None:
-        self.queue_pairs, self.background = like.queue_pairs, like.background
-        self.first_id, self.notes = like.first_id, like.notes
-        self._starts = starts
+    def __init__(self, schedule: Schedule, pool: DecodePool, scheduler: SchedulerName, seed: int) -> None:
+        self._starts = schedule.starts
+        self._first_id = schedule.starts[0][1].id
         self._pool = pool
         self._width = len(pool.units[0])
         self._unit_of = {gpu: index for index, unit in enumerate(pool.units) for gpu in unit}
@@ -96,4 +91,4 @@ class Placed:
         self._admit(network)
 
     def _number(self, transfer: Transfer) -> int:
-        return (transfer.id - self.first_id) // self._width
+        return (transfer.id - self._first_id) // self._width

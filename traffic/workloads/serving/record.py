@@ -38,7 +38,7 @@ class Stall(NamedTuple):
 
 
 @dataclass
-class ServingLog:
+class ServingRecord:
     requests: list[Served]
     warm_up: int  # requests
     clients: int | None
@@ -46,3 +46,8 @@ class ServingLog:
     prefill_instances: int
     slo: Slo
     stalls: list[Stall] = field(default_factory=list)
+
+    @property
+    def measured(self) -> list[Served]:
+        """The requests after the warm-up."""
+        return self.requests[self.warm_up :]

@@ -1,0 +1,46 @@
+"""A job: the unit of work that an engine runs."""
+
+from dataclasses import dataclass, field
+
+from zcube.testbed.model.events import Change
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.router import Router
+from zcube.testbed.model.routing import Route
+from zcube.testbed.model.scale import ScaleSettings
+from zcube.testbed.model.transport import Transport
+from zcube.testbed.model.workload import NamedWorkload, Stream
+
+ONLY_CASE = "main"  # the name of the case, where a scenario has just one
+
+
+@dataclass(frozen=True)
+class Job:
+    """One case of a scenario's traffic, on one of its fabrics."""
+
+    router: Router
+    workloads: tuple[NamedWorkload, ...]
+    seed: int
+    nvlink_bps: float
+    changes: tuple[Change, ...] = ()
+    transport: Transport = field(default_factory=Transport)
+    scheduler: str = "random"  # the name of what chooses the workloads' receivers
+    label: str = ""  # the fabric's name in the scenario
+    case: str = ONLY_CASE
+    buffer_bytes: int | None = None  # for each port; None leaves it to the engine
+    scale: ScaleSettings = field(default_factory=ScaleSettings)
+
+    @property
+    def fabric(self) -> Fabric:
+        return self.router.fabric
+
+    @property
+    def streams(self) -> list[Stream]:
+        """The background traffic of all the workloads."""
+        return [stream for named in self.workloads for stream in named.background]
+
+    def routed_streams(self) -> list[tuple[Stream, Route]]:
+        """Each background stream, with the route that it keeps for the whole run."""
+        return [
+            (stream, self.router.draw(stream.src, stream.dst, 1, f"{self.seed}/background/{index}")[0])
+            for index, stream in enumerate(self.streams)
+        ]

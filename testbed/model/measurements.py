@@ -1,0 +1,84 @@
+"""What an engine with queues can measure beyond the transfers. Arrays and lists are indexed by port."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zcube.testbed.model.scale import Scale
+
+
+class Pause(NamedTuple):
+    """A time for which PFC stopped one port."""
+
+    port: int
+    start_s: float
+    end_s: float
+    cause: int | None  # the next switch's port at which its frames waited longest; None if none of them left
+    filling_s: float  # when those frames began to arrive
+
+
+@dataclass(frozen=True)
+class PortCounters:
+    """Totals for the whole run. In an emulation they are as emulated, not scaled back."""
+
+    payload_bytes: NDArray[np.int64]
+    frames: NDArray[np.int64]
+    drops: NDArray[np.int64]
+    marks: NDArray[np.int64]  # frames marked with ECN
+
+
+@dataclass(frozen=True)
+class PfcTotals:
+    peak_held_bytes: list[int]  # the most of a port's frames that the next switch held at once
+    deadlock: list[int]  # a cycle of ports that paused each other for good; empty if there was none
+    frames: list[tuple[float, bytes]]  # the pause frames, each with its time of day
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Signs of whether an emulation kept up.
+
+    Times are on the machine's clock. None means that the run was too short to tell.
+    """
+
+    drain_ratio: float | None  # what backlogged ports sent, over what their rate allowed
+    starved_share: float | None  # of the time that queue pairs were active, with no frame in a modelled queue
+    frames: int  # counted at every hop
+    frames_lost: int  # outside the modelled queues
+    queue_drops: int
+    retransmissions: int
+    timeouts: int
+    timeout_s: float
+    transfers: int
+    mean_transfer_s: float
+    coarse_transfers: int  # those that shrank to too few frames for each queue pair
+    mean_start_delay_s: float
+    mean_notice_delay_s: float
+    cpu_saturated_share: float
+    cpu_stolen_share: float
+    pause_actions: int = 0  # PFC's pauses and resumes
+    late_pause_actions: int = 0  # after the headroom could have filled, or the queue could have emptied
+    worst_pause_lateness_s: float = 0.0
+    slowing_error_s: float = 0.0  # what a transfer can have gained or lost because a link changed its rate late
+
+
+class Fault(NamedTuple):
+    """A reason not to trust an emulation's times."""
+
+    reason: str
+    remedy: str
+    slower_helps: bool = True  # whether sending the same frames more slowly could fix it
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """How a run with real packets was scaled, and how well the machine kept up."""
+
+    scale: Scale
+    datapath: str  # what forwarded the frames
+    wall_s: float
+    recoveries_s: list[float]  # for each change of the cables, the real time until traffic could go on
+    evidence: Evidence
+    faults: tuple[Fault, ...]

@@ -1,0 +1,112 @@
+"""A run as the rows of its CSV files."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from zcube.analysis.backpressure import Backpressure
+from zcube.analysis.measurement import Measurement
+from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RunRows, TransferRow
+from zcube.results.run import QueueSamples
+from zcube.testbed.formats.listing import end_of
+from zcube.testbed.model.fabric import Fabric, cable_of, peer
+
+
+def run_rows(measurement: Measurement) -> RunRows:
+    queues, traced = measurement.run.queues, measurement.backpressure
+    return RunRows(
+        transfers=list(_transfers(measurement)),
+        ports=list(_ports(measurement)),
+        nodes=list(_nodes(measurement)),
+        queues=_queues(measurement.fabric, queues) if queues else None,
+        pauses=list(_pauses(measurement, traced)) if traced else None,
+        workloads={
+            name: list(analysis.csv_rows(measurement.workloads[name]))
+            for name, analysis in measurement.analyses.items()
+        },
+    )
+
+
+def _transfers(measurement: Measurement) -> Iterator[TransferRow]:
+    fabric = measurement.fabric
+    victims = {victim.outcome for victim in measurement.victims}
+    for outcome in sorted(measurement.run.outcomes, key=lambda outcome: outcome.transfer.id):
+        transfer, ideal_s = outcome.transfer, measurement.ideal_s[outcome.transfer.id]
+        yield TransferRow(
+            id=transfer.id,
+            src=fabric.names[transfer.src],
+            dst=fabric.names[transfer.dst],
+            bytes=transfer.size_bytes,
+            start_s=outcome.start_s,
+            completion_s=outcome.completion_s,
+            ideal_s=ideal_s,
+            avoidable_s=None if outcome.completion_s is None else round(outcome.completion_s - ideal_s, 12) + 0.0,
+            case=measurement.job.case,
+            via="fabric" if outcome.over_fabric else "nvlink",
+            retransmissions=outcome.retransmissions,
+            paths=" ".join(">".join(route.nodes(fabric)) for route in outcome.routes),
+            ports=" ".join(">".join(map(fabric.port_name, route.ports)) for route in outcome.routes),
+            waited_s=outcome.waited_s,
+            interruptions=outcome.interruptions,
+            cut_off=int(outcome.cut_off),
+            victim=int(outcome in victims) if measurement.backpressure else None,
+            workload=outcome.workload,
+        )
+
+
+def _ports(measurement: Measurement) -> Iterator[PortRow]:
+    fabric, run, traced = measurement.fabric, measurement.run, measurement.backpressure
+    counters, mean_queued = run.counters, measurement.mean_queued_bytes
+    peak_queued = run.queues.queued_bytes.max(axis=0) if run.queues else None
+    failed = {cable for change, _ in run.changes for cable in change.down}
+    for index, port in enumerate(fabric.ports):
+        yield PortRow(
+            case=measurement.job.case,
+            port=fabric.port_name(index),
+            node=fabric.names[port.node],
+            peer=fabric.names[fabric.far_node(index)],
+            peer_port=fabric.port_name(peer(index)),
+            tier=fabric.tier(index),
+            rate_bps=round(port.rate_bps),
+            bytes=round(measurement.port_bytes[index]),
+            load=round(measurement.port_load[index], 6),
+            overloaded_s=measurement.contention.overloaded_s[index],
+            emulated_bytes=int(counters.payload_bytes[index]) if counters else None,
+            frames=int(counters.frames[index]) if counters else None,
+            drops=int(counters.drops[index]) if counters else None,
+            mean_queued_bytes=None if mean_queued is None else round(mean_queued[index]),
+            peak_queued_bytes=None if peak_queued is None else int(peak_queued[index]),
+            ecn_marks=int(counters.marks[index]) if counters else None,
+            pauses=traced.counts.get(index, 0) if traced else None,
+            paused_s=traced.paused_s.get(index, 0) if traced else None,
+            peak_held_bytes=run.pfc.peak_held_bytes[index] if run.pfc else None,
+            failed=int(cable_of(index) in failed),
+            own_name=":".join(end_of(fabric, index)) if fabric.own_names else None,
+        )
+
+
+def _nodes(measurement: Measurement) -> Iterator[NodeRow]:
+    fabric = measurement.fabric
+    sent, received = measurement.node_bytes
+    for node, name in enumerate(fabric.names):
+        role = "gpu" if node < fabric.gpus else fabric.role(node)
+        yield NodeRow(measurement.job.case, name, role, round(sent[node]), round(received[node]))
+
+
+def _queues(fabric: Fabric, samples: QueueSamples) -> QueueColumns:
+    ports = np.flatnonzero(samples.queued_bytes.any(axis=0)).tolist()
+    return QueueColumns(samples.times_s, {fabric.port_name(port): samples.queued_bytes[:, port] for port in ports})
+
+
+def _pauses(measurement: Measurement, traced: Backpressure) -> Iterator[PauseRow]:
+    fabric = measurement.fabric
+    for pause, root in traced.roots.items():
+        yield PauseRow(
+            case=measurement.job.case,
+            port=fabric.port_name(pause.port),
+            peer=fabric.names[fabric.far_node(pause.port)],
+            start_s=pause.start_s,
+            duration_s=pause.end_s - pause.start_s,
+            waited_for=None if pause.cause is None else fabric.port_name(pause.cause),
+            root=None if root is None else fabric.port_name(root),
+        )

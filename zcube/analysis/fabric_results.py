@@ -1,0 +1,61 @@
+"""Puts the answers of the other modules together, as a fabric's blocks of summary.json."""
+
+from collections.abc import Mapping
+
+from zcube.analysis.balance import imbalance, queue_share, single_port_share
+from zcube.analysis.explanation import explain
+from zcube.analysis.hot_links import hot_links
+from zcube.analysis.incidents import event_results, pfc_result
+from zcube.analysis.measurement import Measurement
+from zcube.analysis.totals import repeated_metrics, totals
+from zcube.results.incidents import BufferCycle, CablingCheck
+from zcube.results.summary import FabricResult, RunResult
+
+
+def run_result(measurement: Measurement) -> RunResult:
+    """One case on one fabric."""
+    emulation, fabric, common = measurement.run.emulation, measurement.fabric, totals([measurement])
+    transfers = (outcome.transfer for outcome in measurement.over_fabric)
+    fields = dict(common) | {
+        "fidelity": common.fidelity.model_copy(update={"evidence": emulation.evidence if emulation else None}),
+        "failure": measurement.run.failure,
+        "scale": emulation.scale if emulation else None,
+        "wall_s": emulation.wall_s if emulation else None,
+        "span_s": measurement.span_s,
+        "relayed": sum(fabric.sender(transfer.src, transfer.dst) != transfer.src for transfer in transfers),
+        "imbalance": imbalance(measurement),
+        "single_port_share": single_port_share(measurement),
+        "queue_share": queue_share(measurement),
+        "hot_links": hot_links(measurement),
+        "events": event_results(measurement),
+        "pfc": pfc_result(measurement),
+        "explanation": "",
+    }
+    result = RunResult.model_validate(repeated_metrics(list(common.workloads.values())) | fields)
+    return result.model_copy(update={"explanation": explain(measurement, result)})
+
+
+def fabric_result(
+    measurements: Mapping[str, Measurement],
+    cases: Mapping[str, RunResult],
+    cycles: list[BufferCycle] | None,
+    cabling: CablingCheck | None,
+) -> FabricResult:
+    """One fabric, over all the cases that it has run so far."""
+    job, common = next(iter(measurements.values())).job, totals(list(measurements.values()))
+    fields = dict(common) | {
+        "type": job.fabric.kind,
+        "policy": job.router.name,
+        "scheduler": job.scheduler,
+        "queue_pairs": job.workloads[0].queue_pairs,
+        "lossless": job.transport.pfc,
+        "congestion_control": job.transport.congestion_control,
+        "buffer_cycles": cycles,
+        "cabling": cabling,
+        "gpus": job.fabric.gpus,
+        "nic_bps": job.fabric.nic_bps,
+        "switches": len(job.fabric.boxed_switches),
+        "links": len(job.fabric.cabled_ports),
+        "cases": cases,
+    }
+    return FabricResult.model_validate(repeated_metrics(list(common.workloads.values())) | fields)

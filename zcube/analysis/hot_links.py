@@ -1,0 +1,50 @@
+"""The links that were offered more than their rate, and the transfers that met on them."""
+
+import numpy as np
+
+from zcube.analysis.measurement import Measurement
+from zcube.results.incidents import MOST_NAMED, HotLink, NamedTransfer
+
+HOT_LINKS = 5
+
+
+def hot_links(measurement: Measurement) -> list[HotLink]:
+    """The overloaded switch ports with the longest queues or, without queues, those overloaded longest.
+
+    The worst link between switches is always among them, since that is where a fabric can be at fault.
+    """
+    fabric, overloaded_s = measurement.fabric, measurement.contention.overloaded_s
+    heat = overloaded_s if measurement.mean_queued_bytes is None else measurement.mean_queued_bytes
+    ranked = [int(port) for port in np.argsort(-heat, kind="stable") if overloaded_s[port] > 0]
+    hottest = ranked[:HOT_LINKS]
+    inner = next((port for port in ranked if fabric.tier(port) == "fabric"), None)
+    if inner is not None and inner not in hottest:
+        hottest[-1] = inner
+    return [_hot_link(measurement, port) for port in hottest]
+
+
+def _hot_link(measurement: Measurement, port: int) -> HotLink:
+    fabric, queues, contention = measurement.fabric, measurement.run.queues, measurement.contention
+    peak_at_s = float(contention.peak_at_s[port])
+    met = [
+        outcome.transfer
+        for outcome in measurement.over_fabric
+        if any(leg.start_s <= peak_at_s <= (leg.end_s or 0) and port in leg.route.ports for leg in outcome.legs)
+    ]
+    return HotLink(
+        port=fabric.port_name(port),
+        from_node=fabric.names[fabric.ports[port].node],
+        to=fabric.names[fabric.far_node(port)],
+        tier=fabric.tier(port),
+        rate_bps=fabric.ports[port].rate_bps,
+        load=float(measurement.port_load[port]),
+        overloaded_s=float(contention.overloaded_s[port]),
+        peak_offered_bps=float(contention.peak_offered_bps[port]),
+        peak_at_s=peak_at_s,
+        peak_queued_bytes=int(queues.queued_bytes[:, port].max()) if queues else None,
+        transfers_at_peak=len(met),
+        transfers=[
+            NamedTransfer(id=transfer.id, src=fabric.names[transfer.src], dst=fabric.names[transfer.dst])
+            for transfer in met[:MOST_NAMED]
+        ],
+    )

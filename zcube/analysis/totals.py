@@ -1,0 +1,60 @@
+"""Counts, times and the verdict of one fabric, over one case or several."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from zcube.analysis.measurement import Measurement
+from zcube.results.summary import Fidelity, Totals, WorkloadResult
+from zcube.testbed.model.workload import NamedWorkload
+from zcube.testbed.statistics.transfers import TransferStatistics, transfer_statistics
+
+
+def totals(measurements: Sequence[Measurement]) -> Totals:
+    """Workloads' own metrics belong to one case, so they are left out of totals over several."""
+    job = measurements[0].job
+    workloads = {named.name: _workload_result(measurements, named) for named in job.workloads}
+    everything = _statistics(measurements, None if len(workloads) > 1 else job.workloads[0].name)
+    counters = [measurement.run.counters for measurement in measurements if measurement.run.counters]
+    outcomes = (outcome for measurement in measurements for outcome in measurement.over_fabric)
+    marking = job.transport.congestion_control == "dctcp"
+    return Totals(
+        **dict(everything),
+        drops=sum(int(ports.drops.sum()) for ports in counters) if counters else None,
+        retransmissions=sum(outcome.retransmissions or 0 for outcome in outcomes) if counters else None,
+        ecn_marks=sum(int(ports.marks.sum()) for ports in counters) if counters and marking else None,
+        fidelity=_fidelity(measurements),
+        workloads=workloads,
+    )
+
+
+def repeated_metrics(workloads: Sequence[WorkloadResult]) -> dict[str, Any]:
+    """The workloads' own metrics, to stand beside the totals. If two have the same key, the earlier workload's does."""
+    found: dict[str, Any] = {}
+    for workload in workloads:
+        found = (workload.model_extra or {}) | found
+    return found
+
+
+def _workload_result(measurements: Sequence[Measurement], named: NamedWorkload) -> WorkloadResult:
+    metrics = measurements[0].metrics.get(named.name) if len(measurements) == 1 else None
+    common = {"type": named.type, "queue_pairs": named.queue_pairs, **dict(_statistics(measurements, named.name))}
+    own_keys = metrics.as_dict() if metrics else {}
+    if taken := own_keys.keys() & common.keys():
+        raise TypeError(f"the metrics of {named.type} must not have the field {min(taken)}, which every workload has")
+    return WorkloadResult.model_validate(common | own_keys)
+
+
+def _statistics(measurements: Sequence[Measurement], workload: str | None) -> TransferStatistics:
+    if workload and len(measurements) == 1:
+        return measurements[0].workloads[workload].statistics
+    return transfer_statistics(*(measurement.timed_outcomes(workload) for measurement in measurements))
+
+
+def _fidelity(measurements: Sequence[Measurement]) -> Fidelity:
+    by_case = [measurement.run.faults for measurement in measurements]
+    faults = [fault for found in by_case for fault in found or ()]
+    return Fidelity(
+        verdict="degraded" if faults else None if None in by_case else "faithful",
+        reasons=[fault.reason for fault in faults],
+        remedies=list(dict.fromkeys(fault.remedy for fault in faults)),
+    )

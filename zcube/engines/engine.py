@@ -1,0 +1,62 @@
+"""What every engine is: a statement of what it can do, and a way to run a job."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zcube.results.run import Run
+from zcube.results.summary import Abilities, EngineInfo
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.observer import Observer
+from zcube.testbed.model.outcome import Outcome
+
+
+class Forecast(NamedTuple):
+    """What an engine expects of a job before it runs it."""
+
+    wall_s: float
+    outcomes: Sequence[Outcome]
+
+
+class Engine(ABC):
+    """A subclass gives `description`, `abilities` and `run`. The other methods are for engines that need set-up."""
+
+    description: str  # a few words, shown after its name
+    method: str = ""  # sentences for the report, on how its results come about
+    abilities: Abilities = Abilities()
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @abstractmethod
+    def run(self, job: Job, observer: Observer) -> None:
+        """Play the job, and tell the observer what happens. Raise a MachineError if it cannot get to its end."""
+
+    def check(self, job: Job) -> None:  # noqa: B027
+        """Raise if this machine cannot run the job. It is called before any job runs, so it should be quick."""
+
+    def prepare(self, jobs: Sequence[Job], observer: Observer) -> "Engine":
+        """The engine, set up for the jobs of one case, which are compared and so must run alike."""
+        return self
+
+    def describe_setup(self) -> str:
+        """What `prepare` has chosen, as a sentence for the user."""
+        return ""
+
+    def forecast(self, job: Job) -> Forecast | None:
+        """With a forecast, a run shows a progress bar, and what it measured is kept if it is cut short."""
+        return None
+
+    def second_attempt(self, run: Run) -> "Engine | None":
+        """If the run cannot be trusted and a slower set-up could help: the engine to run the whole case again with."""
+        return None
+
+    def versions(self) -> dict[str, str]:
+        """Of the programs that it depends on, by name."""
+        return {}
+
+    @property
+    def info(self) -> EngineInfo:
+        """What results store of the engine, so that a report never needs the engine itself."""
+        abilities = Abilities(**dict(self.abilities))  # with its defaults spelled out
+        return EngineInfo(description=self.description, method=self.method, abilities=abilities)

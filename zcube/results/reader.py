@@ -1,0 +1,166 @@
+"""The one reader of a results folder. It upgrades earlier results, and refuses damaged ones with the cause.
+
+What it returns has been checked, so a failure in code that uses it is that code's fault, not the user's.
+"""
+
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RunRows, TransferRow
+from zcube.results.summary import FabricResult, Summary
+from zcube.results.upgrade import Document, check_format, upgrade
+from zcube.testbed.errors import InputError, located
+from zcube.testbed.model.workload import ONLY_WORKLOAD
+
+_ADVICE = "these results have been changed or damaged, so run again"
+
+
+@dataclass(frozen=True)
+class Results:
+    summary: Summary
+    rows: dict[str, dict[str, RunRows]]  # by the fabric's label, then by case
+
+
+def read_results(folder: Path) -> Results:
+    summary = read_summary(folder)
+    return Results(summary, {label: _read_fabric(folder / label, fabric) for label, fabric in summary.fabrics.items()})
+
+
+def read_summary(folder: Path) -> Summary:
+    document = _read_document(folder)
+    with located(str(folder / "summary.json")):
+        try:
+            upgrade(document)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"a key is missing or of the wrong type ({error!r:.80}); {_ADVICE}") from error
+        try:
+            return Summary.model_validate(document)
+        except ValidationError as error:
+            raise InputError(f"{_first_fault(error)}; {_ADVICE}") from error
+
+
+def stored_labels(folder: Path) -> list[str]:
+    """The fabrics of earlier results, even if the rest of their summary is damaged."""
+    return list(_read_document(folder)["fabrics"])
+
+
+def _read_document(folder: Path) -> Document:
+    file = folder / "summary.json"
+    with located(str(file)):
+        try:
+            document = json.loads(file.read_bytes())
+        except OSError as error:
+            is_sweep = (folder / "sweep.json").exists()
+            advice = (
+                "open sweep.html, or give one of its points/" if is_sweep else "give a folder that `zcube run` wrote"
+            )
+            raise InputError(f"{error.strerror}; {advice}") from error
+        except (ValueError, RecursionError):
+            document = None
+        if not isinstance(document, dict) or "format" not in document or not isinstance(document.get("fabrics"), dict):
+            raise InputError("this is not a summary that `zcube run` wrote, or it is damaged")
+        check_format(document)
+    return document
+
+
+def _read_fabric(folder: Path, fabric: FabricResult) -> dict[str, RunRows]:
+    transfers = _read_rows(folder / "transfers.csv", TransferRow)
+    ports, nodes = _read_rows(folder / "ports.csv", PortRow), _read_rows(folder / "nodes.csv", NodeRow)
+    pauses = _read_rows(path, PauseRow) if (path := folder / "pauses.csv").exists() else None
+    queues = _read_queues(path) if (path := folder / "queues.csv").exists() else {}
+    workloads = {
+        name: _read_rows(path, file.row_type, name)
+        for name, workload in fabric.workloads.items()
+        if (analysis := workload.kind.analysis)
+        and (file := analysis.csv_file)
+        and (path := folder / file.name).exists()
+    }
+    found = {}
+    for case, run in fabric.cases.items():
+        found[case] = RunRows(
+            transfers[case],
+            ports[case],
+            nodes[case],
+            queues.get(case),
+            None if pauses is None else pauses[case],
+            {name: rows[case] for name, rows in workloads.items()},
+        )
+        if (count := len(transfers[case])) != (expected := run.transfers + run.nvlink_transfers):
+            raise InputError(f"{folder / 'transfers.csv'}: case {case} has {count:,} of {expected:,} rows; {_ADVICE}")
+        if not _is_a_fabric(found[case]):
+            raise InputError(f"{folder}: ports.csv and nodes.csv do not describe one fabric in case {case}; {_ADVICE}")
+    return found
+
+
+def _is_a_fabric(rows: RunRows) -> bool:
+    """Whether the ports pair up into cables between the listed nodes, and their tiers agree with the nodes' roles."""
+    roles = {row.node: row.role for row in rows.nodes}
+    if not rows.ports or len(rows.ports) % 2 or roles.keys() != {row.node for row in rows.ports}:
+        return False
+    return all(
+        (near.peer, near.tier == "nic", near.tier == "last-hop")
+        == (far.node, roles[near.node] == "gpu", roles[far.node] == "gpu")
+        for index, near in enumerate(rows.ports)
+        for far in [rows.ports[index ^ 1]]
+    )
+
+
+def _read_rows(path: Path, row_type: Any, workload: str | None = None) -> dict[str, list[Any]]:
+    """`row_type` is a NamedTuple. The rows come by case; with `workload`, only that workload's rows."""
+    by_case: dict[str, list[Any]] = defaultdict(list)
+    validate = _adapter(row_type).validate_python
+    with _open_csv(path) as reader:
+        for cells in reader:
+            if workload in (None, cells.get("workload", ONLY_WORKLOAD)):
+                row = validate({name: cells[name] or None for name in row_type._fields if name in cells})
+                by_case[cells["case"]].append(row)
+    return by_case
+
+
+def _read_queues(path: Path) -> dict[str, QueueColumns]:
+    samples = defaultdict(list)
+    validate = _adapter(list[float]).validate_python
+    with _open_csv(path) as reader:
+        ports = [name for name in reader.fieldnames or () if name not in ("case", "time_s")]
+        for cells in reader:
+            samples[cells["case"]].append(validate([cells.get(name) for name in ("time_s", *ports)]))
+    columns = {case: np.array(rows).T for case, rows in samples.items()}
+    return {case: QueueColumns(table[0], dict(zip(ports, table[1:], strict=True))) for case, table in columns.items()}
+
+
+@contextmanager
+def _open_csv(path: Path) -> Iterator["csv.DictReader[str]"]:
+    with located(str(path)):
+        try:
+            with path.open(encoding="utf-8-sig", newline="") as file:
+                reader = csv.DictReader(file)
+                if "case" not in (reader.fieldnames or ()):
+                    raise InputError(f"there is no column `case`; {_ADVICE}")
+                yield reader
+        except OSError as error:
+            raise InputError(f"{error.strerror}; the report needs the whole results folder") from error
+        except ValidationError as error:
+            raise InputError(f"line {reader.line_num}: {_first_fault(error)}; {_ADVICE}") from error
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise InputError(f"this is not a CSV file in UTF-8; {_ADVICE}") from error
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    key, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,204 @@
+"""summary.json, as types. docs/results.md describes each key.
+
+The format's number goes up only if a key is removed or changes its meaning. `upgrade` fills in keys that were added.
+"""
+
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from zcube.results.incidents import BufferCycle, CablingCheck, EventResult, HotLink, PfcResult
+from zcube.testbed.io.result_model import ResultModel
+from zcube.testbed.model.measurements import Evidence
+from zcube.testbed.model.scale import Scale
+from zcube.testbed.statistics.ranking import Ranking
+from zcube.testbed.statistics.transfers import TransferStatistics
+from zcube.traffic.workloads.base.workload_type import WorkloadType
+from zcube.traffic.workloads.registry import workload_type
+
+FORMAT = 1
+
+Status = Literal["running", "complete", "interrupted", "failed"]
+
+
+class Abilities(ResultModel):
+    """What an engine can do. Other code asks these, and never looks at an engine's name."""
+
+    real_packets: bool = False  # it measures the network, so its runs get a verdict and need the machine to themselves
+    queues: bool = False
+    pfc: bool = False
+    congestion_control: bool = False
+    latency: bool = False  # whether links and switches delay frames
+    controller: bool = False  # whether an OpenFlow controller programs its switches
+    needs_root: bool = False
+    max_gpus: int | None = None
+
+    def fits(self, gpus: int) -> bool:
+        return self.max_gpus is None or gpus <= self.max_gpus
+
+
+class EngineInfo(ResultModel):
+    description: str
+    method: str
+    abilities: Abilities
+
+
+class Machine(ResultModel):
+    system: str
+    kernel: str
+    architecture: str
+    cpu: str
+    cores: int | None
+
+
+class Fidelity(ResultModel):
+    verdict: Literal["faithful", "degraded"] | None  # None if it was not checked
+    reasons: list[str]
+    remedies: list[str]
+    evidence: Evidence | None = None  # only for a single case
+
+
+class WorkloadResult(TransferStatistics):
+    """One workload on one fabric. The keys that are not declared here are the workload's own metrics."""
+
+    type: str
+    queue_pairs: int
+
+    @property
+    def kind(self) -> WorkloadType:
+        return workload_type(self.type)
+
+    @cached_property
+    def metrics(self) -> ResultModel | None:
+        """None if its type has no analysis, or if the run was cut short before the workload had a record."""
+        analysis = self.kind.analysis
+        return analysis.metrics_type.model_validate(self.model_extra) if analysis and self.model_extra else None
+
+    @model_validator(mode="after")
+    def _check_metrics(self) -> Self:
+        _ = self.metrics
+        return self
+
+
+class Totals(TransferStatistics):
+    """All workloads together. Their own metrics are repeated here as undeclared keys, for scripts to read."""
+
+    drops: int | None
+    retransmissions: int | None
+    ecn_marks: int | None
+    fidelity: Fidelity
+    workloads: dict[str, WorkloadResult]
+
+
+class Imbalance(ResultModel):
+    """The bytes of the busiest over those of the mean."""
+
+    sending_nics: float | None
+    receiving_nics: float | None
+    leaves: float | None
+
+
+class RunResult(Totals):
+    """One case on one fabric."""
+
+    failure: str | None
+    scale: Scale | None
+    wall_s: float | None
+    span_s: float
+    relayed: int
+    imbalance: Imbalance
+    single_port_share: float | None
+    queue_share: dict[str, float] | None
+    hot_links: list[HotLink]
+    events: list[EventResult]
+    pfc: PfcResult | None
+    explanation: str
+
+    @property
+    def deadlocked(self) -> bool:
+        return bool(self.pfc and self.pfc.deadlock)
+
+
+class FabricResult(Totals):
+    """How one fabric was run, and its totals over all cases."""
+
+    type: str
+    policy: str
+    scheduler: str
+    queue_pairs: int  # of the first workload
+    lossless: bool
+    congestion_control: str
+    buffer_cycles: list[BufferCycle] | None
+    cabling: CablingCheck | None
+    gpus: int
+    nic_bps: float
+    switches: int
+    links: int
+    cases: dict[str, RunResult]
+
+
+class WorkloadComparison(Ranking):
+    finding: str
+    p99_caveat: str | None
+    notes: list[str]
+
+
+class Retry(ResultModel):
+    """Why a case was run a second time."""
+
+    fabric: str
+    scale: Scale | None  # of the first attempt
+    reasons: list[str]
+
+
+class CaseResult(WorkloadComparison):
+    """How the fabrics compare in one case. The ranking is that of the first workload."""
+
+    retry: Retry | None
+    workloads: dict[str, WorkloadComparison]
+
+
+class Summary(ResultModel):
+    format: int
+    scenario: str
+    description: str
+    engine: str
+    engine_info: EngineInfo
+    datapath: str | None
+    seed: int
+    status: Status
+    started: str
+    machine: Machine
+    versions: dict[str, str]
+    nvlink_bps: float
+    cases: dict[str, CaseResult]
+    fabrics: dict[str, FabricResult]
+    study: dict[str, Any] | None  # typed by the first workload: see `typed_study`
+
+    def runs(self, case: str) -> dict[str, RunResult]:
+        """By label, for the fabrics that ran the case."""
+        return {label: fabric.cases[case] for label, fabric in self.fabrics.items() if case in fabric.cases}
+
+    @property
+    def first_workload(self) -> WorkloadType:
+        return next(iter(next(iter(self.fabrics.values())).workloads.values())).kind
+
+    @cached_property
+    def typed_study(self) -> ResultModel | None:
+        analysis = self.first_workload.analysis
+        if self.study and analysis and analysis.study_type:
+            return analysis.study_type.model_validate(self.study)
+        return None
+
+    @model_validator(mode="after")
+    def _check_consistent(self) -> Self:
+        if not self.cases or set(self.cases) != {case for fabric in self.fabrics.values() for case in fabric.cases}:
+            raise ValueError("`cases` does not list the cases that the fabrics ran")
+        names = next(iter(self.cases.values())).workloads.keys()
+        runs = [run for fabric in self.fabrics.values() for run in fabric.cases.values()]
+        blocks: list[CaseResult | Totals] = [*self.cases.values(), *self.fabrics.values(), *runs]
+        if not names or any(block.workloads.keys() != names for block in blocks):
+            raise ValueError("its parts do not list the same workloads")
+        _ = self.typed_study
+        return self

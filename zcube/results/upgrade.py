@@ -1,0 +1,81 @@
+"""Brings a stored summary.json up to the keys that are written today. Nothing that it holds is changed or dropped.
+
+Only here is anything inferred from an engine's name or from which keys are present: earlier results say no more.
+"""
+
+from typing import Any
+
+from zcube.results.summary import FORMAT
+from zcube.testbed.errors import InputError
+from zcube.testbed.model.job import ONLY_CASE
+from zcube.testbed.model.workload import ONLY_WORKLOAD
+from zcube.testbed.statistics.ranking import Ranking
+from zcube.testbed.statistics.transfers import TransferStatistics
+from zcube.traffic.workloads.registry import WORKLOADS
+
+Document = dict[str, Any]
+
+_EMULATED = {"real_packets": True, "queues": True, "pfc": True, "congestion_control": True, "needs_root": True}
+_TCP = "Payload rides TCP, tuned to act like RDMA queue pairs; it is not RoCE."
+_EARLIER_ENGINES = {  # as they were then, whatever they can do now
+    "ovs": ("Mininet and Open vSwitch", _TCP, _EMULATED | {"controller": True, "max_gpus": 128}),
+    "linux": ("Mininet and kernel routing", _TCP, _EMULATED | {"max_gpus": 2048}),
+    "fluid": (
+        "a model, no packets",
+        "These results come from a max-min fair model, with no packets and no queues.",
+        {},
+    ),
+}
+_TELLTALE_KEYS = {"ttft_s": "serving", "collective": "collective", "moe": "moe"}
+_TOTALS_DEFAULTS = {"cut_off": 0, "waited": 0, "mean_wait_s": 0.0, "ecn_marks": None}
+_RUN_DEFAULTS: Document = {"relayed": 0, "events": [], "pfc": None}
+_FABRIC_DEFAULTS = {
+    "scheduler": "random",
+    "queue_pairs": 2,
+    "lossless": False,
+    "congestion_control": "window",
+    "buffer_cycles": None,
+    "cabling": None,
+}
+
+
+def check_format(document: Document) -> None:
+    if (number := document["format"]) != FORMAT:
+        raise InputError(f"this release reads format {FORMAT}, not {number}; upgrade zcube-testbed")
+
+
+def upgrade(document: Document) -> None:
+    """Add the missing keys in place."""
+    if "engine_info" not in document:
+        _add_engine_and_workloads(document)
+
+
+def _add_engine_and_workloads(document: Document) -> None:
+    """For results from before engines described themselves and workloads had names."""
+    description, method, abilities = _EARLIER_ENGINES[document["engine"]]
+    document["engine_info"] = {"description": description, "method": method, "abilities": abilities}
+    document.setdefault("study", None)
+    kind = _workload_type(document)
+    for case in document["cases"].values():
+        case.setdefault("notes", [])
+        case["workloads"] = {ONLY_WORKLOAD: _pick(case, *Ranking.model_fields, "finding", "p99_caveat", "notes")}
+    analysis = WORKLOADS[kind].analysis
+    keys = [*TransferStatistics.model_fields, *(analysis.metrics_type.model_fields if analysis else ())]
+    for fabric in document["fabrics"].values():
+        fabric |= _FABRIC_DEFAULTS | fabric
+        for run in fabric["cases"].values():
+            run |= _RUN_DEFAULTS | run
+        for totals in (fabric, *fabric["cases"].values()):
+            totals |= _TOTALS_DEFAULTS | totals
+            workload = {"type": kind, "queue_pairs": fabric["queue_pairs"], **_pick(totals, *keys)}
+            totals["workloads"] = {ONLY_WORKLOAD: workload}
+
+
+def _workload_type(document: Document) -> str:
+    keys = {key for fabric in document["fabrics"].values() for run in fabric["cases"].values() for key in run}
+    otherwise = "flows" if ONLY_CASE in document["cases"] else "kv-burst"
+    return next((kind for key, kind in _TELLTALE_KEYS.items() if key in keys), otherwise)
+
+
+def _pick(block: Document, *keys: str) -> Document:
+    return {key: block[key] for key in keys if key in block}

@@ -1,0 +1,68 @@
+"""The measured columns of sweep.csv: those that every run has, and those that its workloads bring.
+
+With several workloads, each also has its own columns, named WORKLOAD.COLUMN.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from zcube.results.summary import RunResult, Summary
+from zcube.scenarios.schema import Scenario
+from zcube.traffic.workloads.base.analysis import COMPLETION_COLUMNS
+from zcube.traffic.workloads.registry import WORKLOADS, workload_type
+
+# Each column, and the dotted path of its value in a run's block of summary.json.
+_RUN_COLUMNS = {
+    **{name: name for name in ("transfers", "completed", "slowdown", "drops")},
+    **{f"completion_{name}_s": f"completion_s.{name}" for name in ("mean", "p50", "p99", "max")},
+    "ideal_mean_s": "ideal_s.mean",
+    "pauses": "pfc.pauses",
+}
+
+
+def known_columns(scenario: Scenario) -> list[str]:
+    """All that `--metric` may name."""
+    columns = [*_RUN_COLUMNS, *(column for kind in WORKLOADS for column in _workload_columns(kind))]
+    if len(workloads := scenario.named_workloads()) > 1:
+        for name, settings in workloads.items():
+            columns += [f"{name}.{column}" for column in (*_RUN_COLUMNS, *_workload_columns(settings.type))]
+    return list(dict.fromkeys(columns))
+
+
+def default_columns(scenario: Scenario) -> list[str]:
+    """Those that are plotted if `--metric` names none."""
+
+    def defaults(kind: str) -> Sequence[str]:
+        analysis = workload_type(kind).analysis
+        return analysis.default_sweep_columns if analysis else COMPLETION_COLUMNS
+
+    if scenario.workload:
+        return list(defaults(scenario.workload.type))
+    workloads = scenario.named_workloads()
+    prefixes = {name: f"{name}." if len(workloads) > 1 else "" for name in workloads}
+    return [prefixes[name] + column for name, settings in workloads.items() for column in defaults(settings.type)]
+
+
+def column_values(summary: Summary, label: str, run: RunResult) -> dict[str, Any]:
+    """If two workloads have the same column, its plain name holds the earlier one's value."""
+    values = _pick(run.as_dict(), _RUN_COLUMNS)
+    for name, workload in run.workloads.items():
+        block, analysis = workload.as_dict(), workload.kind.analysis
+        if analysis and summary.typed_study:
+            block["study"] = analysis.study_values(summary.typed_study, label)
+        found = _pick(block, _RUN_COLUMNS | dict(_workload_columns(workload.type)))
+        values = found | values | {f"{name}.{column}": value for column, value in found.items()}
+    return values
+
+
+def _workload_columns(kind: str) -> Mapping[str, str]:
+    analysis = workload_type(kind).analysis
+    return analysis.sweep_columns() if analysis else {}
+
+
+def _pick(block: Any, columns: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        column: reduce(lambda inner, key: (inner or {}).get(key), path.split("."), block)
+        for column, path in columns.items()
+    }
