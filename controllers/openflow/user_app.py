@@ -140,7 +140,7 @@ def _main() -> None:
         spec.loader.exec_module(sys.modules[_MODULE])
         if not AppManager.get_instance().load_app(_MODULE):
             raise LookupError("it has no class that extends OSKenApp or RyuApp")
-        serve(f"{_MODULE},controllers.user_app", sys.argv[2], "--observe-links")
+        serve(f"{_MODULE},zcube.controllers.openflow.user_app", sys.argv[2], "--observe-links")
     except BaseException as error:
         _blame(error)
         traceback.print_exc()

@@ -15,31 +15,46 @@ from zcube.controllers.policies.paths.two_switch import AnyCable, FixedCable
 from zcube.controllers.policies.paths.up_down import UpDown
 from zcube.controllers.policies.policy import Choice, Policy
 from zcube.testbed.errors import InputError, suggest
-from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.fabric import Fabric, Routing
 
 
-class _Kind(NamedTuple):
-    paths: type[Paths] | None  # or else it uses every path that the fabric has
+class _Definition(NamedTuple):
     choice: Choice
-    collisions: str
-    only_for: tuple[str, ...] = ()  # kinds of fabric
+    collisions: str  # why queue pairs meet on a link under this policy, for reports
+    paths: type[Paths] | None = None  # None means every path that the fabric has
+    only_for: Routing | None = None  # None means any fabric
+
+    def fits(self, fabric: Fabric) -> bool:
+        return self.only_for in (None, fabric.routing)
+
+
+class _Defaults(NamedTuple):
+    policy: str
+    every_path: type[Paths]
 
 
 _FIXED = "the fixed paths of several transfers share a link, and cannot go round"
 
 POLICIES = {
-    "two-path": _Kind(FixedCable, hashing, _FIXED, ("zcube",)),
-    "shortest": _Kind(Shortest, hashing, _FIXED, ("zcube",)),
-    "dimension-order": _Kind(DimensionOrder, spray, _FIXED, ("torus", "full-mesh")),
-    "ecmp": _Kind(None, hashing, "ECMP drew the same link for several queue pairs"),
-    "spray": _Kind(None, spray, "even slices over every path added up to more than a link carries"),
-    "adaptive": _Kind(None, adaptive, "even the least loaded path was in use when a transfer started"),
-    "static": _Kind(None, static, _FIXED),
+    "two-path": _Definition(hashing, _FIXED, FixedCable, Routing.TWO_SWITCH),
+    "shortest": _Definition(hashing, _FIXED, Shortest, Routing.TWO_SWITCH),
+    "dimension-order": _Definition(spray, _FIXED, DimensionOrder, Routing.DIMENSION_ORDER),
+    "ecmp": _Definition(hashing, "ECMP drew the same link for several queue pairs"),
+    "spray": _Definition(spray, "even slices over every path added up to more than a link carries"),
+    "adaptive": _Definition(adaptive, "even the least loaded path was in use when a transfer started"),
+    "static": _Definition(static, _FIXED),
+}
+
+_DEFAULTS = {
+    Routing.EQUAL_COST: _Defaults("ecmp", EqualCost),
+    Routing.UP_DOWN: _Defaults("ecmp", UpDown),
+    Routing.TWO_SWITCH: _Defaults("two-path", AnyCable),
+    Routing.DIMENSION_ORDER: _Defaults("dimension-order", DimensionOrder),
 }
 
 
 def default_policy(fabric: Fabric) -> str:
-    return "two-path" if fabric.kind == "zcube" else "dimension-order" if fabric.dims else "ecmp"
+    return _DEFAULTS[fabric.routing].policy
 
 
 def known_policy(name: str) -> str:
@@ -51,23 +66,15 @@ def known_policy(name: str) -> str:
 
 
 def make_policy(fabric: Fabric, which: str | UserChoice | None = None) -> Policy:
+    """Set up a policy on a fabric. `which` is a policy's name, a user's function, or None for the default."""
+    every_path = _DEFAULTS[fabric.routing].every_path
     if isinstance(which, UserChoice):
         collisions = f"{which.name} chose the same link for several queue pairs"
-        return Policy(f"user:{which.name}", collisions, _every_path(fabric), which)
+        return Policy(f"user:{which.name}", collisions, every_path(fabric), which)
     name = known_policy(default_policy(fabric) if which is None else which)
-    paths, choice, collisions, only_for = POLICIES[name]
-    if only_for and fabric.kind not in only_for:
-        fitting = ", ".join(
-            other for other, kind in POLICIES.items() if fabric.kind in (kind.only_for or [fabric.kind])
-        )
+    definition = POLICIES[name]
+    if not definition.fits(fabric):
+        fitting = ", ".join(other for other in POLICIES if POLICIES[other].fits(fabric))
         raise InputError(f"the policy {name} does not route a {fabric.kind}; choose from {fitting}")
-    return Policy(name, collisions, (paths or _every_path)(fabric), choice)
-
-
-def _every_path(fabric: Fabric) -> Paths:
-    if fabric.kind == "zcube":
-        return AnyCable(fabric)
-    if fabric.dims:
-        return DimensionOrder(fabric)
-    two_tiers = fabric.kind not in ("custom", "recursive-zcube") and fabric.switches[-1].role != "core"
-    return UpDown(fabric) if two_tiers else EqualCost(fabric)
+    paths = definition.paths or every_path
+    return Policy(name, definition.collisions, paths(fabric), definition.choice)

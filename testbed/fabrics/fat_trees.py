@@ -8,7 +8,7 @@ from pydantic import Field
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import MAX_GPUS, Generated, check_cable_count, divisors, nearest, nearest_multiples
 from zcube.testbed.io.settings import Count, Positive, Rate
-from zcube.testbed.model.fabric import Wiring
+from zcube.testbed.model.fabric import Routing, Wiring
 
 
 class _FatTree(Generated):
@@ -16,6 +16,9 @@ class _FatTree(Generated):
     oversubscription: Annotated[Positive, Field(ge=0.1)] = 1.0
     spines: Count | None = None
     uplink_rate: Rate | None = None  # the NIC's
+
+    def routing(self) -> Routing:
+        return Routing.UP_DOWN
 
     def _leaf(self, ways: int = 1) -> tuple[int, int]:
         """A leaf's GPUs and uplinks, if it gets one of so many parts of each NIC."""
@@ -37,8 +40,11 @@ class _FatTree(Generated):
             )
         return per_leaf, round(uplinks_needed)
 
+    def _leaf_count(self, rails: int, per_leaf: int) -> int:
+        return rails * math.ceil(self.gpus / (rails * per_leaf))
+
     def _leaves(self, wiring: Wiring, rails: int, per_leaf: int, uplinks: int) -> list[int]:
-        count = rails * math.ceil(self.gpus / (rails * per_leaf))
+        count = self._leaf_count(rails, per_leaf)
         check_cable_count(count * uplinks, "lower per_leaf")
         return wiring.switches("leaf", count)
 
@@ -71,20 +77,29 @@ class Clos(_FatTree):
     nic_ports: Annotated[Count, Field(le=2)] = 1  # 2 is a bond: both ports go to the same leaf
     tiers: Annotated[Count, Field(ge=2, le=3)] | None = None
 
+    def routing(self) -> Routing:
+        return Routing.EQUAL_COST if self._has_three_tiers() else Routing.UP_DOWN
+
     def wire(self, wiring: Wiring) -> None:
         per_leaf, uplinks = self._leaf()
         rails, ports = self._rails(per_leaf), self._spine_ports(per_leaf)
         leaves = self._leaves(wiring, rails, per_leaf, uplinks)
         for g in range(self.gpus):
             wiring.connect(g, leaves[self._place(g, rails, per_leaf)], self.nic / self.nic_ports, self.nic_ports)
-        tiers = self.tiers or (3 if self.switch and len(leaves) > ports else 2)
-        if tiers == 3 and len(leaves) > ports // 2:
+        if self._has_three_tiers():
             self._three_tiers(wiring, leaves, uplinks, ports)
         elif len(leaves) > 1:
             self._join(wiring, leaves, uplinks, ports)
 
     def _rails(self, per_leaf: int) -> int:
         return 1
+
+    def _has_three_tiers(self) -> bool:
+        """Whether there are core switches. Leaves that fit into one pod need none, even with tiers=3."""
+        per_leaf, _ = self._leaf()
+        leaves, ports = self._leaf_count(self._rails(per_leaf), per_leaf), self._spine_ports(per_leaf)
+        tiers = self.tiers or (3 if self.switch and leaves > ports else 2)
+        return tiers == 3 and leaves > ports // 2
 
     def _three_tiers(self, wiring: Wiring, leaves: list[int], uplinks: int, ports: int) -> None:
         """A pod's spines give half their ports to its leaves, and the rest to one core switch after another."""

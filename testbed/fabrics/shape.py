@@ -11,7 +11,7 @@ from pydantic import Field
 from zcube.testbed.errors import InputError
 from zcube.testbed.io.settings import Count, Natural, Rate, Settings
 from zcube.testbed.io.units import format_rate
-from zcube.testbed.model.fabric import Fabric, Wiring
+from zcube.testbed.model.fabric import Fabric, Routing, Wiring
 
 MAX_GPUS = 131_072
 MAX_CABLES = 1_000_000
@@ -48,7 +48,12 @@ class Generated(Shape):
     """A fabric that is wired by a formula."""
 
     @abstractmethod
-    def wire(self, wiring: Wiring) -> None: ...
+    def wire(self, wiring: Wiring) -> None:
+        """Add the switches and the cables. The GPUs exist already, as nodes 0 to `gpus` - 1."""
+
+    def routing(self) -> Routing:
+        """How the fabric is routed. The default is right on any graph, so a new shape need not override it."""
+        return Routing.EQUAL_COST
 
     def kind(self) -> str:
         return self.type
@@ -56,7 +61,7 @@ class Generated(Shape):
     def _build(self) -> Fabric:
         wiring = Wiring(self.gpus)
         self.wire(wiring)
-        return wiring.finish(self.kind(), self.gpus_per_server, self.nic)
+        return wiring.finish(self.kind(), self.gpus_per_server, self.nic, self.routing())
 
     def radix(self) -> int:
         """The switch, as a number of ports at the NIC's rate.

@@ -5,19 +5,21 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, field_validator
 
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import MAX_GPUS, Shape, check_cable_count, divisors
 from zcube.testbed.io.settings import Count, RateInBitsOrBytes
-from zcube.testbed.model.fabric import Fabric, Wiring
+from zcube.testbed.model.fabric import Fabric, Routing, Wiring
 
 _BOX_BPS = 51.2e12
 
 
 class _Grid(Shape):
+    wraps_around: ClassVar[bool] = False
+
     dims: tuple[Annotated[Count, Field(le=MAX_GPUS)], ...] | None = None  # three, as near a cube as the GPUs allow
     bandwidth: RateInBitsOrBytes | None = None  # of a GPU, each way, over all its links; the NIC's
 
@@ -42,7 +44,8 @@ class _Grid(Shape):
             )
         if not 2 <= gpus <= MAX_GPUS:
             raise InputError(f"dims={shown:.60} must multiply to between 2 and {MAX_GPUS:,} GPUs")
-        check_cable_count(sum(gpus * (size - 1) // 2 for size in dims) * (self.type != "torus"), "add a dimension")
+        if not self.wraps_around:
+            check_cable_count(sum(gpus * (size - 1) // 2 for size in dims), "add a dimension")
         lines = [list(self._line(size)) for size in dims]
         link_bps = rate_bps / sum(2 * len(line) // size for line, size in zip(lines, dims, strict=True))
         wiring = Wiring(gpus)
@@ -55,10 +58,17 @@ class _Grid(Shape):
                 for a, b in line:
                     wiring.connect(routers[first + a * stride], routers[first + b * stride], link_bps)
             stride *= size
-        return replace(wiring.finish(self.type, 1, rate_bps), switchless=True, dims=tuple(d for d in dims if d > 1))
+        return replace(
+            wiring.finish(self.type, 1, rate_bps, Routing.DIMENSION_ORDER),
+            switchless=True,
+            dims=tuple(size for size in dims if size > 1),
+            wraps_around=self.wraps_around,
+        )
 
 
 class Torus(_Grid):
+    wraps_around: ClassVar[bool] = True
+
     def _line(self, size: int) -> Iterator[tuple[int, int]]:
         return ((a, (a + 1) % size) for a in range(size if size > 2 else size - 1))
 
@@ -90,7 +100,7 @@ class ScaleOut(Shape):
         for spine in wiring.switches("spine", int(len(leaves) > 1)):
             for leaf in leaves:
                 wiring.connect(leaf, spine, each * rate_bps)
-        return wiring.finish(self.type, self.gpus_per_server, rate_bps)
+        return wiring.finish(self.type, self.gpus_per_server, rate_bps, Routing.UP_DOWN)
 
 
 class ScaleUp(ScaleOut):

@@ -8,7 +8,7 @@ from pydantic import Field
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import Generated, check_cable_count, divisors, nearest, nearest_multiples
 from zcube.testbed.io.settings import Count, Rate
-from zcube.testbed.model.fabric import MAX_NIC_PORTS, Wiring
+from zcube.testbed.model.fabric import MAX_NIC_PORTS, Routing, Wiring
 
 
 class ZCube(Generated):
@@ -20,6 +20,9 @@ class ZCube(Generated):
 
     def kind(self) -> str:
         return "zcube" if self.levels == 2 else "recursive-zcube"
+
+    def routing(self) -> Routing:
+        return Routing.TWO_SWITCH if self.levels == 2 else Routing.EQUAL_COST
 
     def wire(self, wiring: Wiring) -> None:
         if self.levels == 2:

@@ -107,16 +107,14 @@ def _gpus(ends: dict[str, list[End]]) -> list[str]:
 
 
 def _switches(cables: list[Cable], ends: dict[str, list[End]], gpus: list[str]) -> dict[str, Switch]:
-    """By the user's name, from the GPUs upwards. That name is kept if all of them fit an emulator."""
-    neighbours: dict[str, set[str]] = defaultdict(set)
-    for cable in cables:
-        neighbours[cable.a.device].add(cable.b.device)
-        neighbours[cable.b.device].add(cable.a.device)
+    """The switches by the user's names, leaves first. They are renamed unless every name fits an interface name."""
+    import networkx
+
+    graph = networkx.Graph((cable.a.device, cable.b.device) for cable in cables)
+    _, *tiers = networkx.bfs_layers(graph, gpus)
     roles: dict[str, str] = dict.fromkeys(gpus, "gpu")
-    ring, height = gpus, 0
-    while ring := sorted({far for near in ring for far in neighbours[near]} - roles.keys(), key=natural):
-        roles |= dict.fromkeys(ring, _ROLES[min(height, len(_ROLES) - 1)])
-        height += 1
+    for height, tier in enumerate(tiers):
+        roles |= dict.fromkeys(sorted(tier, key=natural), _ROLES[min(height, len(_ROLES) - 1)])
     if lost := sorted(ends.keys() - roles.keys(), key=natural):
         raise InputError(f"no GPU can reach {lost[0]}; cable it, or remove it")
     names = list(roles)[len(gpus) :]

@@ -1,11 +1,12 @@
 """Containerlab's topology file. Interfaces count from eth1, since eth0 is its management port."""
 
-import json
 import re
 from typing import Any
 
+import yaml
+
 from zcube.testbed.errors import InputError
-from zcube.testbed.formats.listing import Cable, End, Listing
+from zcube.testbed.formats.listing import Cable, End, Listing, roles_of
 from zcube.testbed.io.units import parse_rate
 from zcube.testbed.io.yamlfile import parse_yaml
 from zcube.testbed.model.fabric import Fabric, peer
@@ -16,18 +17,19 @@ _IMAGE = "debian:12"
 def write_containerlab(fabric: Fabric) -> str:
     def endpoint(port: int) -> str:
         node, number = fabric.shown_end(port)
-        return json.dumps(f"{fabric.own_name(node)}:eth{number + (node < fabric.gpus)}")
+        return f"{fabric.own_name(node)}:eth{number + 1 if node < fabric.gpus else number}"
 
-    lines = [f"name: {fabric.kind}", "topology:", "  defaults:", "    kind: linux", f"    image: {_IMAGE}"]
-    lines += [f'    labels: {{gpus_per_server: "{fabric.gpus_per_server}"}}', "  nodes:"]
-    for node in (*range(fabric.gpus), *fabric.boxed_switches):
-        role = "gpu" if node < fabric.gpus else fabric.role(node)
-        lines.append(f"    {json.dumps(fabric.own_name(node))}: {{labels: {{role: {role}}}}}")
-    lines.append("  links:")
-    for port in fabric.cabled_ports:
-        speed = f"{fabric.ports[port].rate_bps / 1e9:.15g}G"
-        lines.append(f"    - {{endpoints: [{endpoint(port)}, {endpoint(peer(port))}], labels: {{speed: {speed}}}}}")
-    return "\n".join([*lines, ""])
+    defaults = {"kind": "linux", "image": _IMAGE, "labels": {"gpus_per_server": str(fabric.gpus_per_server)}}
+    nodes = {device: {"labels": {"role": role}} for device, role in roles_of(fabric).items()}
+    links = [
+        {
+            "endpoints": [endpoint(port), endpoint(peer(port))],
+            "labels": {"speed": f"{fabric.ports[port].rate_bps / 1e9:.15g}G"},
+        }
+        for port in fabric.cabled_ports
+    ]
+    document = {"name": fabric.kind, "topology": {"defaults": defaults, "nodes": nodes, "links": links}}
+    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
 
 
 def read_containerlab(text: str) -> Listing:

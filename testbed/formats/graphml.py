@@ -1,45 +1,41 @@
 """GraphML, for networkx, Gephi and yEd."""
 
+import io
+import math
 import re
 from collections import Counter
 from xml.etree import ElementTree as xml
 
 from zcube.testbed.errors import InputError
-from zcube.testbed.formats.listing import Cable, End, Listing, cables_of
+from zcube.testbed.formats.listing import Cable, End, Listing, cables_of, roles_of
 from zcube.testbed.io.units import parse_rate
 from zcube.testbed.model.fabric import Fabric
 
-_KEYS = (
-    ("gpus_per_server", "graph", "int"),
-    ("role", "node", "string"),
-    ("source_port", "edge", "string"),
-    ("target_port", "edge", "string"),
-    ("rate_bps", "edge", "double"),
-)
-
 
 def write_graphml(fabric: Fabric) -> str:
-    def with_data(element: xml.Element, **values: object) -> xml.Element:
-        for key, value in values.items():
-            xml.SubElement(element, "data", key=key).text = str(value)
-        return element
+    """networkx writes edges in its own order and direction, so each has a `source_index` that restores ours.
 
-    root = xml.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
-    for name, owner, kind in _KEYS:
-        xml.SubElement(root, "key", {"id": name, "for": owner, "attr.name": name, "attr.type": kind})
-    graph = with_data(xml.SubElement(root, "graph", edgedefault="undirected"), gpus_per_server=fabric.gpus_per_server)
-    for node in (*range(fabric.gpus), *fabric.boxed_switches):
-        role = "gpu" if node < fabric.gpus else fabric.role(node)
-        with_data(xml.SubElement(graph, "node", id=fabric.own_name(node)), role=role)
-    for a, b, rate_bps, _ in cables_of(fabric):
-        edge = xml.SubElement(graph, "edge", source=a.device, target=b.device)
-        with_data(edge, source_port=a.port, target_port=b.port, rate_bps=rate_bps)
-    xml.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml.tostring(root, "unicode")}\n'
+    The ends of cable `i` have the indices `2i` and `2i + 1`. Their order matters, because routing hashes it.
+    """
+    import networkx
+
+    graph = networkx.MultiGraph(gpus_per_server=fabric.gpus_per_server)
+    graph.add_nodes_from((device, {"role": role}) for device, role in roles_of(fabric).items())
+    cables = cables_of(fabric)
+    graph.add_edges_from((cable.a.device, cable.b.device, index, {}) for index, cable in enumerate(cables))
+    for source, _, index, attributes in graph.edges(keys=True, data=True):
+        a, b, rate_bps, _ = cables[index]
+        if source == a.device:
+            attributes.update(source_port=a.port, target_port=b.port, rate_bps=rate_bps, source_index=2 * index)
+        else:
+            attributes.update(source_port=b.port, target_port=a.port, rate_bps=rate_bps, source_index=2 * index + 1)
+    file = io.BytesIO()
+    networkx.write_graphml_xml(graph, file, named_key_ids=True)
+    return file.getvalue().decode()
 
 
 def read_graphml(text: str) -> Listing:
-    """An edge that names no ports takes the next of each node."""
+    """Read the cables. An edge that names no ports takes the next free port of each node."""
     if "<!ENTITY" in text:
         raise InputError("it defines XML entities, which GraphML does not need; remove them")
     try:
@@ -52,12 +48,17 @@ def read_graphml(text: str) -> Listing:
         return {names.get(item.get("key")): (item.text or "").strip() for item in element.iterfind("{*}data")}
 
     used: Counter[str] = Counter()
-    cables = []
+    placed: list[tuple[float, Cable]] = []  # each cable with its source_index, or infinity if it has none
     for edge in root.iterfind("{*}graph/{*}edge"):
-        own, ends = data(edge), []
+        attributes, ends = data(edge), []
         for side in ("source", "target"):
             used[device := edge.get(side, "")] += 1
-            ends.append(End(device, own.get(f"{side}_port") or str(used[device])))
-        cables.append(Cable(ends[0], ends[1], parse_rate(f"{own['rate_bps']}bps") if own.get("rate_bps") else None))
+            ends.append(End(device, attributes.get(f"{side}_port") or str(used[device])))
+        rate_bps = parse_rate(f"{attributes['rate_bps']}bps") if attributes.get("rate_bps") else None
+        written = attributes.get("source_index", "")
+        index = int(written) if re.fullmatch(r"\d{1,9}", written) else math.inf
+        a, b = reversed(ends) if index % 2 == 1 else ends
+        placed.append((index, Cable(a, b, rate_bps)))
+    cables = [cable for _, cable in sorted(placed, key=lambda pair: pair[0])]
     per_server = next((data(graph).get("gpus_per_server", "") for graph in root.iterfind("{*}graph")), "")
     return Listing(cables, int(per_server) if re.fullmatch(r"[1-9]\d{0,5}", per_server) else None)

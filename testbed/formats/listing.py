@@ -40,6 +40,12 @@ def cables_of(fabric: Fabric) -> list[Cable]:
     return [Cable(end_of(fabric, port), end_of(fabric, peer(port)), fabric.ports[port].rate_bps) for port in ports]
 
 
+def roles_of(fabric: Fabric) -> dict[str, str]:
+    """The role of each device, by its name: "gpu", or a switch's role such as "leaf"."""
+    gpus = {fabric.own_name(gpu): "gpu" for gpu in range(fabric.gpus)}
+    return gpus | {fabric.own_name(switch): fabric.role(switch) for switch in fabric.boxed_switches}
+
+
 def interface(end: End) -> str:
     """What the device's operating system calls a port. A GPU's names stay distinct inside its server."""
     if not end.port.isdecimal():

@@ -13,11 +13,18 @@ _EDGE = re.compile(rf"{_NAME}\s*:\s*{_NAME}\s*--\s*{_NAME}\s*:\s*{_NAME}(?:\s*\[
 
 
 def write_ptm(fabric: Fabric) -> str:
-    edges = (
-        f'  "{a.device}":"{interface(a)}" -- "{b.device}":"{interface(b)}" [speed="{(rate_bps or 0) / 1e9:.15g}G"];'
-        for a, b, rate_bps, _ in cables_of(fabric)
-    )
-    return "\n".join(["graph G {", f'  graph [gpus_per_server="{fabric.gpus_per_server}"];', *edges, "}", ""])
+    import pydot
+
+    graph = pydot.Graph("G", graph_type="graph")
+    graph.set_graph_defaults(gpus_per_server=f'"{fabric.gpus_per_server}"')
+    for a, b, rate_bps, _ in cables_of(fabric):
+        graph.add_edge(pydot.Edge(_endpoint(a), _endpoint(b), speed=f"{(rate_bps or 0) / 1e9:.15g}G"))
+    return graph.to_string(indent="  ")
+
+
+def _endpoint(end: End) -> str:
+    """PTM's form has quotes round both names. pydot would add them only where the DOT language needs them."""
+    return f'"{end.device}":"{interface(end)}"'
 
 
 def read_ptm(text: str) -> Listing:

@@ -1,8 +1,8 @@
 """Opens text files however they were saved: UTF-8 or UTF-16, with or without a mark, any line ending."""
 
-import codecs
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,12 +12,8 @@ from zcube.testbed.errors import InputError, located
 
 MAX_LINE_CHARACTERS = 1_000_000
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, which is a zip archive, and .xls
 
 
 @contextmanager
@@ -26,8 +22,13 @@ def open_lines(path: Path) -> Iterator[Iterator[str]]:
     with located(str(path)):
         try:
             with path.open("rb") as raw:
-                stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-                with io.TextIOWrapper(stream, _encoding(stream.peek(64)), errors="replace") as text:
+                stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_SIGNATURE) else raw
+                head = stream.peek(64)
+                if head.startswith(_WORKBOOK_SIGNATURES):
+                    raise InputError("this is a workbook or an archive, not text; save it as CSV")
+                # This tells UTF-8, -16 and -32 apart in any text, by its first four bytes. Statistical detectors
+                # misjudge short files. A Windows code page is read as UTF-8, which keeps all its ASCII characters.
+                with io.TextIOWrapper(stream, json.detect_encoding(head), errors="replace") as text:
                     yield _lines(text)
         except FileNotFoundError:
             raise InputError("no such file") from None
@@ -55,17 +56,6 @@ def whole_numbers(fields: list[str]) -> list[int]:
         if not (field.isdecimal() and len(field) < 19):
             raise InputError(f"expected a whole number, not {field!r:.40}")
     return list(map(int, fields))
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("this is a workbook or an archive, not text; save it as CSV")
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if b"\0" in head[:2]:
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def _lines(text: io.TextIOBase) -> Iterator[str]:

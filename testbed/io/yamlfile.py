@@ -13,21 +13,25 @@ from zcube.testbed.errors import InputError, located
 from zcube.testbed.io.settings import Natural, S, Settings, validate
 from zcube.testbed.io.textfile import read_text
 
+FORMAT = 1
 MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000  # after aliases are expanded
 MAX_DEPTH = 20
 
 
 class SettingsFile(Settings):
-    """Settings that users keep in a file of their own."""
+    """The base of settings that fill a whole file. It adds the key `format`, and refuses a format it cannot read.
 
-    format: Natural = 1
+    It may be combined with other settings, as in `class Scenario(Options, SettingsFile)`.
+    """
+
+    format: Natural = FORMAT
 
     @field_validator("format")
     @classmethod
     def _readable_format(cls, number: int) -> int:
-        if number != 1:
-            raise InputError(f"this release reads format 1, not {number}; upgrade zcube-testbed")
+        if number != FORMAT:
+            raise InputError(f"this release reads format {FORMAT}, not {number}; upgrade zcube-testbed")
         return number
 
 

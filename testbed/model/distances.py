@@ -12,6 +12,8 @@ from zcube.testbed.model.fabric import Fabric
 UNREACHABLE = 127
 MAX_SWITCHES = 16_384
 
+_SOURCES_AT_ONCE = 512  # scipy returns 8 bytes for each pair of switches, and we keep one
+
 
 class Distances(NamedTuple):
     max_switch_hops: int
@@ -21,7 +23,7 @@ class Distances(NamedTuple):
 def distances(fabric: Fabric) -> Distances:
     """Over all ordered pairs of GPUs that have a path. Those on the same switches are measured once, as a group."""
     if fabric.dims:
-        means = (size * size // 4 / size if fabric.kind == "torus" else 1 - 1 / size for size in fabric.dims)
+        means = (size * size // 4 / size if fabric.wraps_around else 1 - 1 / size for size in fabric.dims)
         return Distances(0, sum(means) * fabric.gpus / (fabric.gpus - 1))
     groups = Counter(
         tuple(fabric.far_node(port) - fabric.gpus for port in ports) for ports in fabric.ports_of[: fabric.gpus]
@@ -42,18 +44,16 @@ def distances(fabric: Fabric) -> Distances:
 
 
 def switch_distances(fabric: Fabric) -> NDArray[np.int8]:
-    """In links, between every two switches, counted from the first switch."""
+    """The number of links between every two switches, or `UNREACHABLE`. Index 0 is the fabric's first switch."""
+    import networkx
+    from scipy.sparse.csgraph import dijkstra
+
     count = len(fabric.switches)
     if count > MAX_SWITCHES:
         raise InputError(f"paths are searched among at most {MAX_SWITCHES:,} switches, not {count:,}; use larger ones")
-    adjacent = np.zeros((count, count), dtype=np.float32)
-    for index, port in enumerate(fabric.ports):
-        if fabric.tier(index) == "fabric":
-            adjacent[port.node - fabric.gpus, fabric.far_node(index) - fabric.gpus] = 1
-    distance = np.full((count, count), UNREACHABLE, dtype=np.int8)
-    frontier = np.eye(count, dtype=bool)
-    for links in range(UNREACHABLE):
-        distance[frontier] = links
-        if not (frontier := (frontier @ adjacent > 0) & (distance == UNREACHABLE)).any():
-            break
+    adjacent = networkx.to_scipy_sparse_array(fabric.switch_graph(), fabric.switch_nodes, dtype=float)
+    distance = np.empty((count, count), dtype=np.int8)
+    for first in range(0, count, _SOURCES_AT_ONCE):
+        sources = np.arange(first, min(count, first + _SOURCES_AT_ONCE))
+        distance[sources] = np.minimum(dijkstra(adjacent, indices=sources), UNREACHABLE)
     return distance

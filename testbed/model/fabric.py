@@ -11,14 +11,27 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from zcube.testbed.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx
 
 Tier = Literal["nic", "fabric", "last-hop"]
 
 MAX_NIC_PORTS = 8
+
+
+class Routing(Enum):
+    """How paths are found in a fabric. Only `EQUAL_COST` is right on any graph; the others rely on the wiring."""
+
+    EQUAL_COST = auto()  # search the graph for its shortest paths
+    UP_DOWN = auto()  # leaves and spines, where the same uplink of every leaf ends at the same spine
+    TWO_SWITCH = auto()  # a ZCube of two levels, where every odd switch is cabled to every even one
+    DIMENSION_ORDER = auto()  # a switchless grid, whose sizes are `Fabric.dims`
 
 
 class Switch(NamedTuple):
@@ -62,6 +75,8 @@ class Fabric:
     own_ports: tuple[str, ...] = ()
     switchless: bool = False
     dims: tuple[int, ...] = ()  # of a torus or mesh; the first changes fastest with a GPU's index
+    wraps_around: bool = False  # in a torus each line of GPUs is a ring; in a mesh all GPUs of a line are cabled
+    routing: Routing = Routing.EQUAL_COST
 
     @property
     def links(self) -> int:
@@ -96,14 +111,24 @@ class Fabric:
         node, number, _ = self.ports[port]
         return (node - self.gpus, number - 2) if self.switchless and node >= self.gpus else (node, number)
 
+    def switch_graph(self, down: frozenset[int] = frozenset()) -> "networkx.Graph":
+        """Build the graph of the switches and the cables between them, leaving out the cables that are `down`."""
+        import networkx
+
+        graph = networkx.Graph()
+        graph.add_nodes_from(self.switch_nodes)
+        cables = enumerate(zip(self.ports[::2], self.ports[1::2], strict=True))
+        graph.add_edges_from(
+            (a.node, b.node) for cable, (a, b) in cables if min(a.node, b.node) >= self.gpus and cable not in down
+        )
+        return graph
+
     @cached_property
     def tiers(self) -> tuple[tuple[int, ...], ...]:
-        """The switches, by their distance from the nearest GPU."""
-        tiers, seen = [self.leaves], {*range(self.gpus), *self.leaves}
-        while above := {self.far_node(port) for switch in tiers[-1] for port in self.ports_of[switch]} - seen:
-            tiers.append(tuple(sorted(above)))
-            seen |= above
-        return tuple(tiers)
+        """The switches, grouped by their distance from the nearest GPU. The leaves come first."""
+        import networkx
+
+        return tuple(tuple(sorted(tier)) for tier in networkx.bfs_layers(self.switch_graph(), list(self.leaves)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -124,15 +149,16 @@ class Fabric:
 
     @cached_property
     def islands(self) -> dict[int, int]:
-        """For each switch, the first of those that it can reach. GPUs never forward, so planes and rails stay apart."""
-        found: dict[int, int] = {}
-        for first in self.switch_nodes:
-            ring = set() if first in found else {first}
-            while ring:
-                found |= dict.fromkeys(ring, first)
-                beyond = {self.far_node(port) for switch in ring for port in self.ports_of[switch]}
-                ring = {node for node in beyond if node >= self.gpus and node not in found}
-        return found
+        """Each switch's island: the switches that it can reach, named by the lowest node number among them.
+
+        GPUs never forward, so separate planes and rails are separate islands.
+        """
+        import networkx
+
+        islands: dict[int, int] = {}
+        for switches in networkx.connected_components(self.switch_graph()):
+            islands |= dict.fromkeys(switches, min(switches))
+        return islands
 
     @cached_property
     def gpu_islands(self) -> tuple[frozenset[int], ...]:
@@ -209,5 +235,6 @@ class Wiring:
             self._ports.append(Port(node, self._next_port[node], rate_bps))
             self._next_port[node] += 1
 
-    def finish(self, kind: str, gpus_per_server: int, nic_bps: float) -> Fabric:
-        return Fabric(kind, self._gpus, gpus_per_server, nic_bps, tuple(self._switches), tuple(self._ports))
+    def finish(self, kind: str, gpus_per_server: int, nic_bps: float, routing: Routing = Routing.EQUAL_COST) -> Fabric:
+        switches, ports = tuple(self._switches), tuple(self._ports)
+        return Fabric(kind, self._gpus, gpus_per_server, nic_bps, switches, ports, routing=routing)

@@ -32,19 +32,16 @@ class Detours:
         return Route(tuple(ports), DETOUR)
 
     def cut_off(self) -> list[int]:
-        """The GPUs outside the largest part of the fabric that still hangs together."""
+        """The GPUs that are outside the largest part of the fabric that is still connected."""
+        import networkx
+
         fabric = self._fabric
-
-        def gpus_on(switches: dict[int, list[int]]) -> set[int]:
+        largest: dict[int, set[int]] = defaultdict(set)  # the GPUs of the largest part of each plane or rail
+        for switches in sorted(networkx.connected_components(fabric.switch_graph(self._down)), key=min):
             ports = (port for switch in switches for port in self._live_ports(switch))
-            return {fabric.far_node(port) for port in ports if fabric.tier(port) == "last-hop"}
-
-        largest: dict[int, set[int]] = defaultdict(set)  # by plane or rail
-        unseen = set(fabric.leaves)
-        while unseen:
-            part, island = self._nearer(min(unseen)), fabric.islands[min(unseen)]
-            largest[island] = max(largest[island], gpus_on(part), key=len)
-            unseen -= part.keys()
+            gpus = {fabric.far_node(port) for port in ports if fabric.tier(port) == "last-hop"}
+            island = fabric.islands[min(switches)]
+            largest[island] = max(largest[island], gpus, key=len)
         return sorted(set(range(fabric.gpus)).difference(*largest.values()))
 
     def _exit(self, switch: int, last_hop: int) -> int:
@@ -53,18 +50,22 @@ class Detours:
         return ports[place % len(ports)] if ports else last_hop
 
     def _nearer(self, target: int) -> dict[int, list[int]]:
-        """Each switch that can reach the target, with its ports that lead one hop nearer."""
+        """Each switch that can reach the target, with its ports that lead one hop nearer.
+
+        This search is written out because the order in which it finds ports decides which detour is taken.
+        It also runs for every leaf while traffic waits for new rules, when there is no time to import networkx.
+        """
         if target not in self._towards:
             found: dict[int, list[int]] = {target: []}
-            ring = [target]
-            while ring:
-                next_ring: dict[int, list[int]] = defaultdict(list)
-                for port in (port for switch in ring for port in self._live_ports(switch)):
+            frontier = [target]
+            while frontier:
+                next_frontier: dict[int, list[int]] = defaultdict(list)
+                for port in (port for switch in frontier for port in self._live_ports(switch)):
                     far = self._fabric.far_node(port)
                     if far >= self._fabric.gpus and far not in found:
-                        next_ring[far].append(peer(port))
-                found |= next_ring
-                ring = list(next_ring)
+                        next_frontier[far].append(peer(port))
+                found |= next_frontier
+                frontier = list(next_frontier)
             self._towards[target] = found
         return self._towards[target]
 

@@ -14,7 +14,7 @@ class DimensionOrder(Paths):
 
     def __init__(self, fabric: Fabric) -> None:
         super().__init__(fabric)
-        self._rings = fabric.kind == "torus"
+        self._rings = fabric.wraps_around
         if self._rings and sum(size // 2 for size in fabric.dims) >= MAX_SWITCH_HOPS:
             raise InputError(f"some paths cross over {MAX_SWITCH_HOPS} GPUs; add a dimension")
         self._port_to = {

@@ -11,9 +11,16 @@ class Exits:
         self._out_ports: dict[tuple[int | None, ...], int] = {
             (switch, *rule[:3]): rule.out_port for switch, table in rules.items() for rule in table
         }
+        self._cache: dict[tuple[int, bytes], int | None] = {}
 
     def of(self, switch: int, destination: bytes) -> int | None:
-        """None if the frame is dropped."""
+        """The port that a frame for this address leaves the switch by, or None if the frame is dropped."""
+        key = switch, destination
+        if key not in self._cache:
+            self._cache[key] = self._search_rules(switch, destination)
+        return self._cache[key]
+
+    def _search_rules(self, switch: int, destination: bytes) -> int | None:
         gpu, nic_port, lane = decode(destination)
         narrowest_first = (
             (gpu, nic_port, lane),
