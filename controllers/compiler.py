@@ -11,6 +11,7 @@ Exits = dict[tuple[int, int], int]  # (receiving NIC port, lane) -> switch port 
 
 
 def compile_rules(paths: Paths) -> Forwarding:
+    """The rules of every switch, and the hosts' defaults, while all cables are up."""
     fabric = paths.fabric
     rules: Rules = {switch: [] for switch in fabric.switch_nodes}
     lanes = 1
@@ -26,7 +27,7 @@ def compile_rules(paths: Paths) -> Forwarding:
 def rules_without(fabric: Fabric, planned: Forwarding, down: frozenset[int]) -> Rules:
     """Each switch's rules while some cables are down.
 
-    A rule that leads to a dead port drops instead. Were it removed, a wider rule could send the frame back.
+    A rule that leads to a dead port drops instead. If it were removed, a wider rule could send the frame back.
     """
     rules = {
         switch: [
@@ -59,7 +60,7 @@ def _exits_towards(paths: Paths, gpu: int) -> dict[int, Exits]:
 
 
 def _rules_for_gpu(gpu: int, exits: Exits, attached: bool) -> list[Rule]:
-    """Match on the NIC port or the lane only where it decides the way out."""
+    """One switch's rules for one GPU. They match the NIC port or the lane only where that decides the output port."""
     if not attached and len(set(exits.values())) == 1:
         return [Rule(gpu, None, None, next(iter(exits.values())))]
     by_nic_port = {nic_port: out for (nic_port, _), out in exits.items()}
@@ -72,7 +73,7 @@ def _rules_for_gpu(gpu: int, exits: Exits, attached: bool) -> list[Rule]:
 
 
 def _merge_lanes(rules: list[Rule]) -> list[Rule]:
-    """Where a lane leaves by one port whatever the GPU, as on a fat-tree's leaf, one rule does for all."""
+    """Merge a lane's rules into one if they use the same output port for every GPU, as on a fat-tree's leaf."""
     outs: dict[int, set[int]] = defaultdict(set)
     for rule in rules:
         if rule.lane is not None:

@@ -22,7 +22,7 @@ class MachineError(ZCubeError):
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
-    """The second half of an "unknown X" message: the nearest known word, or else all of them."""
+    """The second half of an "unknown X" message: it offers the nearest known word, or lists them all."""
     choices = list(known)
     nearest = get_close_matches(str(word).lower(), choices, n=1)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"

@@ -32,7 +32,7 @@ class FabricApp(OSKenApp):
         self._tables: dict[int, FlowTable] = {}
         self._dead_ports: set[int] = set()
         self._unconfirmed: set[int] = set()  # switches that owe a barrier reply
-        self._sent_for: frozenset[int] | None = None  # the dead cables that the latest rules go round
+        self._sent_for: frozenset[int] | None = None  # the dead cables that the latest rules avoid
 
     @set_ev_cls(ofp_event.EventOFPStateChange, MAIN_DISPATCHER)
     @loud
@@ -80,7 +80,7 @@ class FabricApp(OSKenApp):
             self._dead_ports.discard(ports[description.port_no - 1])
 
     def _converge(self) -> None:
-        """One round of updates at a time: what happens during it is taken together in the next."""
+        """Send the switches their rules, one round at a time. Changes during a round are handled in the next."""
         down = frozenset(map(cable_of, self._dead_ports))
         known = sum(table.known for table in self._tables.values())
         if self._unconfirmed or known < len(self._fabric.switches) or down == self._sent_for:

@@ -1,7 +1,7 @@
 """The os-ken app that finds out the cabling: every switch port sends LLDP, and what each hears is printed.
 
 Run as `python -m zcube.controllers.openflow.discovery NAMES.pickle PORT`.
-It prints `heard SWITCH PORT DEVICE PORT` once for each.
+It prints `heard SWITCH PORT DEVICE PORT` once for each neighbour that a port hears.
 """
 
 import pickle

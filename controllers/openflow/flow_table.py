@@ -1,4 +1,4 @@
-"""One switch's OpenFlow table, changed only where it differs from what is wanted, so that no frame meets a gap."""
+"""One switch's OpenFlow table. Only the rules that differ are changed, so no frame arrives at an empty table."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ ofp, parser = ofproto_v1_3, ofproto_v1_3_parser
 
 Key = tuple[int, int, tuple[tuple[str, Any], ...]]  # table, priority, and the fields that are matched
 
-_THE_REST: Key = (0, 0, ())
+_TABLE_MISS: Key = (0, 0, ())
 _EXACT = "255.255.255.255"
 
 
@@ -19,7 +19,7 @@ class FlowTable:
     def __init__(self, datapath: Any) -> None:
         self.known = False  # whether the switch has listed all that it holds
         self._datapath = datapath
-        self._out_ports: dict[Key, int | None] = {}  # None for what we did not write ourselves
+        self._out_ports: dict[Key, int | None] = {}  # None for a rule that this process did not write
 
     def learn(self, reply: Any) -> None:
         for flow in reply.body:
@@ -27,8 +27,8 @@ class FlowTable:
         self.known = not reply.flags & ofp.OFPMPF_REPLY_MORE
 
     def become(self, rules: list[Rule]) -> None:
-        """Ends with a barrier. What no rule matches is dropped."""
-        wanted = {_THE_REST: DROP} | {_key(rule): rule.out_port for rule in rules}
+        """Change the table to these rules, then send a barrier. A frame that matches no rule is dropped."""
+        wanted = {_TABLE_MISS: DROP} | {_key(rule): rule.out_port for rule in rules}
         for key, out_port in wanted.items():
             if self._out_ports.get(key) != out_port:
                 self._modify(key, instructions=_instructions(out_port))
@@ -46,7 +46,7 @@ class FlowTable:
 
 
 def _key(rule: Rule) -> Key:
-    """As the switch will list it: a full mask comes back as none."""
+    """The rule's key as the switch will list it. A switch leaves out a mask that is all ones."""
     value, mask = masked_match(rule)
     return 0, rule.priority, (("eth_type", ether.ETH_TYPE_IP), ("ipv4_dst", value if mask == _EXACT else (value, mask)))
 

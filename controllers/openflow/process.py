@@ -18,7 +18,7 @@ STATUS_FILE = RUN_DIR / "controller.status"
 
 
 class Briefing(NamedTuple):
-    """For a user's app."""
+    """What the process that runs a user's app is told: the app's file, and how many switches to wait for."""
 
     file: Path
     switches: int
@@ -28,7 +28,7 @@ class Controller:
     """The `ControlPlane` of the `ovs` engine."""
 
     def __init__(self, daemons: Daemons, briefing: object, app: str = "zcube.controllers.openflow.app") -> None:
-        """`briefing` is all that the app is told: for ours, the policy's paths."""
+        """Start the app. `briefing` is all that it is told; for the built-in app, that is the policy's paths."""
         self._daemons = daemons
         file = RUN_DIR / "briefing.pickle"
         file.write_bytes(pickle.dumps(briefing))
@@ -36,7 +36,7 @@ class Controller:
         daemons.start(NAME, self._command)
 
     def wait_until_listening(self) -> None:
-        """A switch that finds no controller backs off, so this comes before the switches."""
+        """Call this before starting the switches, because a switch that finds no controller waits before it retries."""
         listening = f":{PORT:04X} 00000000:0000 0A"
         self._daemons.wait_until(lambda: listening in Path("/proc/net/tcp").read_text(), "the controller to listen")
 
@@ -45,10 +45,10 @@ class Controller:
         self._daemons.start(NAME, self._command)
 
     def expect(self, down: frozenset[int]) -> None:
-        """The app is told nothing: it hears from the switches."""
+        """Do nothing, because the app learns of dead ports from the switches."""
 
     def settle(self, down: frozenset[int]) -> None:
-        self._daemons.wait_until(lambda: self._routes_round(down), "every switch to confirm its rules")
+        self._daemons.wait_until(lambda: self._rules_avoid(down), "every switch to confirm its rules")
         ovs.forget_cached_flows()
 
     def said(self) -> list[str]:
@@ -57,7 +57,7 @@ class Controller:
             raise MachineError(f"the controller reports an {errors[0]}")
         return lines
 
-    def _routes_round(self, down: frozenset[int]) -> bool:
+    def _rules_avoid(self, down: frozenset[int]) -> bool:
         latest = next((line for line in reversed(self.said()) if line.startswith(("ready", "busy"))), "")
         return latest.split() == ["ready", *map(str, sorted(down))]
 
@@ -80,7 +80,7 @@ class UsersController(Controller):
             super().settle(down)
 
     def said(self) -> list[str]:
-        """Each error is raised once."""
+        """The status lines of the user's app so far. A new error among them is raised, but only once."""
         lines = STATUS_FILE.read_text().splitlines()
         errors = [line.removeprefix("error ") for line in lines if line.startswith("error")]
         if untold := errors[self._errors_told :]:
@@ -88,7 +88,7 @@ class UsersController(Controller):
             raise InputError(untold[0])
         return lines
 
-    def _routes_round(self, down: frozenset[int]) -> bool:
+    def _rules_avoid(self, down: frozenset[int]) -> bool:
         ports = sum(self._fabric.tier(2 * cable + end) != "nic" for cable in down for end in (0, 1))
         return [line for line in self.said() if line.startswith("ready")][-1:] == [f"ready {ports}"]
 

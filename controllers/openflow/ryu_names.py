@@ -15,9 +15,11 @@ class _Alias(MetaPathFinder, Loader):
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        """The very same module takes the alias's place, since events are told apart by their classes."""
+        """Put the os-ken module itself under the Ryu name. A copy would not do: events are known by their classes."""
         real = sys.modules[module.__name__] = importlib.import_module(_renamed(module.__name__))
-        vars(real).update({name.replace("OSKen", "Ryu"): own for name, own in vars(real).items() if "OSKen" in name})
+        vars(real).update(
+            {name.replace("OSKen", "Ryu"): value for name, value in vars(real).items() if "OSKen" in name}
+        )
 
 
 def install() -> None:

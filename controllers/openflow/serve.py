@@ -18,7 +18,7 @@ def serve(module: str, port: str, *options: str) -> None:
 
 
 def loud(handler: Handler) -> Handler:
-    """os-ken would swallow a handler's exception, and the emulator would wait in vain."""
+    """Make a handler print its exceptions. os-ken would hide them, and the emulator would keep waiting."""
 
     @functools.wraps(handler)
     def wrapped(app: Any, event: Any) -> None:

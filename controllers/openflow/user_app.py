@@ -1,8 +1,8 @@
 """Runs a user's os-ken or Ryu app, beside one of ours that says when the switches have its rules.
 
 Run as `python -m zcube.controllers.openflow.user_app BRIEFING.pickle PORT`.
-The app's output is its own, so what the emulator must know
-goes into a file: `ready` and the number of ports that are down, or `error` and why.
+Standard output belongs to the user's app, so what the emulator must know goes into a status file:
+`ready` and the number of ports that are down, or `error` and the reason.
 """
 
 import io
@@ -48,7 +48,7 @@ def _blame(error: BaseException) -> None:
 
 
 class _Flush(EventBase):
-    """Once an app gets to this, it has dealt with every earlier event."""
+    """A marker event. When an app reaches it, the app has handled every earlier event."""
 
     def __init__(self) -> None:
         self.reached = hub.Event()
@@ -109,14 +109,14 @@ class Watcher(OSKenApp):
 
 
 class _Capped(io.TextIOWrapper):
-    """The log is in memory, and an app may print for every frame of a storm."""
+    """Output that stops at a limit. The log is in memory, and an app may print for every frame of a storm."""
 
     def write(self, text: str) -> int:
         return super().write(text) if os.fstat(self.fileno()).st_size < _MOST_OUTPUT_CHARACTERS else len(text)
 
 
 class _Exceptions(logging.Handler):
-    """os-ken only logs what a handler raises."""
+    """Reports the exceptions of the app's handlers, which os-ken only logs."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and record.exc_info[1]:

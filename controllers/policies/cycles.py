@@ -1,4 +1,4 @@
-"""Cyclic buffer dependencies: a ring of ports, each of which can be paused for the next, can deadlock under PFC."""
+"""Cyclic buffer dependencies: ports that can each be paused by the next, in a cycle, can deadlock under PFC."""
 
 import itertools
 from collections import defaultdict
@@ -9,9 +9,9 @@ from zcube.testbed.model.graphs import find_cycle
 
 
 def buffer_cycle(policy: Policy) -> list[int]:
-    """The ports of one such ring among all the policy's paths, in the order that frames go. Empty if none."""
+    """The ports of one such cycle among the policy's paths, in the order that frames go, or [] if there is none."""
     fabric = policy.fabric
-    # Senders that are plugged in alike have the same paths from their leaves on.
+    # Senders on the same leaves have the same paths from there on, so one of them is enough.
     senders = {
         tuple((fabric.far_node(port), cable_of(port) in policy.down) for port in fabric.ports_of[gpu]): gpu
         for gpu in range(fabric.gpus)

@@ -1,4 +1,4 @@
-"""A routing policy: a set of paths, less those that have failed, and a way to choose among them."""
+"""A routing policy: a set of paths, without those that have failed, and a way to choose among them."""
 
 import copy
 import random
@@ -48,7 +48,7 @@ class Policy:
         return self.choice(self, demand, load)
 
     def candidates(self, src: int, dst: int) -> list[Route]:
-        """The paths that survive. Two NIC ports that have lost all theirs get a detour, if it is no longer.
+        """The paths that still work. Two NIC ports with no path left between them get a detour that is not longer.
 
         Longer detours are a last resort: they take capacity from others, and can close a cycle of buffers.
         """
@@ -68,7 +68,7 @@ class Policy:
         return route in self.candidates(self.fabric.ports[route.ports[0]].node, self.fabric.far_node(route.ports[-1]))
 
     def draw(self, src: int, dst: int, queue_pairs: int, key: str) -> Sequence[Route]:
-        """Queue pairs take turns over the sender's ports; from there each draws its way.
+        """Draw a route for each queue pair. They use the sender's ports in turn, and the rest of a route is random.
 
         A failure changes only the draws that it breaks, and these keep their sending port if they can.
         """

@@ -1,6 +1,6 @@
 """The emulator's addresses: 10.T.x.y, where x.y is the GPU's index plus one and T = 64 × NIC port + lane.
 
-T has room for four ports. On a NIC with more, the top bits of x count the fours.
+T has room for four ports. On a NIC with more, the top four bits of x say which group of four a port is in.
 """
 
 from ipaddress import IPv4Address

@@ -15,7 +15,7 @@ from zcube.testbed.formats.listing import Cable, interface
 class BareNetwork:
     def __init__(self, cables: Sequence[Cable]) -> None:
         if os.getpid() != 1:
-            raise MachineError("an emulator can only be built inside a Sandbox")
+            raise MachineError("an emulated fabric can only be built inside a Sandbox")
         self.daemons = Daemons()
         self.devices = list(dict.fromkeys(end.device for cable in cables for end in cable[:2]))
         for end in (end for cable in cables for end in cable[:2]):

@@ -1,4 +1,4 @@
-"""Cuts, mends and slows the cables of a running emulator."""
+"""Cuts, restores and slows the cables of an emulated fabric while it runs."""
 
 import struct
 
@@ -14,7 +14,7 @@ _TCA_HTB_PARMS, _TCA_HTB_RATE64, _TCA_HTB_CEIL64 = 1, 6, 7
 
 
 def set_rate(emulator: Emulator, port: int, rate_bps: float) -> None:
-    """The frame that is on the wire still takes its time at the old rate."""
+    """Change a port's rate. The frame that is being sent still finishes at the old rate."""
     bytes_per_s = max(1, round(emulator.model.wire_bps(rate_bps) / 8))
     burst = round(BURST_S * netlink.TICKS_PER_S)
     parameters = 2 * netlink.rate_spec(bytes_per_s) + struct.pack("=III8x", burst, burst, MTU)
@@ -26,7 +26,7 @@ def set_rate(emulator: Emulator, port: int, rate_bps: float) -> None:
 
 
 def set_down(emulator: Emulator, before: frozenset[int], down: frozenset[int]) -> None:
-    """Returns once the switches have the rules for it. A NIC's end stays up, and only loses its carrier."""
+    """Change which cables are down, and wait for the switches' new rules. A NIC's end only loses its carrier."""
     fabric, changed = emulator.fabric, before ^ down
 
     def commands(port: int) -> list[str]:

@@ -14,7 +14,7 @@ _KEPT_BYTES = 256
 
 
 def sniffer() -> socket.socket:
-    """For every interface of the current namespace."""
+    """Open a socket that receives the frames of every interface in the current namespace."""
     made = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
     made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 25)
     return made
@@ -32,7 +32,7 @@ class Capture:
         self._thread.start()
 
     def stop(self) -> bytes:
-        self._stop_at_s = time.time() + 0.2  # for what is still in the socket
+        self._stop_at_s = time.time() + 0.2  # time to read the frames that are still in the socket
         self._thread.join()
         self._socket.close()
         return pcap(self.frames)

@@ -19,20 +19,21 @@ from zcube.testbed.model.routing import Forwarding
 
 
 class ControlPlane(Protocol):
-    """What keeps the switches' rules right."""
+    """The part that keeps the switches' rules up to date as cables fail and come back."""
 
     def expect(self, down: frozenset[int]) -> None:
-        """Those cables are down, or about to be."""
+        """Prepare for these cables to be down. Some of them may be down already."""
 
     def settle(self, down: frozenset[int]) -> None:
-        """Return once frames are routed round just those cables."""
+        """Wait until the switches' rules avoid exactly these cables."""
 
     def restart(self) -> None: ...
 
 
 class Emulator:
-    """With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's.
+    """An emulated fabric: its hosts, cables and queues.
 
+    With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's.
     With `own_macs` each NIC port has an Ethernet address of its own, which every host knows.
     """
 
@@ -42,7 +43,7 @@ class Emulator:
         self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool, own_macs: bool = False
     ) -> None:
         if os.getpid() != 1:
-            raise MachineError("an emulator can only be built inside a Sandbox")
+            raise MachineError("an emulated fabric can only be built inside a Sandbox")
         self.fabric = fabric
         self.forwarding = forwarding
         self.model = model
@@ -78,7 +79,7 @@ class Emulator:
                 batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.own_macs))
 
     def stop(self) -> None:
-        """Optional: it only makes the sandbox end sooner.
+        """Stop the daemons and close the sockets. This is optional: it only makes the sandbox end sooner.
 
         Closing a packet socket waits some 15 ms in the kernel, and a dying ovs-vswitchd would wait for
         each of its hundreds in turn. We hold the last copies, so we can wait for all at once.

@@ -21,14 +21,14 @@ def check_installed() -> None:
 
 
 def start(network: BareNetwork, configs: dict[str, str]) -> dict[str, str]:
-    """Returns what FRR said against each config that it did not take whole."""
+    """Start FRR with each switch's config. Returns FRR's error for each config that it did not fully accept."""
     daemons = [name for name in _DAEMONS if (_PROGRAMS / name).exists()]
     for daemon in daemons:
         for switch in configs:
             folder = _folder(switch)
             folder.mkdir(parents=True, exist_ok=True)
-            for own in (folder.parent, folder):
-                shutil.chown(own, "frr", "frr")
+            for directory in (folder.parent, folder):
+                shutil.chown(directory, "frr", "frr")
             with network.inside(switch):
                 command = [str(_PROGRAMS / daemon), "--pathspace", folder.name, "--vty_port", "0"]
                 network.daemons.start(f"{daemon} of {switch}", command)
@@ -45,7 +45,7 @@ def start(network: BareNetwork, configs: dict[str, str]) -> dict[str, str]:
 
 
 def settle(network: BareNetwork, switches: list[str]) -> None:
-    """Until every session is up and no route has changed for a while. A wrong config may never get there."""
+    """Wait until all BGP sessions are up and routes stop changing. A wrong config may never settle, so it gives up."""
     deadline, before = time.monotonic() + _PATIENCE_S, None
     while time.monotonic() < deadline:
         network.daemons.check()

@@ -61,7 +61,7 @@ def via(name: str) -> str:
 
 
 def own_mac(gpu: int, nic_port: int) -> str:
-    """For users' controllers, which may switch by it. Port 0's is what Mininet's --mac would give."""
+    """A unique MAC address, for users' controllers that switch by it. Port 0 gets the one of Mininet's --mac."""
     return ":".join(f"{byte:02x}" for byte in (nic_port << 16 | gpu + 1).to_bytes(6, "big"))
 
 

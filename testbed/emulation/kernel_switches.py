@@ -28,7 +28,7 @@ class KernelSwitches:
                 batch("ip", lines + self._changes(switch, [], self._rules[switch]))
 
     def expect(self, down: frozenset[int]) -> None:
-        """The kernel deletes a dead port's routes, and a wider one could then send frames round in a loop."""
+        """Change the routes now. The kernel deletes a dead port's routes, and a wider route could then make a loop."""
         self.settle(down)
 
     def settle(self, down: frozenset[int]) -> None:

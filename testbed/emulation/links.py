@@ -22,7 +22,7 @@ PRIORITY_TOS = 0xC0
 # Room for some 150 queue pairs' windows. RoCE fabrics are run so as not to drop, and by default so is ours.
 DEFAULT_BUFFER_BYTES = 4_000_000
 
-SHELL_RATE_SCALE = 20_000  # for labs in which nothing is timed
+SHELL_RATE_SCALE = 20_000  # for live fabrics, in which nothing is timed
 
 QUEUE_HANDLE = 2
 GATE_HANDLE = 3
@@ -36,7 +36,7 @@ class LinkModel:
     transport: Transport = field(default_factory=Transport)
 
     def wire_bps(self, rate_bps: float) -> float:
-        """The shaper's rate. Headers ride free, so that payload moves at exactly the scaled rate."""
+        """The shaper's rate. It adds room for the headers, so that payload moves at exactly the scaled rate."""
         return rate_bps / self.rate_scale * FRAME_BYTES / PAYLOAD_BYTES
 
     def timeout_s(self, fabric: Fabric) -> float:
@@ -46,7 +46,7 @@ class LinkModel:
 
 
 def veth_end(fabric: Fabric, port: int, pid: int, mac: str | None) -> str:
-    # One frame per packet and one queue per device: anything else makes the queues lumpy.
+    # One frame per packet and one queue per device: otherwise frames enter and leave the queues in bursts.
     return (
         f"name {fabric.port_name(port)} index {FIRST_IFINDEX + port} netns {pid} mtu {MTU} "
         f"gso_max_segs 1 numtxqueues 1 numrxqueues 1{f' address {mac}' if mac else ''}"
@@ -77,12 +77,15 @@ def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
 
 
 def gate(buffer_bytes: int) -> str:
-    """As it starts: open."""
+    """The `tc` description of PFC's gate in its first state, which is open."""
     return f"tbf rate 30gbit burst 100m limit {buffer_bytes}"
 
 
 def marking_queue(model: LinkModel, wire_bps: float) -> str:
-    """RED as a step, which is what DCTCP expects. This `burst` gives the shortest averaging that `tc` allows."""
+    """A RED queue that marks every frame above one threshold, as DCTCP expects.
+
+    This `burst` gives the shortest averaging that `tc` allows.
+    """
     mark_bytes = model.transport.thresholds.ecn
     return (
         f"red limit {model.buffer_bytes} min {mark_bytes} max {mark_bytes + 1} avpkt {FRAME_BYTES} "

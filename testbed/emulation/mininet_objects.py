@@ -32,11 +32,11 @@ class _ExistingLink(Link):
 class _Bridge(OVSSwitch):
     @classmethod
     def setup(cls) -> None:
-        """Mininet would look for a system-wide Open vSwitch here."""
+        """Skip Mininet's search for a system-wide Open vSwitch."""
         cls.OVSVersion = "2.0"
 
     def connected(self) -> bool:
-        return True  # an emulator is not handed over until every switch has confirmed its rules
+        return True  # nobody gets the emulated fabric until every switch has confirmed its rules
 
 
 def add_nodes(fabric: Fabric, switch_namespaces: bool) -> Any:

@@ -19,7 +19,7 @@ def route_socket() -> socket.socket:
 
 
 def attribute(kind: int, value: bytes) -> bytes:
-    """The value must fill whole words."""
+    """Pack a netlink attribute. The value's length must be a multiple of four bytes."""
     return struct.pack("=HH", 4 + len(value), kind) + value
 
 

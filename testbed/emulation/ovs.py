@@ -1,4 +1,4 @@
-"""Open vSwitch bridges, on an `ovsdb-server` and an `ovs-vswitchd` of the emulator's own."""
+"""Open vSwitch bridges, on a private `ovsdb-server` and `ovs-vswitchd` inside the sandbox."""
 
 import os
 import socket
@@ -23,7 +23,7 @@ _MALLOC_TUNING = "glibc.malloc.trim_threshold=268435456:glibc.malloc.top_pad=167
 
 
 def kernel_datapath_works() -> bool:
-    """Try it, in the current namespace: the module may be absent, built in, or loaded on demand."""
+    """Try to make a kernel datapath in this namespace. Its module may be absent, built in, or loaded on demand."""
     created = subprocess.run(["ovs-dpctl", "add-dp", "probe"], capture_output=True).returncode == 0
     if created:
         run("ovs-dpctl", "del-dp", "probe")
@@ -46,7 +46,7 @@ def start_daemons(emulator: Emulator) -> None:
 
 
 def add_bridges(emulator: Emulator, controller_port: int) -> None:
-    """One transaction for all. A switch's datapath id is its node number."""
+    """Add a bridge for each switch, all in one transaction. A switch's datapath id is its node number."""
     fabric = emulator.fabric
     switch_ports = [port for switch in fabric.switch_nodes for port in fabric.ports_of[switch]]
     batch("ip", (f"link set {fabric.port_name(port)} up" for port in switch_ports))
@@ -69,7 +69,7 @@ def add_bridges(emulator: Emulator, controller_port: int) -> None:
 
 
 def forget_cached_flows() -> None:
-    """A barrier covers the rules, but the datapath goes on using its cache of the old ones for a moment."""
+    """Empty the datapath's cache. Even after a barrier, it would use the old rules for a moment."""
     run("ovs-appctl", "revalidator/purge")
 
 
@@ -125,7 +125,7 @@ def _checksum_in_senders(emulator: Emulator) -> None:
 
 
 def _inject_one_frame(emulator: Emulator) -> None:
-    """A user's rules may forward nothing. The frame has an EtherType that is kept for experiments."""
+    """Make a switch send a frame, since a user's rules may forward none. Its EtherType is reserved for experiments."""
     switch, number, _ = emulator.fabric.ports[peer(emulator.fabric.ports_of[0][0])]
     frame = "0180c200000e02000000000088b5".ljust(120, "0")
     run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")

@@ -33,7 +33,7 @@ class Daemons:
 
     def __init__(self) -> None:
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._stopping = threading.Lock()  # or a check in another thread could take a stop for a death
+        self._stopping = threading.Lock()  # so that a check in another thread does not take a stop for a crash
 
     def start(self, name: str, command: list[str], **environment: str) -> None:
         with self._log_file(name).open("wb") as log:
@@ -74,7 +74,7 @@ class Daemons:
             time.sleep(every_s)
 
     def finish(self, name: str, command: list[str]) -> None:
-        """Run a command that would wait for ever if a daemon died."""
+        """Run a command to its end while watching the daemons, since it would wait for ever if one of them died."""
         self.start(name, command)
         process = self.processes.pop(name)
         self.wait_until(lambda: process.poll() is not None, name)

@@ -26,7 +26,7 @@ class Custom(Shape):
         return given
 
     def _build(self) -> Fabric:
-        """What the settings leave open, the file decides."""
+        """Build the fabric from the file. The file gives the values that the settings leave out."""
         listing, given = read_topology(self.file), self.model_fields_set
         with located(str(self.file)):
             per_server = listing.gpus_per_server if "gpus_per_server" not in given else None

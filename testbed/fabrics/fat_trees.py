@@ -15,13 +15,13 @@ class _FatTree(Generated):
     per_leaf: Annotated[Count, Field(le=MAX_GPUS)] | None = None
     oversubscription: Annotated[Positive, Field(ge=0.1)] = 1.0
     spines: Count | None = None
-    uplink_rate: Rate | None = None  # the NIC's
+    uplink_rate: Rate | None = None  # by default the NIC's rate
 
     def routing(self) -> Routing:
         return Routing.UP_DOWN
 
     def _leaf(self, ways: int = 1) -> tuple[int, int]:
-        """A leaf's GPUs and uplinks, if it gets one of so many parts of each NIC."""
+        """The number of GPUs and of uplinks on a leaf, when each NIC is split among `ways` leaves."""
         if self.gpus % self.gpus_per_server:
             raise InputError(
                 f"gpus={self.gpus} does not fill whole servers of {self.gpus_per_server}; the nearest valid "
@@ -53,7 +53,10 @@ class _FatTree(Generated):
         return rails * (gpu // (rails * per_leaf)) + gpu % self.gpus_per_server % rails
 
     def _join(self, wiring: Wiring, leaves: list[int], uplinks: int, room: int) -> list[int]:
-        """By the spines that are set, or the fewest that take `room` cables each, or else by one for each uplink."""
+        """Add spines, cable the leaves to them, and return them.
+
+        Unless `spines` is set, there are as few as fit with `room` cables each, or else one for each uplink.
+        """
         valid = divisors(uplinks)
         if self.spines and self.spines not in valid:
             raise InputError(
@@ -113,9 +116,9 @@ class Clos(_FatTree):
         cores = wiring.switches("core", math.ceil(len(leaves) * uplinks / ports))
         ends = (
             spine
-            for pod, own in zip(pods, spines, strict=True)
-            for spine in own
-            for _ in range(len(pod) * uplinks // len(own))
+            for pod, pod_spines in zip(pods, spines, strict=True)
+            for spine in pod_spines
+            for _ in range(len(pod) * uplinks // len(pod_spines))
         )
         for turn, spine in enumerate(ends):
             wiring.connect(spine, cores[turn % len(cores)], self.uplink_rate or self.nic)
@@ -148,8 +151,9 @@ class RailOnly(_FatTree):
         leaves = self._leaves(wiring, rails, per_leaf, uplinks)
         for g in range(self.gpus):
             wiring.connect(g, leaves[self._place(g, rails, per_leaf)], self.nic)
-        for rail in range(rails) if len(leaves) > rails else ():
-            self._join(wiring, leaves[rail::rails], uplinks, self._spine_ports(per_leaf))
+        if len(leaves) > rails:
+            for rail in range(rails):
+                self._join(wiring, leaves[rail::rails], uplinks, self._spine_ports(per_leaf))
 
 
 class Hpn(_FatTree):
@@ -161,5 +165,6 @@ class Hpn(_FatTree):
         for g in range(self.gpus):
             for leaves in planes:
                 wiring.connect(g, leaves[self._place(g, rails, per_leaf)], self.nic / 2)
-        for leaves in planes if len(planes[0]) > 1 else ():
-            self._join(wiring, leaves, uplinks, self._spine_ports(max(1, per_leaf // 2)))
+        if len(planes[0]) > 1:
+            for leaves in planes:
+                self._join(wiring, leaves, uplinks, self._spine_ports(max(1, per_leaf // 2)))

@@ -64,7 +64,7 @@ class Generated(Shape):
         return wiring.finish(self.kind(), self.gpus_per_server, self.nic, self.routing())
 
     def radix(self) -> int:
-        """The switch, as a number of ports at the NIC's rate.
+        """The size of a switch, as a number of ports at the NIC's rate.
 
         By default it is the smallest with which a two-tier fat-tree reaches all GPUs and a ZCube's switches are
         joined by whole cables, so that fabrics left at their defaults are made of the same switch.

@@ -20,8 +20,8 @@ _BOX_BPS = 51.2e12
 class _Grid(Shape):
     wraps_around: ClassVar[bool] = False
 
-    dims: tuple[Annotated[Count, Field(le=MAX_GPUS)], ...] | None = None  # three, as near a cube as the GPUs allow
-    bandwidth: RateInBitsOrBytes | None = None  # of a GPU, each way, over all its links; the NIC's
+    dims: tuple[Annotated[Count, Field(le=MAX_GPUS)], ...] | None = None  # by default three, as near a cube as possible
+    bandwidth: RateInBitsOrBytes | None = None  # of all a GPU's links together, each way; by default the NIC's rate
 
     @field_validator("dims", mode="before")
     @classmethod
@@ -30,7 +30,7 @@ class _Grid(Shape):
 
     @abstractmethod
     def _line(self, size: int) -> Iterator[tuple[int, int]]:
-        """The cables among so many GPUs that differ in one dimension."""
+        """The cables within one line of `size` GPUs, as pairs of positions in the line."""
 
     def _build(self) -> Fabric:
         dims, rate_bps = self.dims or _near_cube(self.gpus), self.bandwidth or self.nic
@@ -97,14 +97,15 @@ class ScaleOut(Shape):
         each = math.ceil(self.gpus / len(leaves))
         for gpu in range(self.gpus):
             wiring.connect(gpu, leaves[gpu * len(leaves) // self.gpus], rate_bps)
-        for spine in wiring.switches("spine", int(len(leaves) > 1)):
+        if len(leaves) > 1:
+            (spine,) = wiring.switches("spine", 1)
             for leaf in leaves:
                 wiring.connect(leaf, spine, each * rate_bps)
         return wiring.finish(self.type, self.gpus_per_server, rate_bps, Routing.UP_DOWN)
 
 
 class ScaleUp(ScaleOut):
-    """The same network in place of NVLink: no two GPUs have any other way to each other."""
+    """The non-blocking network in place of NVLink, so GPUs of one server use it too."""
 
     def _build(self) -> Fabric:
         return replace(super()._build(), gpus_per_server=1)

@@ -59,7 +59,7 @@ class ZCube(Generated):
                     wiring.connect(leaf[odd], leaf[even], cable_bps, cables)
 
     def _most_per_switch(self, port_bps: float) -> int:
-        """As many GPUs as leave a switch the ports to match them with whole cables."""
+        """The most GPUs that a switch can take and still have ports for the same capacity to other switches."""
         ports = int((self.switch or 0) / port_bps)
         for k in range(min(self.gpus, ports // 2), 0, -1):
             m = math.ceil(self.gpus / k)
@@ -71,7 +71,7 @@ class ZCube(Generated):
         )
 
     def _cabling(self, k: int, m: int, port_bps: float) -> tuple[int, float]:
-        """The number and rate of cables that give two switches k/m NIC ports' worth."""
+        """The number and rate of the cables between two switches, which need the capacity of k/m NIC ports."""
         if self.cables:
             return self.cables, self.cable_rate or math.ceil(k / m / self.cables) * port_bps
         wide_bps = 2 * port_bps

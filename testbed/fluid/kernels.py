@@ -113,7 +113,7 @@ def _allowed_elsewhere(links: Records, flows: Records, entries: Records, width: 
 
 @compiled
 def _level(capacity: float, demands: Records, count: int) -> float:
-    """Water-filling: flows that want less than an equal share leave the rest to the others."""
+    """Find a link's level by water-filling: flows that want less than an equal share leave the rest to the others."""
     level, satisfied = 0.0, -1
     while True:
         spare, below = capacity, 0

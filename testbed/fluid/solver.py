@@ -32,7 +32,7 @@ class Solver:
         return flow
 
     def remove(self, flow: int) -> float:
-        """End a flow now. Returns what it had left."""
+        """End a flow now. Returns the size that it had not yet sent."""
         state = self._flows[flow]
         left = max(0.0, float(state["left"] - state["rate"] * (self.now_s - state["since"])))
         self._release(flow)
@@ -56,7 +56,7 @@ class Solver:
             self.peak_load = max(self.peak_load, float(self._load[0]))
             self.now_s = next_s
         ended = []
-        # Flows that end together on paper differ by rounding; taking them together saves an event each.
+        # Flows that should end together differ by rounding errors. Ending them together saves an event for each.
         while self._paths and ends[flow := int(tree[1])] <= self.now_s * (1 + 1e-13):
             self._release(flow)
             ended.append(flow)

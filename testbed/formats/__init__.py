@@ -1,1 +1,1 @@
-"""Fabrics as other tools, and installers, write them down."""
+"""Reads and writes fabrics in the file formats of other tools, and as cable lists."""

@@ -11,12 +11,15 @@ from zcube.testbed.model.fabric import MAX_NIC_PORTS, Fabric, Port, Switch
 
 _DEVICE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # it names files, and goes into configs
 _PORT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./:-]{0,39}")
-_FITS_A_LAB = re.compile(r"(?!eth)[a-z][a-z0-9]{0,6}\d")  # with "-eth128", in an interface's 15 characters
+_FITS_AN_INTERFACE = re.compile(r"(?!eth)[a-z][a-z0-9]{0,6}\d")  # with "-eth128", at most Linux's 15 characters
 _ROLES = ("leaf", "spine", "core")
 
 
 def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> Fabric:
-    """Ports are numbered in the order of their names. A cable with no rate has the NIC's, or its part of it."""
+    """Build a fabric from its cables. Ports are numbered in the order of their names.
+
+    A cable with no rate gets the NIC's rate, or an equal share of it if it is one of a GPU's cables.
+    """
     cables = _checked(listed)
     if switchless := all(GPU_NAME.fullmatch(cable.b.device) for cable in cables):
         cables = _with_routers(cables, nic_bps)
@@ -31,11 +34,11 @@ def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> F
     gpus = _gpus(ends)
     switches = _switches(cables, ends, gpus)
     nodes = {name: node for node, name in enumerate([*gpus, *switches])}
-    numbers = {
-        end: number
-        for device, own in ends.items()
-        for number, end in enumerate(sorted(own, key=lambda end: natural(end.port)), nodes[device] >= len(gpus))
-    }
+    numbers: dict[End, int] = {}
+    for device, device_ends in ends.items():
+        first = 0 if nodes[device] < len(gpus) else 1
+        in_order = sorted(device_ends, key=lambda end: natural(end.port))
+        numbers |= {end: number for number, end in enumerate(in_order, first)}
     ports = []
     for cable in cables:
         to_gpu = nodes[cable.a.device] < len(gpus)
@@ -57,7 +60,7 @@ def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> F
 
 
 def _checked(listed: Sequence[Cable]) -> list[Cable]:
-    """Each cable once, with its GPU first, and each device spelled one way."""
+    """Check the cables, and return each once, with its GPU first and with one spelling for each device."""
     spelled: dict[str, str] = {}
     plugged: dict[tuple[str, str], tuple[str, str]] = {}
     cables = []
@@ -71,7 +74,7 @@ def _checked(listed: Sequence[Cable]) -> list[Cable]:
             pair.append(End(f"g{int(gpu[1])}" if gpu else spelled.setdefault(device.lower(), device), port))
         a, b = sorted(pair, key=lambda end: not GPU_NAME.fullmatch(end.device))
         if a.device == b.device:
-            raise InputError(f"{where}{a.device} is cabled to itself")
+            raise InputError(f"{where}{a.device} is cabled to itself; remove that cable")
         keys = [(end.device, end.port.lower()) for end in (a, b)]
         if plugged.get(keys[0]) == keys[1]:
             continue  # the same cable, listed from its other end
@@ -84,13 +87,13 @@ def _checked(listed: Sequence[Cable]) -> list[Cable]:
 
 def _with_routers(cables: list[Cable], nic_bps: float) -> list[Cable]:
     """Each GPU's cables move to its router, whose first port leads to the GPU."""
-    own: dict[str, list[Cable]] = defaultdict(list)
+    by_gpu: dict[str, list[Cable]] = defaultdict(list)
     for cable in cables:
         for end in cable[:2]:
-            own[end.device].append(cable)
-    even_bps = nic_bps / max(map(len, own.values()))
-    widest_bps = max(sum(cable.rate_bps or even_bps for cable in listed) for listed in own.values())
-    inner = [Cable(End(gpu, "0"), End(f"r{gpu[1:]}", ""), widest_bps) for gpu in sorted(own, key=natural)]
+            by_gpu[end.device].append(cable)
+    even_bps = nic_bps / max(map(len, by_gpu.values()))
+    widest_bps = max(sum(cable.rate_bps or even_bps for cable in listed) for listed in by_gpu.values())
+    inner = [Cable(End(gpu, "0"), End(f"r{gpu[1:]}", ""), widest_bps) for gpu in sorted(by_gpu, key=natural)]
     return inner + [
         Cable(End(f"r{a.device[1:]}", a.port), End(f"r{b.device[1:]}", b.port), rate_bps or even_bps)
         for a, b, rate_bps, _ in cables
@@ -118,7 +121,7 @@ def _switches(cables: list[Cable], ends: dict[str, list[End]], gpus: list[str]) 
     if lost := sorted(ends.keys() - roles.keys(), key=natural):
         raise InputError(f"no GPU can reach {lost[0]}; cable it, or remove it")
     names = list(roles)[len(gpus) :]
-    keep = all(_FITS_A_LAB.fullmatch(name.lower()) for name in names)
+    keep = all(_FITS_AN_INTERFACE.fullmatch(name.lower()) for name in names)
     counts: Counter[str] = Counter()
     switches = {}
     for name in names:

@@ -31,7 +31,7 @@ def ends_in(row: Row) -> tuple[End, End]:
 
 
 def port_text(cell: str) -> str:
-    """A spreadsheet may have made 7 into 7.0 or 07. An apostrophe marks text that it must leave alone."""
+    """A port's name from a cell. A spreadsheet may have made 7 into 7.0 or 07, or put an apostrophe before text."""
     number = re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", cell)
     return str(int(number[1])) if number else cell.lstrip("'")
 

@@ -26,7 +26,7 @@ class Cable(NamedTuple):
 class Listing(NamedTuple):
     cables: list[Cable]
     gpus_per_server: int | None = None
-    gpu_of_node: dict[int, int] | None = None  # where the file numbers its nodes
+    gpu_of_node: dict[int, int] | None = None  # only for files that number their nodes
 
 
 def end_of(fabric: Fabric, port: int) -> End:
@@ -35,7 +35,7 @@ def end_of(fabric: Fabric, port: int) -> End:
 
 
 def cables_of(fabric: Fabric) -> list[Cable]:
-    """In the fabric's own order."""
+    """The fabric's cables between named ports, in the order of their numbers."""
     ports = fabric.cabled_ports
     return [Cable(end_of(fabric, port), end_of(fabric, peer(port)), fabric.ports[port].rate_bps) for port in ports]
 

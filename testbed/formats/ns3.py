@@ -40,7 +40,7 @@ def read_ns3(lines: Iterator[str]) -> Listing:
         else:
             (nodes, switches, links), per_server, nvswitches = whole_numbers(head[:3]), 1, 0
         if not per_server or not switches + nvswitches < nodes <= 2 * links + switches + nvswitches:
-            raise InputError("these counts do not fit together")
+            raise InputError("these counts do not fit together; check the numbers of nodes, switches and links")
     ids: list[int] = []
     while len(ids) < nvswitches + switches and (row := next(rows, None)):
         with located(f"line {row[0]}"):
@@ -78,7 +78,7 @@ def _link(line: int, fields: list[str], nodes: int) -> tuple[int, int, float, in
 def _links(fabric: Fabric, ids_skipped: int) -> Iterator[str]:
     for port in range(0, len(fabric.ports), 2):
         nodes = (fabric.ports[end].node for end in (port, peer(port)))
-        a, b = (node + ids_skipped * (node >= fabric.gpus) for node in nodes)
+        a, b = (node + ids_skipped if node >= fabric.gpus else node for node in nodes)
         yield f"{a} {b} {_rate(fabric.ports[port].rate_bps)} {_DELAY} 0"
 
 

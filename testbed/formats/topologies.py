@@ -28,7 +28,7 @@ _FORMATS: tuple[tuple[str, Callable[[str], Listing]], ...] = (
 
 
 def topology_reader(head: str) -> Callable[[str], Listing] | None:
-    """None for a table, or for anything else."""
+    """The reader for a file that begins with this text, or None if it is a table or an unknown format."""
     return next((read for pattern, read in _FORMATS if re.search(pattern, head[:20_000], re.MULTILINE)), None)
 
 

@@ -27,7 +27,7 @@ class Row(NamedTuple):
     delimiter: str
 
     def number(self, column: str, whole: bool = False) -> float:
-        """A cell as a number that is not negative. Where commas do not part the cells, they may be decimal."""
+        """A cell as a number that is not negative. A comma may be a decimal mark."""
         text = self.cells[column]
         if text.isdecimal() and len(text) < 20:
             return float(text)
@@ -64,15 +64,15 @@ class Row(NamedTuple):
 
 
 class Table:
-    """Titles above the header, blank rows and `# ` comments are passed over; nothing else is."""
+    """A table that is read row by row. Only titles above the header, blank rows and `# ` comments are skipped."""
 
     def __init__(self, lines: Iterator[str], required: Columns) -> None:
         self._lines = lines
-        self.commented_rows = 0  # so far: comments that have a cell for every heading
+        self.commented_rows = 0  # the comments read so far that have a cell for every heading
         self.line, self._delimiter, self.headings = _find_header(lines, required)
 
     def rows(self, columns: Columns, may_be_empty: Collection[str] = ()) -> Iterator[Row]:
-        """Of those columns that the table has."""
+        """The rows, each with a cell for those of `columns` that the table has."""
         headings, delimiter = list(map(normal, self.headings)), self._delimiter
         found = {name: find_heading(self.headings, known) for name, known in columns.items()}
         places = {name: self.headings.index(heading) for name, heading in found.items() if heading is not None}
@@ -111,7 +111,8 @@ class Table:
                 # A full row that starts with # is data unless a space follows: #REF!, or an id such as #12.
                 full_row = text.count(self._delimiter) >= len(self.headings) - 1
                 if re.match(r"\s*#\s" if full_row else r"\s*#", text):
-                    self.commented_rows += full_row
+                    if full_row:
+                        self.commented_rows += 1
                     continue
             yield text
 

@@ -39,7 +39,10 @@ def check_destination(out: Path, marker: str, overwrite: bool) -> bool:
 
 @contextmanager
 def staged(out: Path, replaces: Sequence[str] = ()) -> Iterator[Path]:
-    """A hidden folder, whose entries move into `out` only if the block ends well. Those named are removed first."""
+    """Give a hidden folder to write in. Its entries move into `out` only if the block raises no error.
+
+    The entries of `out` that `replaces` names are removed first.
+    """
     made = not out.exists()
     try:
         make_directory(out)
@@ -93,7 +96,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def write_json(path: Path, value: dict[str, Any]) -> dict[str, Any]:
-    """Returns it as a reader of the file would get it."""
+    """Write a value as JSON, and return it as a reader of the file would get it."""
     text = json.dumps(value, indent=2, allow_nan=False)
     write_text(path, text + "\n")
     stored: dict[str, Any] = json.loads(text)
@@ -101,7 +104,7 @@ def write_json(path: Path, value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cell(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """Format a value for a CSV file. An apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(value, float):
         return f"{value:.12g}"
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

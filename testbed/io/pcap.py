@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def pcap(frames: Iterable[tuple[float, bytes, int]]) -> bytes:
-    """Each frame's time of day, what was kept of it, and its whole length."""
+    """The bytes of a pcap file. Each frame is given as its time of day, the bytes kept of it, and its length."""
     records = (
         struct.pack("=IIII", *divmod(round(time_s * 1e6), 10**6), len(head), length) + head
         for time_s, head, length in frames

@@ -1,4 +1,4 @@
-"""Opens text files however they were saved: UTF-8 or UTF-16, with or without a mark, any line ending."""
+"""Opens text files however they were saved: UTF-8, -16 or -32, with or without a BOM, gzipped, any line ending."""
 
 import gzip
 import io
@@ -37,7 +37,7 @@ def open_lines(path: Path) -> Iterator[Iterator[str]]:
 
 
 def read_text(path: Path, most_characters: int, expected: str) -> str:
-    """A small file, whole. `expected` says what kind, as in "a scenario"."""
+    """Read the whole of a small file. `expected` names the kind of file for errors, as in "a scenario"."""
     text = io.StringIO()
     with open_lines(path) as lines:
         for line in lines:
@@ -47,7 +47,7 @@ def read_text(path: Path, most_characters: int, expected: str) -> str:
 
 
 def fields_by_line(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-    """The number and the words of each line that has any before a #."""
+    """The number and the words of each line. Comments after a #, and lines with no words, are left out."""
     return ((number, fields) for number, text in enumerate(lines, 1) if (fields := text.partition("#")[0].split()))
 
 

@@ -73,7 +73,7 @@ def format_time(time_s: float) -> str:
 
 
 def format_duration(wait_s: float) -> str:
-    """A time that someone will have to wait, in round figures."""
+    """A time that someone will have to wait, in round numbers."""
     if wait_s < 100:
         return f"{max(1, round(wait_s))} s"
     return f"{wait_s / 60:.0f} minutes" if wait_s < 6000 else f"{wait_s / 3600:,.1f} hours"

@@ -54,18 +54,18 @@ def parse_yaml(text: str) -> Any:
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, depth + 1) for item in node.value]
         inherited: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        written: dict[str, Any] = {}
         for key, value_node in node.value:
             line, value = key.start_mark.line + 1, convert(value_node, depth + 1)
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError(f"line {line}: a key must be a plain word")
-            if key.value in own:
+            if key.value in written:
                 raise InputError(f"line {line}: '{key.value}' is given twice; keep one")
             if key.value == "<<" and isinstance(value, dict):
                 inherited |= value
             else:
-                own[key.value] = value
-        return inherited | own
+                written[key.value] = value
+        return inherited | written
 
     try:
         root = yaml.compose(text, yaml.SafeLoader)

@@ -21,7 +21,10 @@ class Distances(NamedTuple):
 
 
 def distances(fabric: Fabric) -> Distances:
-    """Over all ordered pairs of GPUs that have a path. Those on the same switches are measured once, as a group."""
+    """The longest and the mean shortest path, over all ordered pairs of GPUs that have one.
+
+    GPUs on the same switches are measured once, as a group.
+    """
     if fabric.dims:
         means = (size * size // 4 / size if fabric.wraps_around else 1 - 1 / size for size in fabric.dims)
         return Distances(0, sum(means) * fabric.gpus / (fabric.gpus - 1))

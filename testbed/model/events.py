@@ -56,7 +56,10 @@ _Faults = dict[tuple[frozenset[int], str], Event]  # the events in force, by the
 
 
 def timeline(fabric: Fabric, events: Sequence[Event]) -> tuple[Change, ...]:
-    """Each fault is mended on its own: a switch that comes back does not mend a cable that was cut or slowed."""
+    """The state of the fabric after each moment that has events.
+
+    Each fault is fixed separately: a switch that comes back does not fix a cable that was cut or slowed.
+    """
     faults: _Faults = {}
     changes = []
     for time_s, group in itertools.groupby(sorted(events, key=lambda event: event.at_s), lambda event: event.at_s):
@@ -77,11 +80,11 @@ def _apply(fabric: Fabric, event: Event, faults: _Faults) -> None:
         faults[cables_named(fabric, event.down), "down"] = event
     elif event.up is not None:
         cables = cables_named(fabric, event.up)
-        mended = faults.keys() & {(cables, "down"), (cables, "slow")}
-        if not mended:
+        fixed = faults.keys() & {(cables, "down"), (cables, "slow")}
+        if not fixed:
             advice = f"use the name of one of these: {', '.join(map(str, faults.values())):.200}"
             raise InputError(f"no earlier event left {event.up} down or slow; {advice if faults else 'check at_s'}")
-        for key in mended:
+        for key in fixed:
             del faults[key]
     elif event.slow is not None and event.rate:
         cables = cables_named(fabric, event.slow)
@@ -92,8 +95,8 @@ def _apply(fabric: Fabric, event: Event, faults: _Faults) -> None:
 
 def cables_named(fabric: Fabric, name: str) -> frozenset[int]:
     """The cables of a node (`leaf1`), of a port (`g3-eth0`), or between two nodes (`leaf1-leaf2`)."""
-    if fabric.own_names and (own := _by_own_name(fabric, name.strip().lower())):
-        return own
+    if fabric.own_names and (cables := _by_name_in_file(fabric, name.strip().lower())):
+        return cables
     first, *rest = re.split(r"\s*[-–]\s*|\s+", name.strip().lower(), maxsplit=1)
     if fabric.switchless and first.startswith("g"):  # a GPU's cables are its router's, from the second port on
         first, *rest = (re.sub("^g", "r", part) for part in (first, *rest))
@@ -109,15 +112,15 @@ def cables_named(fabric: Fabric, name: str) -> frozenset[int]:
         chosen = [port for port in ports if fabric.far_node(port) == far]
         if not chosen:
             neighbours = list(dict.fromkeys(fabric.names[fabric.far_node(port)] for port in reversed(ports)))
-            shown = ", ".join(neighbours[:8]) + ", …" * (len(neighbours) > 8)
+            shown = ", ".join([*neighbours[:8], "…"] if len(neighbours) > 8 else neighbours)
             raise InputError(f"there is no link between {first} and {rest[0]}; {first} is cabled to {shown}")
     else:
         chosen = list(ports)
     return frozenset(map(cable_of, chosen))
 
 
-def _by_own_name(fabric: Fabric, name: str) -> frozenset[int]:
-    """A custom fabric's `device` or `device:port`, as its file has them."""
+def _by_name_in_file(fabric: Fabric, name: str) -> frozenset[int]:
+    """The cables of a custom fabric's `device` or `device:port`, named as in the user's file."""
     device, _, label = name.partition(":")
     return frozenset(
         cable_of(index)

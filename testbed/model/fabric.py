@@ -88,26 +88,27 @@ class Fabric:
 
     @property
     def boxed_switches(self) -> range:
-        """Those that are bought and racked."""
+        """The switches that are bought and put in racks. A switchless fabric's routers are not."""
         return range(0) if self.switchless else self.switch_nodes
 
     @property
     def cabled_ports(self) -> range:
         """The first end of each link that is a real cable."""
-        return range(2 * self.gpus * self.switchless, len(self.ports), 2)
+        first = 2 * self.gpus if self.switchless else 0
+        return range(first, len(self.ports), 2)
 
     def gpu_of(self, node: int) -> int | None:
         """The GPU that a node is, or is part of."""
         return node % self.gpus if node < self.gpus or self.switchless else None
 
     def along(self, gpu: int, dim: int, steps: int) -> int:
-        """The GPU so many places on in one dimension of a grid, going round."""
+        """The GPU that is `steps` places further along one dimension of a grid, wrapping around at the end."""
         stride, size = math.prod(self.dims[:dim]), self.dims[dim]
         place = gpu // stride % size
         return gpu + ((place + steps) % size - place) * stride
 
     def shown_end(self, port: int) -> tuple[int, int]:
-        """A cabled port's node and number, with a router's ports as its GPU's."""
+        """A cabled port's node and number as users see them: a router's port is shown as a port of its GPU."""
         node, number, _ = self.ports[port]
         return (node - self.gpus, number - 2) if self.switchless and node >= self.gpus else (node, number)
 
@@ -140,7 +141,7 @@ class Fabric:
         owned: list[list[int]] = [[] for _ in self.names]
         for index, port in enumerate(self.ports):
             owned[port.node].append(index)
-        return tuple(tuple(sorted(own, key=lambda index: self.ports[index].number)) for own in owned)
+        return tuple(tuple(sorted(ports, key=lambda index: self.ports[index].number)) for ports in owned)
 
     @cached_property
     def leaves(self) -> tuple[int, ...]:
@@ -166,12 +167,15 @@ class Fabric:
         return tuple(frozenset(self.islands[self.far_node(port)] for port in ports) for ports in nics)
 
     def last_hops(self, switch: int, gpu: int) -> list[int]:
-        """The ports to a GPU that a switch can reach."""
+        """The switch ports that lead into a GPU, as far as this switch can reach them."""
         islands = self.islands
         return [peer(port) for port in self.ports_of[gpu] if islands[self.far_node(port)] == islands[switch]]
 
     def sender(self, src: int, dst: int) -> int | None:
-        """The GPU whose NIC a transfer leaves by: its own, or a server-mate's with a path, best of dst's rank."""
+        """The GPU whose NIC a transfer leaves by, or None if no GPU of the source's server has a path.
+
+        It is `src` if that has a path. Otherwise it is another GPU of its server, if possible of the rank of `dst`.
+        """
         islands, size = self.gpu_islands, self.gpus_per_server
         if not islands[src].isdisjoint(islands[dst]):
             return src
@@ -180,6 +184,7 @@ class Fabric:
         return next((gpu for gpu in mates if not islands[gpu].isdisjoint(islands[dst])), None)
 
     def own_name(self, node: int) -> str:
+        """The name that the user's file gives a node, or our name if the fabric is not from a file."""
         return (self.own_names or self.names)[node]
 
     def role(self, switch: int) -> str:
@@ -198,7 +203,7 @@ class Fabric:
         return "last-hop" if self.far_node(port) < self.gpus else "fabric"
 
     def port_name(self, port: int) -> str:
-        """The port's name, which is also its interface's name in an emulator."""
+        """The port's name, which is also its interface's name in the emulated fabric."""
         node, number, _ = self.ports[port]
         return f"{self.names[node]}-eth{number}"
 
@@ -225,7 +230,7 @@ class Wiring:
         return len(self._next_port) - 1
 
     def switches(self, prefix: str, count: int, role: str | None = None) -> list[int]:
-        """Numbered on from the last that had this prefix."""
+        """Add switches and return their nodes. Their numbers continue from the last switch with this prefix."""
         first = self._named[prefix] + 1
         self._named[prefix] += count
         return [self.switch(f"{prefix}{number}", role or prefix) for number in range(first, first + count)]

@@ -16,5 +16,5 @@ class Load:
             self._offered_bps[port] += demand_bps
 
     def share(self, port: int, extra_bps: float = 0) -> float:
-        """What the port is offered, with that much more, over its rate."""
+        """The traffic offered to a port, plus `extra_bps`, as a fraction of the port's rate."""
         return (self._offered_bps[port] + extra_bps) / self.rates_bps[port]

@@ -23,9 +23,8 @@ class Mistake(Settings):
 
     @model_validator(mode="after")
     def _one_action(self) -> "Mistake":
-        if sum(getattr(self, action) is not None for action in _ACTIONS) != 1 or (self.move is None) != (
-            self.to is None
-        ):
+        actions = sum(getattr(self, action) is not None for action in _ACTIONS)
+        if actions != 1 or (self.move is None) != (self.to is None):
             raise InputError(
                 "each needs one of swap: [PORT, PORT], unplug: PORT, move: PORT with to: NUMBER, or random: N"
             )
@@ -33,7 +32,7 @@ class Mistake(Settings):
 
 
 def miswired(fabric: Fabric, mistakes: Sequence[Mistake], seed: int) -> Fabric:
-    """Mistakes are made at switches' ports, and no cable has two."""
+    """A copy of the fabric with these mistakes. They are made at switch ports, and no cable gets more than one."""
     if fabric.switchless:
         raise InputError("a switchless fabric has no switch ports to miswire")
     rng, ports = random.Random(f"{seed}/miswire"), list(fabric.ports)
@@ -54,12 +53,12 @@ def miswired(fabric: Fabric, mistakes: Sequence[Mistake], seed: int) -> Fabric:
 
     def drawn() -> Mistake:
         if not untouched:
-            raise InputError("the fabric has too few cables for so many mistakes")
+            raise InputError("the fabric has too few cables for so many mistakes; ask for fewer")
         name, port = rng.choice(list(untouched.items()))
         node = fabric.ports[port].node
-        beside = [other for other, own in untouched.items() if own != port and fabric.ports[own].node == node]
-        free = 1 + max(own.number for own in (*ports, *fabric.ports) if own.node == node)
-        swaps = [Mistake(swap=(name, rng.choice(beside)))] if beside else []
+        same_switch = [other for other, end in untouched.items() if end != port and fabric.ports[end].node == node]
+        free = 1 + max(end.number for end in (*ports, *fabric.ports) if end.node == node)
+        swaps = [Mistake(swap=(name, rng.choice(same_switch)))] if same_switch else []
         return rng.choice([*swaps, Mistake(unplug=name), Mistake(move=name, to=free)])
 
     def make(mistake: Mistake) -> None:
@@ -71,8 +70,8 @@ def miswired(fabric: Fabric, mistakes: Sequence[Mistake], seed: int) -> Fabric:
         elif mistake.move and mistake.to:
             port = take(mistake.move)
             if any(
-                own[:2] == (ports[port].node, mistake.to) and cable_of(i) not in unplugged
-                for i, own in enumerate(ports)
+                end[:2] == (ports[port].node, mistake.to) and cable_of(i) not in unplugged
+                for i, end in enumerate(ports)
             ):
                 raise InputError(f"cannot move {mistake.move} to port {mistake.to}, which has a cable; use swap")
             ports[port] = ports[port]._replace(number=mistake.to)

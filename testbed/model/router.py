@@ -12,7 +12,7 @@ from zcube.testbed.model.workload import Transfer
 class Demand(NamedTuple):
     transfer: Transfer
     queue_pairs: int
-    key: str  # seeds whatever is drawn
+    key: str  # the seed of this transfer's random choices
     time_s: float
 
 
@@ -29,11 +29,11 @@ class Router(Protocol):
 
     @property
     def lanes(self) -> int:
-        """How many ways to one NIC port an emulator's addresses must tell apart."""
+        """How many ways to one NIC port the emulator's addresses must tell apart."""
 
     @property
     def down(self) -> frozenset[int]:
-        """The cables that it routes round."""
+        """The cables that are down, which routes avoid."""
 
     def fresh(self) -> "Router":
         """The same policy, with no memory of earlier choices."""

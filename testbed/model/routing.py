@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from zcube.testbed.model.fabric import Fabric, peer
 
-DETOUR = -1  # the lane of routes that go round a failure
-DROP = 0  # as a rule's way out; a switch's ports are numbered from 1
+DETOUR = -1  # the lane of routes that avoid a failure
+DROP = 0  # a rule's output port if it drops frames; a switch's ports are numbered from 1
 
 
 class Route(NamedTuple):
@@ -38,7 +38,8 @@ class Route(NamedTuple):
 def fixed_cable(fabric: Fabric, cables: Sequence[int], last_hop: int) -> int:
     """The one of a ZCube's parallel cables that carries a GPU's traffic.
 
-    It goes by the GPU's place on its switch. Its index would not do: an odd switch's GPUs can all have one parity.
+    It depends on the GPU's port number on its switch. The GPU's index would not spread the traffic, because the
+    GPUs of an odd switch can all have even indices, or all odd ones.
     """
     return cables[(fabric.ports[last_hop].number - 1) % len(cables)]
 
@@ -65,5 +66,5 @@ class Forwarding:
     """All that switches and hosts must be told for a policy's routes to work."""
 
     rules: Rules
-    lanes: int  # not counting that of detours
+    lanes: int  # not counting the lane of detours
     default_exits: dict[int, int]  # receiving NIC port -> sending NIC port, for programs that choose none

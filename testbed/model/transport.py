@@ -16,7 +16,7 @@ _ONE_FRAME_BYTES = 9000
 
 
 class Thresholds(Settings):
-    """In emulated bytes. The defaults are a few frames: small beside a transfer, as a real switch's are."""
+    """PFC and ECN thresholds, in emulated bytes. As on a real switch, the defaults are far smaller than a transfer."""
 
     xoff: Size = 54_000
     xon: Size = 27_000

@@ -27,7 +27,7 @@ def without(policy, *names):
 def tables_of(policy, table):
     fabric, planned = policy.fabric, compile_rules(policy.paths)
     rules = rules_without(fabric, planned, policy.down)
-    return {node: table(own, len(fabric.ports_of[0]), planned.lanes) for node, own in rules.items()}
+    return {node: table(rules[node], len(fabric.ports_of[0]), planned.lanes) for node in rules}
 
 
 def single_failures(fabric):
@@ -48,7 +48,7 @@ def test_after_any_single_failure_of_a_zcube_the_rules_connect_every_pair(policy
 
 
 @pytest.mark.parametrize("name", ["two-path", "shortest", "ecmp"])
-def test_no_single_failure_of_a_zcube_makes_a_ring_of_buffers(name):
+def test_no_single_failure_of_a_zcube_makes_a_cycle_of_buffers(name):
     whole = policy_for("zcube,gpus=32,per_switch=8", name)
     assert [name for name in single_failures(whole.fabric) if buffer_cycle(without(whole, name))] == []
 
@@ -74,19 +74,21 @@ def test_a_pair_whose_shared_switch_fails_crosses_three():
     assert [policy.fabric.role(policy.fabric.far_node(port)) for port in route.ports[:-1]] == ["even", "odd", "even"]
 
 
-def test_a_fat_tree_has_no_ring_and_loses_the_gpus_of_a_dead_leaf():
+def test_a_fat_tree_has_no_buffer_cycle_and_loses_the_gpus_of_a_dead_leaf():
     policy = policy_for("roft,gpus=32,per_leaf=4")
     assert buffer_cycle(policy) == []
     broken = without(policy, "leaf1")
-    assert (broken.detours.cut_off(), broken.candidates(0, 9), buffer_cycle(broken)) == ([0, 8, 16, 24], [], [])
+    assert broken.detours.cut_off() == [0, 8, 16, 24]
+    assert broken.candidates(0, 9) == []
+    assert buffer_cycle(broken) == []
 
 
-def test_detours_of_both_kinds_can_close_a_ring_and_every_step_of_it_is_on_a_path():
+def test_detours_of_both_kinds_can_close_a_cycle_and_every_step_of_it_is_on_a_path():
     policy = without(policy_for("zcube,gpus=32,per_switch=8"), "leaf1", "leaf2")
-    ring = buffer_cycle(policy)
+    cycle = buffer_cycle(policy)
     routes = [route for pair in permutations(range(32), 2) for route in policy.candidates(*pair)]
-    assert len(ring) >= 4
-    assert set(pairwise([*ring, ring[0]])) <= {step for route in routes for step in pairwise(route.ports)}
+    assert len(cycle) >= 4
+    assert set(pairwise([*cycle, cycle[0]])) <= {step for route in routes for step in pairwise(route.ports)}
 
 
 def test_a_failure_changes_only_the_draws_that_it_breaks():

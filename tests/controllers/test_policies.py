@@ -50,7 +50,8 @@ def test_a_users_function_sees_the_load_and_its_choice_is_taken(tmp_path):
 
     scenario = flows_scenario(tmp_path, ["0,g0,g9,10GB", "0,g8,g18,10GB"], ROFT)
     fabric, rows = run(tmp_path, scenario, policy={"r": follow_the_crowd})["r"]
-    assert (fabric["policy"], fabric["slowdown"]) == ("user:follow_the_crowd", pytest.approx(2))
+    assert fabric["policy"] == "user:follow_the_crowd"
+    assert fabric["slowdown"] == pytest.approx(2)
     assert {row["ports"].split(">")[1] for row in rows} == {"leaf1-eth8"}
     assert "follow_the_crowd" in (tmp_path / "out/scenario.yaml").read_text().splitlines()[0]
 

@@ -9,7 +9,7 @@ from zcube.testbed.fabrics import build_fabric
 
 
 def shape(fabric):
-    """A switch is known by the GPU ports that it serves, or else by the switches beneath it and its ports there."""
+    """The cables, in a form that ignores switches' names. A switch is known by the ports below it that it serves."""
     names = {gpu: gpu for gpu in range(fabric.gpus)}
     for tier in fabric.tiers:
         for switch in tier:
@@ -27,8 +27,10 @@ def test_export_then_import_gives_the_same_fabric(tmp_path_factory, spec, form):
     file = tmp_path_factory.mktemp("export") / "fabric"
     zcube.export(spec, form, out=file)
     fabric = build_fabric(spec)
-    back = build_fabric(f"custom,file={file}" + ",gpus_per_server=2" * (form in ("hpcc", "cables")))
-    assert (shape(back), back.gpus_per_server) == (shape(fabric), fabric.gpus_per_server)
+    servers = ",gpus_per_server=2" if form in ("hpcc", "cables") else ""
+    back = build_fabric(f"custom,file={file}{servers}")
+    assert shape(back) == shape(fabric)
+    assert back.gpus_per_server == fabric.gpus_per_server
 
 
 @pytest.mark.parametrize("form", ["hpcc-flows", "htsim"])
@@ -43,7 +45,9 @@ def test_a_workload_runs_the_same_after_the_round_trip(tmp_path, form):
 def test_htsim_gets_no_flow_of_two_gibibytes(tmp_path):
     text = zcube.export(flows_scenario(tmp_path, ["1,g0,g9,5000000001"]), "htsim")["text"]
     sizes = [int(line.split()[-1]) for line in text.splitlines()[2:]]
-    assert (sum(sizes), max(sizes) < 2**31, "0->9 id 1 start 1000000000000 size" in text) == (5000000001, True, True)
+    assert sum(sizes) == 5000000001
+    assert max(sizes) < 2**31
+    assert "0->9 id 1 start 1000000000000 size" in text
 
 
 def test_hpcc_files_with_switches_first_and_prose_after_the_count(tmp_path):
@@ -52,11 +56,13 @@ def test_hpcc_files_with_switches_first_and_prose_after_the_count(tmp_path):
     )
     (tmp_path / "flow.txt").write_text("1\n2 1 3 100 125000000 2\n3 1 3 100 1 2\n\nFirst line: flow #")
     (tmp_path / "s.yaml").write_text(
-        "fabrics: {own: 'custom,file=topology.txt'}\nworkload: {type: flows, file: flow.txt}"
+        "fabrics: {mine: 'custom,file=topology.txt'}\nworkload: {type: flows, file: flow.txt}"
     )
     zcube.run(tmp_path / "s.yaml", engine="fluid", out=tmp_path / "out")
-    (row,) = read_csv(tmp_path / "out/own/transfers.csv")
-    assert (row["src"], row["dst"], float(row["completion_s"])) == ("g1", "g0", pytest.approx(0.01))
+    (row,) = read_csv(tmp_path / "out/mine/transfers.csv")
+    assert row["src"] == "g1"
+    assert row["dst"] == "g0"
+    assert float(row["completion_s"]) == pytest.approx(0.01)
 
 
 @pytest.mark.parametrize(

@@ -62,12 +62,15 @@ def test_zcube_cabling(settings, cables):
 @pytest.mark.parametrize(("k", "published"), [(32, 2.93939), (64, 2.96923), (128, 2.98450)])
 def test_mean_path_matches_the_paper(k, published):
     measured = distances(build_fabric(f"zcube,gpus={k * k},per_switch={k}"))
-    assert measured == (2, pytest.approx(published, abs=5e-6))
+    assert measured.max_switch_hops == 2
+    assert measured.mean_path_links == pytest.approx(published, abs=5e-6)
 
 
 def test_roft_distances():
     # Of a GPU's 31 peers, 3 share its leaf.
-    assert distances(build_fabric("roft,gpus=32,per_leaf=4")) == (3, pytest.approx((3 * 2 + 28 * 4) / 31))
+    measured = distances(build_fabric("roft,gpus=32,per_leaf=4"))
+    assert measured.max_switch_hops == 3
+    assert measured.mean_path_links == pytest.approx((3 * 2 + 28 * 4) / 31)
 
 
 @pytest.mark.parametrize(("gpus", "counts"), [(32, (8, 12)), (256, (16, 24)), (1024, (32, 48))])
@@ -142,7 +145,8 @@ def test_the_papers_table_of_switches(gpus, switch, counts):
 @pytest.mark.parametrize(("n", "k"), [(2, 3), (3, 3), (2, 4)])
 def test_a_recursive_zcube_has_a_diameter_of_k_switches(n, k):
     fabric = build_fabric(f"zcube,gpus={n**k},levels={k}")
-    assert (len(fabric.switches), distances(fabric).max_switch_hops) == (k * n ** (k - 1), k)
+    assert len(fabric.switches) == k * n ** (k - 1)
+    assert distances(fabric).max_switch_hops == k
 
 
 def test_two_planes_hold_four_times_the_gpus_and_spare_ports_are_shown():

@@ -41,7 +41,8 @@ def test_an_account_fills_at_xoff_and_stays_full_down_to_xon(ledger):
         ledger.leave(EXIT, head(number), 3.0)
         states.append(ledger.accounts[SENDER].full)
     assert states == [False, False, True, True, False, False]
-    assert (ledger.accounts[SENDER].peak_bytes, ledger.accounts[SENDER].waits_s) == (30_000, {EXIT: 4.0})
+    assert ledger.accounts[SENDER].peak_bytes == 30_000
+    assert ledger.accounts[SENDER].waits_s == {EXIT: 4.0}
 
 
 def test_ingress_ports_that_share_a_queue_have_accounts_of_their_own(ledger):
@@ -55,23 +56,33 @@ def test_frames_are_written_off_only_when_no_queue_of_their_switch_can_hold_them
     ledger.write_off(set(range(len(FABRIC.ports))) - {EXIT}, 9.0)
     assert ledger.accounts[SENDER].held_bytes == 30_000
     ledger.write_off([EXIT], 9.0)
-    assert (ledger.accounts[SENDER].held_bytes, ledger.accounts[SENDER].full) == (0, False)
+    assert ledger.accounts[SENDER].held_bytes == 0
+    assert not ledger.accounts[SENDER].full
 
 
 def test_frames_for_a_dead_port_are_freed_at_once_and_so_are_those_that_follow(ledger):
     fill(ledger, SENDER)
     ledger.reroute(Exits(FABRIC, rules_without(FABRIC, PLANNED, frozenset({cable_of(EXIT)}))), 1.0)
     fill(ledger, SENDER, first=3)
-    assert (ledger.accounts[SENDER].held_bytes, ledger.accounts[SENDER].full) == (0, False)
+    assert ledger.accounts[SENDER].held_bytes == 0
+    assert not ledger.accounts[SENDER].full
 
 
-def test_a_deadlock_is_a_whole_ring_that_has_stood_still(ledger):
-    ring = [LINK[f"leaf{a} → leaf{b}"] for a, b in ((1, 2), (2, 3), (3, 4), (4, 1))]
-    rules = {FABRIC.ports[port].node: [Rule(1, None, None, FABRIC.ports[port].number)] for port in ring}
+def test_a_deadlock_is_a_whole_cycle_that_has_stood_still(ledger):
+    cycle = [LINK[f"leaf{a} → leaf{b}"] for a, b in ((1, 2), (2, 3), (3, 4), (4, 1))]
+    rules = {FABRIC.ports[port].node: [Rule(1, None, None, FABRIC.ports[port].number)] for port in cycle}
     ledger.reroute(Exits(FABRIC, rules), 0.0)
-    for port in [*ring[:3], peer(ring[0])]:
+    for port in [*cycle[:3], peer(cycle[0])]:
         fill(ledger, port)
     assert ledger.deadlock(still_since_s=5.0) == []
-    fill(ledger, ring[3], first=3)
+    fill(ledger, cycle[3], first=3)
     assert ledger.deadlock(still_since_s=0.5) == []
-    assert set(ledger.deadlock(still_since_s=5.0)) == set(ring)
+    assert set(ledger.deadlock(still_since_s=5.0)) == set(cycle)
+
+
+def test_the_rules_are_searched_once_for_each_switch_and_address(monkeypatch):
+    exits, leaf, destination = Exits(FABRIC, PLANNED.rules), FABRIC.ports[EXIT].node, inet_aton(address(1, 1))
+    assert exits.of(leaf, destination) == EXIT
+    assert exits.of(FABRIC.far_node(EXIT), destination) == LINK["leaf2 → g1"]
+    monkeypatch.setattr(exits, "_search_rules", lambda *_: pytest.fail("the rules were searched again"))
+    assert exits.of(leaf, destination) == EXIT

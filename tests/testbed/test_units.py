@@ -31,4 +31,6 @@ def test_wrong_sizes(text):
 
 
 def test_rounding_moves_on_to_the_next_prefix():
-    assert (format_size(999_999), format_time(0.99999), format_rate(3.2e12)) == ("1 MB", "1 s", "3.2 Tb/s")
+    assert format_size(999_999) == "1 MB"
+    assert format_time(0.99999) == "1 s"
+    assert format_rate(3.2e12) == "3.2 Tb/s"

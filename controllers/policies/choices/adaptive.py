@@ -13,14 +13,14 @@ def adaptive(router: Router, demand: Demand, load: Load) -> Sequence[Route]:
     routes = router.candidates(demand.transfer.src, demand.transfer.dst)
     random.Random(demand.key).shuffle(routes)  # ties must not all fall on the first uplink
     demand_bps = router.fabric.nic_bps / demand.queue_pairs
-    own: Counter[int] = Counter()
+    pairs_on: Counter[int] = Counter()  # how many of this transfer's queue pairs use each port so far
 
     def busiest_first(route: Route) -> list[float]:
-        """All paths may share their busiest port, such as the last hop. The next busiest then decides."""
-        return sorted((load.share(port, (own[port] + 1) * demand_bps) for port in route.ports), reverse=True)
+        """A route's loads, highest first. If routes share their busiest port, the next busiest decides."""
+        return sorted((load.share(port, (pairs_on[port] + 1) * demand_bps) for port in route.ports), reverse=True)
 
     chosen = []
     for _ in range(demand.queue_pairs):
         chosen.append(min(routes, key=busiest_first))
-        own.update(chosen[-1].ports)
+        pairs_on.update(chosen[-1].ports)
     return chosen

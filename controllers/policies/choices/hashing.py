@@ -1,4 +1,4 @@
-"""Each queue pair draws a path from the seed, blind to load, as a switch's ECMP hash would."""
+"""Each queue pair draws a path from the seed, without looking at the load, as a switch's ECMP hash would."""
 
 from collections.abc import Sequence
 

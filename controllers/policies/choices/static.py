@@ -15,5 +15,5 @@ def static(router: Router, demand: Demand, load: Load) -> Sequence[Route]:
     for route in router.candidates(demand.transfer.src, dst):
         by_port[route.ports[0]].append(route)
     place = fabric.ports[peer(fabric.ports_of[dst][0])].number - 1
-    chosen = [own[(place + turn) % len(own)] for turn, own in enumerate(by_port.values())]
+    chosen = [routes[(place + turn) % len(routes)] for turn, routes in enumerate(by_port.values())]
     return [chosen[pair % len(chosen)] for pair in range(demand.queue_pairs)]

@@ -25,7 +25,10 @@ _MODULE = "zcube_user_policy"
 
 
 class UserChoice:
-    """It keeps a recipe for the function: an emulator is another process, and every run must start afresh."""
+    """A user's function, kept with a way to load it again.
+
+    The emulator runs in another process, and every run must start from the function's first state.
+    """
 
     def __init__(self, name: str, load: Callable[[], PolicyFunction]) -> None:
         self.name = name
@@ -39,7 +42,7 @@ class UserChoice:
             return cls(name, partial(cloudpickle.loads, cloudpickle.dumps(function)))
         except Exception as error:
             raise InputError(
-                f"the policy {name} cannot be copied into an emulator ({error}); name it as FILE.py:FUNCTION instead"
+                f"the policy {name} cannot be copied to another process ({error}); name it as FILE.py:FUNCTION instead"
             ) from error
 
     @classmethod
@@ -90,7 +93,7 @@ class UserChoice:
 
 
 def _run_file(path: Path, source: bytes, name: str) -> PolicyFunction:
-    """The file, and the modules beside it that it imports, are run afresh each time."""
+    """Run the file and return its function `name`. Modules that it imports from its folder are run again too."""
     loaded = set(sys.modules)
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     module.__file__ = str(path)
@@ -112,14 +115,14 @@ def _run_file(path: Path, source: bytes, name: str) -> PolicyFunction:
 
 
 @contextmanager
-def users_code(what: str, *ours: str) -> Iterator[None]:
-    """`ours` are files that the error is not to be placed in."""
+def users_code(what: str, *skipped_files: str) -> Iterator[None]:
+    """Turn an exception in the block into an input error that names the user's line, never one in `skipped_files`."""
     try:
         with redirect_stdout(sys.stderr):  # standard output may be promised to --json
             yield
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        frames = [frame for frame in frames if not frame.filename.startswith(("<", *ours))]
-        own = [frame for frame in frames if frame.filename == frames[0].filename]
-        place = f" at line {own[-1].lineno}" if frames else ""
+        frames = [frame for frame in frames if not frame.filename.startswith(("<", *skipped_files))]
+        in_users_file = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f" at line {in_users_file[-1].lineno}" if frames else ""
         raise InputError(f"{what} raised {type(error).__name__}{place}: {error}") from error

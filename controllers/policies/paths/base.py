@@ -8,9 +8,10 @@ from zcube.testbed.model.routing import Route
 
 
 class Paths(ABC):
-    """The ways from a leaf to a GPU on a whole fabric, listed one at a time, so no table of all pairs is needed.
+    """The paths of a fabric with no failures, computed one at a time so that no table of all pairs is needed.
 
-    A way depends on the leaf and not on the sender, which is why rules never grow with GPU pairs.
+    A "way" is the part of a path from the sender's leaf to the receiving GPU.
+    It depends on the leaf and not on the sender, which is why rules never grow with GPU pairs.
     """
 
     def __init__(self, fabric: Fabric) -> None:
@@ -19,7 +20,7 @@ class Paths(ABC):
     @property
     @abstractmethod
     def lanes(self) -> int:
-        """How many an emulator's addresses must tell apart."""
+        """The number of lanes: how many ways to one NIC port the emulator's addresses must tell apart."""
 
     @abstractmethod
     def ways(self, leaf: int, dst: int) -> int:
@@ -27,7 +28,7 @@ class Paths(ABC):
 
     @abstractmethod
     def way(self, leaf: int, dst: int, index: int) -> Route:
-        """One of them, beginning at a port of the leaf."""
+        """The way with this index, from a leaf to a GPU. It begins at a port of the leaf."""
 
     def exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
         """The NIC ports that a transfer may leave by, each with the ways that it may take from there."""

@@ -16,7 +16,7 @@ class Detours:
         self._towards: dict[int, dict[int, list[int]]] = {}
 
     def exits(self, last_hop: int) -> dict[int, int]:
-        """For each switch that can reach a port to a GPU, the port by which it does."""
+        """For each switch that can reach `last_hop`, a port that leads into a GPU, the port that it forwards by."""
         if cable_of(last_hop) in self._down:
             return {}
         return {switch: self._exit(switch, last_hop) for switch in self._nearer(self._fabric.ports[last_hop].node)}

@@ -1,4 +1,4 @@
-"""The paths of a torus or a mesh: put the first coordinate right, then the second, and so on."""
+"""The paths of a torus or a mesh: move along the first dimension, then along the second, and so on."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,11 @@ from zcube.testbed.model.routing import Route
 
 
 class DimensionOrder(Paths):
-    """Half-way round a ring, both ways are as short: lane 0 goes up, and lane 1 down."""
+    """To the opposite side of a torus's ring both directions are equally short: lane 0 goes up, and lane 1 down."""
 
     def __init__(self, fabric: Fabric) -> None:
         super().__init__(fabric)
-        self._rings = fabric.wraps_around
-        if self._rings and sum(size // 2 for size in fabric.dims) >= MAX_SWITCH_HOPS:
+        if fabric.wraps_around and sum(size // 2 for size in fabric.dims) >= MAX_SWITCH_HOPS:
             raise InputError(f"some paths cross over {MAX_SWITCH_HOPS} GPUs; add a dimension")
         self._port_to = {
             (router - fabric.gpus, fabric.far_node(port) - fabric.gpus): port
@@ -25,7 +24,8 @@ class DimensionOrder(Paths):
 
     @property
     def lanes(self) -> int:
-        return 1 + (self._rings and any(size > 2 and size % 2 == 0 for size in self.fabric.dims))
+        has_ties = self.fabric.wraps_around and any(size > 2 and size % 2 == 0 for size in self.fabric.dims)
+        return 2 if has_ties else 1
 
     def ways(self, leaf: int, dst: int) -> int:
         return self.lanes
@@ -34,7 +34,8 @@ class DimensionOrder(Paths):
         here, stride, ports = leaf - self.fabric.gpus, 1, []
         for dim, size in enumerate(self.fabric.dims):
             while ahead := (dst // stride - here // stride) % size:
-                step = ahead if not self._rings else 1 if 2 * ahead + index <= size else -1
+                shorter_direction = 1 if 2 * ahead + index <= size else -1
+                step = shorter_direction if self.fabric.wraps_around else ahead
                 ports.append(self._port_to[here, (here := self.fabric.along(here, dim, step))])
             stride *= size
         return Route((*ports, self.fabric.ports_of[self.fabric.gpus + dst][0]), index)

@@ -1,8 +1,7 @@
 """Shortest paths on any fabric.
 
-A switch's way out depends on the receiving port and the lane alone.
-Where all shortest paths fit into an emulator's lanes,
-the lane counts through them. Where they do not, it picks the leaf's uplink, and higher switches hash it.
+A switch's output port depends only on the receiving NIC port and the lane. If the emulator has enough lanes for all
+shortest paths, each lane is one path. If not, the lane picks the leaf's uplink, and higher switches hash the lane.
 """
 
 import itertools
@@ -41,7 +40,7 @@ class EqualCost(Paths):
 
     @cached_property
     def lanes(self) -> int:
-        """Acknowledgements come back in the lane that they are given, so every lane leads everywhere."""
+        """The most lanes that two leaves need. Acknowledgements use their data's lane, so all lanes lead everywhere."""
         return max(itertools.starmap(self._distinct_lanes, itertools.product(self._leaves, repeat=2)))
 
     def ways(self, leaf: int, dst: int) -> int:
@@ -53,7 +52,7 @@ class EqualCost(Paths):
         return Route(self._follow(leaf, last_hops[entry], lane), lane)
 
     def _exits(self, src: int, dst: int) -> list[tuple[int, Sequence[int]]]:
-        """Each sending port has a receiving switch of its own, so that one transfer can fill both NICs."""
+        """Pair each sending port with a different receiving port, so that one transfer can fill both NICs."""
         fabric = self.fabric
         near, far = ([fabric.far_node(port) for port in fabric.ports_of[gpu]] for gpu in (src, dst))
         pairings = _best_pairings(tuple(tuple(self._distance(a, b) for b in far) for a in near))
@@ -93,7 +92,7 @@ class EqualCost(Paths):
         return self._nearer[switch, target]
 
     def _count(self, switch: int, target: int) -> int:
-        """The lanes that it takes to have every path; the number of paths, if the next switches are alike."""
+        """How many lanes cover every path to the target. If the next switches are alike, that is one for each path."""
         if (switch, target) not in self._counts:
             choices = self._choices(switch, target)
             onward = (self._count(far, target) for far in set(map(self.fabric.far_node, choices)))
@@ -107,7 +106,7 @@ def _mixed(*numbers: int) -> int:
 
 @lru_cache(maxsize=1024)
 def _best_pairings(distances: tuple[tuple[int, ...], ...]) -> list[tuple[int, ...]]:
-    """A receiving port for each sending one: as many pairs as can be joined, and then the shortest longest path."""
+    """The best ways to give each sending port a receiving port: most pairs connected, then the shortest paths."""
 
     def cost(pairing: tuple[int, ...]) -> tuple[int, int, int]:
         joined = [row[entry] for row, entry in zip(distances, pairing, strict=True) if row[entry] < UNREACHABLE]
@@ -115,4 +114,4 @@ def _best_pairings(distances: tuple[tuple[int, ...], ...]) -> list[tuple[int, ..
 
     costs = {pairing: cost(pairing) for pairing in itertools.permutations(range(len(distances)))}
     best = min(costs.values())
-    return [pairing for pairing, own in costs.items() if own == best]
+    return [pairing for pairing in costs if costs[pairing] == best]

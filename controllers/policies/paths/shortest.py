@@ -1,4 +1,4 @@
-"""Strict shortest paths on a ZCube: GPUs that share a switch use it alone, though that is half of the NIC."""
+"""Strict shortest paths on a ZCube: GPUs that share a switch use only that switch, and so only half of the NIC."""
 
 from collections.abc import Sequence
 

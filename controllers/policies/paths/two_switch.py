@@ -17,7 +17,7 @@ class AnyCable(Paths):
         for leaf in fabric.leaves:
             for port in fabric.ports_of[leaf]:
                 self._cables[leaf, fabric.far_node(port)].append(port)
-        # The NIC port that each leaf serves: 2p and 2p + 1 are plane p's.
+        # The NIC port that each leaf serves: ports 2p and 2p + 1 belong to plane p.
         self._sides = {leaf: fabric.ports[peer(fabric.ports_of[leaf][0])].number for leaf in fabric.leaves}
 
     @property

@@ -52,13 +52,14 @@ class Gates:
             self._netlink[port], netlink.CHANGE_QDISC, port, GATE_HANDLE << 16, b"tbf", self._options[paused]
         )
         self._send(peer(port), self._pause_frame(peer(port), _LONGEST_PAUSE if paused else 0))
-        self._counts[port] += paused
-        if not paused:
+        if paused:
+            self._counts[port] += 1
+        else:
             self._send(port, _WAKE_UP)  # the kernel looks at a queue again only when something is sent
 
     def _pause_frame(self, port: int, quanta: int) -> bytes:
         node, number, _ = self._fabric.ports[port]
-        times = [quanta * (priority == LOSSLESS_PRIORITY) for priority in range(8)]
+        times = [quanta if priority == LOSSLESS_PRIORITY else 0 for priority in range(8)]
         fields = struct.pack("!BBHHHHH8H", 2, 1, node, number, MAC_CONTROL, _PFC_OPCODE, 1 << LOSSLESS_PRIORITY, *times)
         return (_PAUSE_ADDRESS + fields).ljust(60, b"\0")
 

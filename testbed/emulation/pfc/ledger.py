@@ -34,7 +34,7 @@ class Account:
 
 
 class Ledger:
-    """Accounts are indexed by the sending port, which is the one that gets paused."""
+    """The bytes that switches hold, in one account for each sending port, which is the port that gets paused."""
 
     def __init__(self, fabric: Fabric, thresholds: Thresholds, exits: Exits) -> None:
         self.accounts = [Account() for _ in fabric.ports]
@@ -62,7 +62,7 @@ class Ledger:
             self._book(frame.sender, -frame.size_bytes, time_s)
 
     def reroute(self, exits: Exits, time_s: float) -> None:
-        """What was waiting for a port that has died is lost with it."""
+        """Follow new rules from now on. Frames that were waiting for a port that is now down are lost."""
         self._exits = exits
         self._forget(lambda switch, frame: exits.of(switch, frame.destination) is None, time_s)
 
@@ -70,7 +70,7 @@ class Ledger:
         return bool(self._held) and next(iter(self._held.values())).arrived_s < time_s - _LOST_AFTER_S
 
     def write_off(self, empty_ports: Iterable[int], time_s: float) -> None:
-        """Forget frames that no queue of their switch can still hold: they were lost. They would pause for ever."""
+        """Forget lost frames, which no queue of their switch can still hold. They would keep a port paused for ever."""
         for port in empty_ports:
             self._cleared_s[port] = time_s
         ports_of = self._fabric.ports_of
@@ -78,8 +78,10 @@ class Ledger:
         self._forget(lambda switch, frame: frame.arrived_s < cleared_s[switch] - _LOST_AFTER_S, time_s)
 
     def deadlock(self, still_since_s: float) -> list[int]:
-        """A ring of paused ports, each waiting for the next, none of whose frames has moved since that time."""
-        stuck = {port for port, it in enumerate(self.accounts) if it.full and it.changed_s < still_since_s}
+        """A cycle of paused ports, each waiting for the next, none of whose frames has moved since that time."""
+        stuck = {
+            port for port, account in enumerate(self.accounts) if account.full and account.changed_s < still_since_s
+        }
         waits_for: dict[int, set[int]] = defaultdict(set)
         for (switch, _), frame in self._held.items() if stuck else ():
             if frame.sender in stuck:

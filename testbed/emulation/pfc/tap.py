@@ -36,7 +36,10 @@ Sighting = tuple[int, bool, float, int, bytes]  # port, whether leaving, time.ti
 
 
 class Tap:
-    """A ring shared with the kernel, so reading costs no system call. A frame is seen leaving after its queue."""
+    """Reads frames from a ring buffer shared with the kernel, which takes no system call.
+
+    A frame that leaves a port is seen after it has waited in that port's queue.
+    """
 
     def __init__(self, ports: int) -> None:
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(_ETH_P_ALL))
