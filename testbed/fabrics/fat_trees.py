@@ -8,17 +8,20 @@ from pydantic import Field
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import MAX_GPUS, Generated, check_cable_count, divisors, nearest, nearest_multiples
 from zcube.testbed.io.settings import Count, Positive, Rate
-from zcube.testbed.model.fabric import Wiring
+from zcube.testbed.model.fabric import Routing, Wiring
 
 
 class _FatTree(Generated):
     per_leaf: Annotated[Count, Field(le=MAX_GPUS)] | None = None
     oversubscription: Annotated[Positive, Field(ge=0.1)] = 1.0
     spines: Count | None = None
-    uplink_rate: Rate | None = None  # the NIC's
+    uplink_rate: Rate | None = None  # by default the NIC's rate
+
+    def routing(self) -> Routing:
+        return Routing.UP_DOWN
 
     def _leaf(self, ways: int = 1) -> tuple[int, int]:
-        """A leaf's GPUs and uplinks, if it gets one of so many parts of each NIC."""
+        """The number of GPUs and of uplinks on a leaf, when each NIC is split among `ways` leaves."""
         if self.gpus % self.gpus_per_server:
             raise InputError(
                 f"gpus={self.gpus} does not fill whole servers of {self.gpus_per_server}; the nearest valid "
@@ -37,8 +40,11 @@ class _FatTree(Generated):
             )
         return per_leaf, round(uplinks_needed)
 
+    def _leaf_count(self, rails: int, per_leaf: int) -> int:
+        return rails * math.ceil(self.gpus / (rails * per_leaf))
+
     def _leaves(self, wiring: Wiring, rails: int, per_leaf: int, uplinks: int) -> list[int]:
-        count = rails * math.ceil(self.gpus / (rails * per_leaf))
+        count = self._leaf_count(rails, per_leaf)
         check_cable_count(count * uplinks, "lower per_leaf")
         return wiring.switches("leaf", count)
 
@@ -47,7 +53,10 @@ class _FatTree(Generated):
         return rails * (gpu // (rails * per_leaf)) + gpu % self.gpus_per_server % rails
 
     def _join(self, wiring: Wiring, leaves: list[int], uplinks: int, room: int) -> list[int]:
-        """By the spines that are set, or the fewest that take `room` cables each, or else by one for each uplink."""
+        """Add spines, cable the leaves to them, and return them.
+
+        Unless `spines` is set, there are as few as fit with `room` cables each, or else one for each uplink.
+        """
         valid = divisors(uplinks)
         if self.spines and self.spines not in valid:
             raise InputError(
@@ -71,20 +80,29 @@ class Clos(_FatTree):
     nic_ports: Annotated[Count, Field(le=2)] = 1  # 2 is a bond: both ports go to the same leaf
     tiers: Annotated[Count, Field(ge=2, le=3)] | None = None
 
+    def routing(self) -> Routing:
+        return Routing.EQUAL_COST if self._has_three_tiers() else Routing.UP_DOWN
+
     def wire(self, wiring: Wiring) -> None:
         per_leaf, uplinks = self._leaf()
         rails, ports = self._rails(per_leaf), self._spine_ports(per_leaf)
         leaves = self._leaves(wiring, rails, per_leaf, uplinks)
         for g in range(self.gpus):
             wiring.connect(g, leaves[self._place(g, rails, per_leaf)], self.nic / self.nic_ports, self.nic_ports)
-        tiers = self.tiers or (3 if self.switch and len(leaves) > ports else 2)
-        if tiers == 3 and len(leaves) > ports // 2:
+        if self._has_three_tiers():
             self._three_tiers(wiring, leaves, uplinks, ports)
         elif len(leaves) > 1:
             self._join(wiring, leaves, uplinks, ports)
 
     def _rails(self, per_leaf: int) -> int:
         return 1
+
+    def _has_three_tiers(self) -> bool:
+        """Whether there are core switches. Leaves that fit into one pod need none, even with tiers=3."""
+        per_leaf, _ = self._leaf()
+        leaves, ports = self._leaf_count(self._rails(per_leaf), per_leaf), self._spine_ports(per_leaf)
+        tiers = self.tiers or (3 if self.switch and leaves > ports else 2)
+        return tiers == 3 and leaves > ports // 2
 
     def _three_tiers(self, wiring: Wiring, leaves: list[int], uplinks: int, ports: int) -> None:
         """A pod's spines give half their ports to its leaves, and the rest to one core switch after another."""
@@ -98,9 +116,9 @@ class Clos(_FatTree):
         cores = wiring.switches("core", math.ceil(len(leaves) * uplinks / ports))
         ends = (
             spine
-            for pod, own in zip(pods, spines, strict=True)
-            for spine in own
-            for _ in range(len(pod) * uplinks // len(own))
+            for pod, pod_spines in zip(pods, spines, strict=True)
+            for spine in pod_spines
+            for _ in range(len(pod) * uplinks // len(pod_spines))
         )
         for turn, spine in enumerate(ends):
             wiring.connect(spine, cores[turn % len(cores)], self.uplink_rate or self.nic)
@@ -133,8 +151,9 @@ class RailOnly(_FatTree):
         leaves = self._leaves(wiring, rails, per_leaf, uplinks)
         for g in range(self.gpus):
             wiring.connect(g, leaves[self._place(g, rails, per_leaf)], self.nic)
-        for rail in range(rails) if len(leaves) > rails else ():
-            self._join(wiring, leaves[rail::rails], uplinks, self._spine_ports(per_leaf))
+        if len(leaves) > rails:
+            for rail in range(rails):
+                self._join(wiring, leaves[rail::rails], uplinks, self._spine_ports(per_leaf))
 
 
 class Hpn(_FatTree):
@@ -146,5 +165,6 @@ class Hpn(_FatTree):
         for g in range(self.gpus):
             for leaves in planes:
                 wiring.connect(g, leaves[self._place(g, rails, per_leaf)], self.nic / 2)
-        for leaves in planes if len(planes[0]) > 1 else ():
-            self._join(wiring, leaves, uplinks, self._spine_ports(max(1, per_leaf // 2)))
+        if len(planes[0]) > 1:
+            for leaves in planes:
+                self._join(wiring, leaves, uplinks, self._spine_ports(max(1, per_leaf // 2)))

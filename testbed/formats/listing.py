@@ -26,7 +26,7 @@ class Cable(NamedTuple):
 class Listing(NamedTuple):
     cables: list[Cable]
     gpus_per_server: int | None = None
-    gpu_of_node: dict[int, int] | None = None  # where the file numbers its nodes
+    gpu_of_node: dict[int, int] | None = None  # only for files that number their nodes
 
 
 def end_of(fabric: Fabric, port: int) -> End:
@@ -35,9 +35,15 @@ def end_of(fabric: Fabric, port: int) -> End:
 
 
 def cables_of(fabric: Fabric) -> list[Cable]:
-    """In the fabric's own order."""
+    """The fabric's cables between named ports, in the order of their numbers."""
     ports = fabric.cabled_ports
     return [Cable(end_of(fabric, port), end_of(fabric, peer(port)), fabric.ports[port].rate_bps) for port in ports]
+
+
+def roles_of(fabric: Fabric) -> dict[str, str]:
+    """The role of each device, by its name: "gpu", or a switch's role such as "leaf"."""
+    gpus = {fabric.own_name(gpu): "gpu" for gpu in range(fabric.gpus)}
+    return gpus | {fabric.own_name(switch): fabric.role(switch) for switch in fabric.boxed_switches}
 
 
 def interface(end: End) -> str:

@@ -11,14 +11,27 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from zcube.testbed.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx
 
 Tier = Literal["nic", "fabric", "last-hop"]
 
 MAX_NIC_PORTS = 8
+
+
+class Routing(Enum):
+    """How paths are found in a fabric. Only `EQUAL_COST` is right on any graph; the others rely on the wiring."""
+
+    EQUAL_COST = auto()  # search the graph for its shortest paths
+    UP_DOWN = auto()  # leaves and spines, where the same uplink of every leaf ends at the same spine
+    TWO_SWITCH = auto()  # a ZCube of two levels, where every odd switch is cabled to every even one
+    DIMENSION_ORDER = auto()  # a switchless grid, whose sizes are `Fabric.dims`
 
 
 class Switch(NamedTuple):
@@ -62,6 +75,8 @@ class Fabric:
     own_ports: tuple[str, ...] = ()
     switchless: bool = False
     dims: tuple[int, ...] = ()  # of a torus or mesh; the first changes fastest with a GPU's index
+    wraps_around: bool = False  # in a torus each line of GPUs is a ring; in a mesh all GPUs of a line are cabled
+    routing: Routing = Routing.EQUAL_COST
 
     @property
     def links(self) -> int:
@@ -73,37 +88,48 @@ class Fabric:
 
     @property
     def boxed_switches(self) -> range:
-        """Those that are bought and racked."""
+        """The switches that are bought and put in racks. A switchless fabric's routers are not."""
         return range(0) if self.switchless else self.switch_nodes
 
     @property
     def cabled_ports(self) -> range:
         """The first end of each link that is a real cable."""
-        return range(2 * self.gpus * self.switchless, len(self.ports), 2)
+        first = 2 * self.gpus if self.switchless else 0
+        return range(first, len(self.ports), 2)
 
     def gpu_of(self, node: int) -> int | None:
         """The GPU that a node is, or is part of."""
         return node % self.gpus if node < self.gpus or self.switchless else None
 
     def along(self, gpu: int, dim: int, steps: int) -> int:
-        """The GPU so many places on in one dimension of a grid, going round."""
+        """The GPU that is `steps` places further along one dimension of a grid, wrapping around at the end."""
         stride, size = math.prod(self.dims[:dim]), self.dims[dim]
         place = gpu // stride % size
         return gpu + ((place + steps) % size - place) * stride
 
     def shown_end(self, port: int) -> tuple[int, int]:
-        """A cabled port's node and number, with a router's ports as its GPU's."""
+        """A cabled port's node and number as users see them: a router's port is shown as a port of its GPU."""
         node, number, _ = self.ports[port]
         return (node - self.gpus, number - 2) if self.switchless and node >= self.gpus else (node, number)
 
+    def switch_graph(self, down: frozenset[int] = frozenset()) -> "networkx.Graph":
+        """Build the graph of the switches and the cables between them, leaving out the cables that are `down`."""
+        import networkx
+
+        graph = networkx.Graph()
+        graph.add_nodes_from(self.switch_nodes)
+        cables = enumerate(zip(self.ports[::2], self.ports[1::2], strict=True))
+        graph.add_edges_from(
+            (a.node, b.node) for cable, (a, b) in cables if min(a.node, b.node) >= self.gpus and cable not in down
+        )
+        return graph
+
     @cached_property
     def tiers(self) -> tuple[tuple[int, ...], ...]:
-        """The switches, by their distance from the nearest GPU."""
-        tiers, seen = [self.leaves], {*range(self.gpus), *self.leaves}
-        while above := {self.far_node(port) for switch in tiers[-1] for port in self.ports_of[switch]} - seen:
-            tiers.append(tuple(sorted(above)))
-            seen |= above
-        return tuple(tiers)
+        """The switches, grouped by their distance from the nearest GPU. The leaves come first."""
+        import networkx
+
+        return tuple(tuple(sorted(tier)) for tier in networkx.bfs_layers(self.switch_graph(), list(self.leaves)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -115,7 +141,7 @@ class Fabric:
         owned: list[list[int]] = [[] for _ in self.names]
         for index, port in enumerate(self.ports):
             owned[port.node].append(index)
-        return tuple(tuple(sorted(own, key=lambda index: self.ports[index].number)) for own in owned)
+        return tuple(tuple(sorted(ports, key=lambda index: self.ports[index].number)) for ports in owned)
 
     @cached_property
     def leaves(self) -> tuple[int, ...]:
@@ -124,15 +150,16 @@ class Fabric:
 
     @cached_property
     def islands(self) -> dict[int, int]:
-        """For each switch, the first of those that it can reach. GPUs never forward, so planes and rails stay apart."""
-        found: dict[int, int] = {}
-        for first in self.switch_nodes:
-            ring = set() if first in found else {first}
-            while ring:
-                found |= dict.fromkeys(ring, first)
-                beyond = {self.far_node(port) for switch in ring for port in self.ports_of[switch]}
-                ring = {node for node in beyond if node >= self.gpus and node not in found}
-        return found
+        """Each switch's island: the switches that it can reach, named by the lowest node number among them.
+
+        GPUs never forward, so separate planes and rails are separate islands.
+        """
+        import networkx
+
+        islands: dict[int, int] = {}
+        for switches in networkx.connected_components(self.switch_graph()):
+            islands |= dict.fromkeys(switches, min(switches))
+        return islands
 
     @cached_property
     def gpu_islands(self) -> tuple[frozenset[int], ...]:
@@ -140,12 +167,15 @@ class Fabric:
         return tuple(frozenset(self.islands[self.far_node(port)] for port in ports) for ports in nics)
 
     def last_hops(self, switch: int, gpu: int) -> list[int]:
-        """The ports to a GPU that a switch can reach."""
+        """The switch ports that lead into a GPU, as far as this switch can reach them."""
         islands = self.islands
         return [peer(port) for port in self.ports_of[gpu] if islands[self.far_node(port)] == islands[switch]]
 
     def sender(self, src: int, dst: int) -> int | None:
-        """The GPU whose NIC a transfer leaves by: its own, or a server-mate's with a path, best of dst's rank."""
+        """The GPU whose NIC a transfer leaves by, or None if no GPU of the source's server has a path.
+
+        It is `src` if that has a path. Otherwise it is another GPU of its server, if possible of the rank of `dst`.
+        """
         islands, size = self.gpu_islands, self.gpus_per_server
         if not islands[src].isdisjoint(islands[dst]):
             return src
@@ -154,6 +184,7 @@ class Fabric:
         return next((gpu for gpu in mates if not islands[gpu].isdisjoint(islands[dst])), None)
 
     def own_name(self, node: int) -> str:
+        """The name that the user's file gives a node, or our name if the fabric is not from a file."""
         return (self.own_names or self.names)[node]
 
     def role(self, switch: int) -> str:
@@ -172,7 +203,7 @@ class Fabric:
         return "last-hop" if self.far_node(port) < self.gpus else "fabric"
 
     def port_name(self, port: int) -> str:
-        """The port's name, which is also its interface's name in an emulator."""
+        """The port's name, which is also its interface's name in the emulated fabric."""
         node, number, _ = self.ports[port]
         return f"{self.names[node]}-eth{number}"
 
@@ -199,7 +230,7 @@ class Wiring:
         return len(self._next_port) - 1
 
     def switches(self, prefix: str, count: int, role: str | None = None) -> list[int]:
-        """Numbered on from the last that had this prefix."""
+        """Add switches and return their nodes. Their numbers continue from the last switch with this prefix."""
         first = self._named[prefix] + 1
         self._named[prefix] += count
         return [self.switch(f"{prefix}{number}", role or prefix) for number in range(first, first + count)]
@@ -209,5 +240,6 @@ class Wiring:
             self._ports.append(Port(node, self._next_port[node], rate_bps))
             self._next_port[node] += 1
 
-    def finish(self, kind: str, gpus_per_server: int, nic_bps: float) -> Fabric:
-        return Fabric(kind, self._gpus, gpus_per_server, nic_bps, tuple(self._switches), tuple(self._ports))
+    def finish(self, kind: str, gpus_per_server: int, nic_bps: float, routing: Routing = Routing.EQUAL_COST) -> Fabric:
+        switches, ports = tuple(self._switches), tuple(self._ports)
+        return Fabric(kind, self._gpus, gpus_per_server, nic_bps, switches, ports, routing=routing)
