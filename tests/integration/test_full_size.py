@@ -25,7 +25,7 @@ def counts(summary):
         ("kv-burst-256", 1024, "roft-bonded"),
     ],
 )
-def test_built_in_scenarios_make_their_point_with_real_packets(tmp_path, name, transfers, loser):
+def test_built_in_scenarios_show_the_expected_loser_with_real_packets(tmp_path, name, transfers, loser):
     summary = zcube.run(name, out=tmp_path)
     assert counts(summary) == [(transfers, transfers)] * 3
     assert all(loser not in case["winners"] for case in summary["cases"].values())

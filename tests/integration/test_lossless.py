@@ -30,9 +30,11 @@ FLOOD = [*(f"0,g{src},g7,5GB" for src in (0, 4, 5, 6)), "0.1,g1,g4,2GB"]
 def test_pauses_spread_to_the_nics_lose_nothing_and_catch_a_bystander(tmp_path, engine):
     scenario = flows_scenario(tmp_path, FLOOD, FUNNEL + "pfc: true\nbuffer: 600kB")
     summary = zcube.run(scenario, engine=engine, out=tmp_path / "out", settings={"workload.queue_pairs": 1})
-    figures = summary["fabrics"]["f"]["cases"]["main"]
-    assert (figures["completed"], figures["drops"], figures["retransmissions"]) == (5, 0, 0)
-    assert [(victim["src"], victim["root"]) for victim in figures["pfc"]["victims"]] == [("g1", "leaf2 → g7")]
+    metrics = summary["fabrics"]["f"]["cases"]["main"]
+    assert metrics["completed"] == 5
+    assert metrics["drops"] == 0
+    assert metrics["retransmissions"] == 0
+    assert [(victim["src"], victim["root"]) for victim in metrics["pfc"]["victims"]] == [("g1", "leaf2 → g7")]
     assert [row["victim"] for row in read_csv(tmp_path / "out/f/transfers.csv")] == ["0", "0", "0", "0", "1"]
 
     pauses = read_csv(tmp_path / "out/f/pauses.csv")
@@ -49,7 +51,8 @@ def test_pauses_spread_to_the_nics_lose_nothing_and_catch_a_bystander(tmp_path, 
     quanta = Counter(struct.unpack_from("!H", frame, 18 + 2 * 3)[0] for frame in frames)
     assert quanta == {0xFFFF: len(pauses), 0: len(pauses)}
     page = (tmp_path / "out/report.html").read_text()
-    assert all(part in page for part in ("Where PFC paused", 'class="paused"', "Victims of PFC"))
+    for part in ("Where PFC paused", 'class="paused"', "Victims of PFC"):
+        assert part in page
 
 
 def test_the_same_flood_without_pfc_overflows_that_buffer(tmp_path):
@@ -68,30 +71,33 @@ def test_a_control_loop_that_cannot_keep_up_degrades_the_run(tmp_path):
 def test_frames_lost_with_a_link_do_not_leave_their_senders_paused(tmp_path):
     events = "pfc: true\nevents: [{at_s: 0.15, down: g7}]"
     scenario = flows_scenario(tmp_path, [*FLOOD, "0.2,g5,g6,1GB", "0.2,g0,g6,1GB"], FUNNEL + events)
-    figures = zcube.run(scenario, engine="linux", out=tmp_path / "out")["fabrics"]["f"]
-    assert (figures["completed"], figures["cut_off"]) == (3, 4)
+    metrics = zcube.run(scenario, engine="linux", out=tmp_path / "out")["fabrics"]["f"]
+    assert metrics["completed"] == 3
+    assert metrics["cut_off"] == 4
 
 
 def test_the_watchdog_reports_a_deadlock_and_the_other_fabrics_still_run(tmp_path):
-    """With these ports dead, each transfer needs three switches, and their paths chase each other round all four."""
+    """With these ports dead, each transfer needs three switches, and the paths form a cycle through all four."""
     dead = ["g0-eth0", "g1-eth1", "g2-eth1", "g5-eth0"]
     events = json.dumps([{"at_s": 0, "down": name} for name in dead])
     settings = f"""
 cluster: {{gpus: 8, gpus_per_server: 1}}
-fabrics: {{ring: 'zcube,per_switch=4,cable_rate=200G,cables=1,pfc=true', lossy: 'zcube,per_switch=4'}}
+fabrics: {{cyclic: 'zcube,per_switch=4,cable_rate=200G,cables=1,pfc=true', lossy: 'zcube,per_switch=4'}}
 scale: {{rate: 20000, stretch: 5}}
 events: {events}
 """
     scenario = flows_scenario(tmp_path, [f"0.1,{pair},10GB" for pair in ("g0,g5", "g5,g0", "g1,g2", "g2,g1")], settings)
     done = zcube_command("run", scenario, "--engine", "linux", "--json", "--out", tmp_path / "out")
     fabrics = json.loads(done.stdout)["fabrics"]
-    ring = fabrics["ring"]["cases"]["main"]
-    assert (done.returncode, ring["completed"], fabrics["lossy"]["completed"]) == (1, 0, 4)
+    deadlocked = fabrics["cyclic"]["cases"]["main"]
+    assert done.returncode == 1
+    assert deadlocked["completed"] == 0
+    assert fabrics["lossy"]["completed"] == 4
     assert "could deadlock" in done.stderr
-    assert ring["failure"].startswith("PFC deadlock")
-    switches = [port.split("-")[0] for port in ring["pfc"]["deadlock"]]
+    assert deadlocked["failure"].startswith("PFC deadlock")
+    switches = [port.split("-")[0] for port in deadlocked["pfc"]["deadlock"]]
     links = {f"{a} → {b}" for a, b in pairwise([*switches, switches[0]])}
-    assert links == set(fabrics["ring"]["buffer_cycles"][0]["links"])
+    assert links == set(fabrics["cyclic"]["buffer_cycles"][0]["links"])
 
 
 @pytest.mark.core

@@ -24,7 +24,8 @@ def test_every_pair_talks_over_its_planned_cables_until_a_config_is_changed(tmp_
     first, second = [line.split() for line in config.read_text().splitlines() if line.startswith("ip route")][1:3]
     config.write_text(config.read_text().replace(" ".join(first[3:]), " ".join(second[3:])))
     done = zcube_command("prove", tmp_path)
-    assert (done.returncode, "leaf2 port 6 → g2 port 1; planned" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "leaf2 port 6 → g2 port 1; planned" in done.stdout
 
 
 @pytest.mark.slow
@@ -32,7 +33,8 @@ def test_every_pair_talks_over_its_planned_cables_until_a_config_is_changed(tmp_
 def test_other_fabrics_configs_work_too(tmp_path, spec):
     zcube.plan(f"{spec},gpus_per_server=2", out=tmp_path)
     found = zcube.prove(tmp_path)
-    assert (found["pairs"], found["faults"]) == (56, [])
+    assert found["pairs"] == 56
+    assert found["faults"] == []
 
 
 def dump_with_lldpd(caller, cables):
@@ -40,7 +42,7 @@ def dump_with_lldpd(caller, cables):
     ends = [end for cable in cables for end in cable[:2]]
     for device in network.devices:
         Path(f"/run/{device}.conf").write_text(
-            f"configure system hostname {device.upper()}.emulator.example\n"
+            f"configure system hostname {device.upper()}.hall.example\n"
             "configure lldp tx-interval 1\nconfigure lldp tx-hold 99\n"
         )
         with network.inside(device):
@@ -53,7 +55,7 @@ def dump_with_lldpd(caller, cables):
         ).stdout
 
     def all_heard():
-        return sum(dump(device, "keyvalue").count(".emulator.example") for device in network.devices) == len(ends)
+        return sum(dump(device, "keyvalue").count(".hall.example") for device in network.devices) == len(ends)
 
     network.daemons.wait_until(all_heard, "lldpd")
     return {form: {device: dump(device, form) for device in network.devices} for form in ("json", "json0", "keyvalue")}
@@ -81,4 +83,5 @@ def test_the_controller_finds_what_a_scenario_miswires(tmp_path):
         for engine in ("ovs", "fluid")
     )
     assert [fault["kind"] for fault in heard["faults"]] == ["swapped", "miswired", "missing"]
-    assert (heard["faults"], heard["source"]) == (modelled["faults"], "the controller's LLDP")
+    assert heard["faults"] == modelled["faults"]
+    assert heard["source"] == "the controller's LLDP"

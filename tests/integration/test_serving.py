@@ -6,8 +6,8 @@ import pytest
 
 import zcube
 from tests.helpers import flows_scenario, public_trace, read_csv
-from tests.scenarios.test_claims import small_assumptions
-from tests.scenarios.test_sweep import start_cluster
+from tests.studies.test_claims import small_assumptions
+from tests.studies.test_sweep import start_cluster
 
 pytestmark = pytest.mark.integration
 
@@ -18,10 +18,12 @@ def test_a_first_token_follows_the_last_byte_of_its_cache(tmp_path):
     transfers = read_csv(tmp_path / "zcube/transfers.csv")
     requests = read_csv(tmp_path / "zcube/requests.csv")
     for request in requests:
-        own = transfers[int(request["first_transfer"]) :][: int(request["transfers"])]
-        assert {(row["src"], row["dst"]) for row in own} == {(request["prefill_gpu"], request["decode_gpu"])}
-        assert sum(int(row["bytes"]) for row in own) == 100_152 * int(request["input_tokens"])
-        last_byte_s = max(float(row["start_s"]) + float(row["completion_s"]) for row in own)
+        request_transfers = transfers[int(request["first_transfer"]) :][: int(request["transfers"])]
+        assert {(row["src"], row["dst"]) for row in request_transfers} == {
+            (request["prefill_gpu"], request["decode_gpu"])
+        }
+        assert sum(int(row["bytes"]) for row in request_transfers) == 100_152 * int(request["input_tokens"])
+        last_byte_s = max(float(row["start_s"]) + float(row["completion_s"]) for row in request_transfers)
         assert float(request["arrival_s"]) + float(request["ttft_s"]) == pytest.approx(last_byte_s)
     ends_s = sorted(float(request["arrival_s"]) + float(request["latency_s"]) for request in requests)
     assert [float(request["arrival_s"]) for request in requests] == pytest.approx([0, 0, 0, *ends_s[:3]])
@@ -47,7 +49,9 @@ def test_dask_workers_on_one_machine_emulate_one_at_a_time(tmp_path):
 def test_the_mooncake_trace_is_served_on_all_three_fabrics(tmp_path):
     settings = {"workload.trace": public_trace("mooncake-conversation.jsonl"), "workload.requests": 20}
     for fabric in zcube.run("serving", out=tmp_path, settings=settings)["fabrics"].values():
-        assert (fabric["requests"], fabric["failed_requests"], fabric["completed"]) == (18, 0, fabric["transfers"])
+        assert fabric["requests"] == 18
+        assert fabric["failed_requests"] == 0
+        assert fabric["completed"] == fabric["transfers"]
 
 
 @pytest.mark.slow

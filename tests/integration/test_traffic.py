@@ -1,4 +1,4 @@
-"""What the traffic and its measurement do. Nothing here holds a run to a speed: benchmarks do that."""
+"""Real traffic and its measurement. No test here checks speed; the benchmarks do that."""
 
 import json
 
@@ -17,31 +17,32 @@ INCAST = [f"0,g{src},g15,1GB" for src in range(12)]
 @pytest.mark.core_full
 def test_an_incast_queues_on_the_last_hop_and_the_small_transfer_ends_first(tmp_path):
     scenario = flows_scenario(tmp_path, [*INCAST, "0,g12,g15,50MB"], SMALL + "scale: {rate: 100000, stretch: 20}")
-    figures = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]["cases"]["main"]
-    assert [link["to"] for link in figures["hot_links"][:2]] == ["g15", "g15"]
-    assert 10 * 9014 < figures["hot_links"][0]["peak_queued_bytes"] <= 13 * (32_767 + 400)
+    metrics = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]["cases"]["main"]
+    assert [link["to"] for link in metrics["hot_links"][:2]] == ["g15", "g15"]
+    assert 10 * 9014 < metrics["hot_links"][0]["peak_queued_bytes"] <= 13 * (32_767 + 400)
     transfers = read_csv(tmp_path / "out/z/transfers.csv")
     assert min(transfers, key=lambda row: float(row["completion_s"]))["src"] == "g12"
     samples = read_csv(tmp_path / "out/z/queues.csv")
     assert (
-        max(int(row[figures["hot_links"][0]["port"]]) for row in samples)
-        == figures["hot_links"][0]["peak_queued_bytes"]
+        max(int(row[metrics["hot_links"][0]["port"]]) for row in samples)
+        == metrics["hot_links"][0]["peak_queued_bytes"]
     )
 
 
 def test_a_small_buffer_drops_frames_and_every_byte_still_arrives(tmp_path):
     scenario = flows_scenario(tmp_path, INCAST, SMALL + "buffer: 100kB\nscale: {rate: 20000, stretch: 5}")
-    figures = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]
-    assert figures["completed"] == 12
-    assert min(figures["drops"], figures["retransmissions"]) > 0
+    metrics = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]
+    assert metrics["completed"] == 12
+    assert min(metrics["drops"], metrics["retransmissions"]) > 0
     assert max(int(row["peak_queued_bytes"]) for row in read_csv(tmp_path / "out/z/ports.csv")) <= 100_000
 
 
 def test_hundreds_of_transfers_at_once(tmp_path):
     rows = [f"0,g{src},g{(src + step) % 32},200MB" for src in range(32) for step in range(8, 20)]
     scenario = flows_scenario(tmp_path, rows, "fabrics: {z: zcube}\nscale: {rate: 40000, stretch: 30}")
-    figures = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]
-    assert (figures["completed"], figures["drops"]) == (384, 0)
+    metrics = zcube.run(scenario, out=tmp_path / "out")["fabrics"]["z"]
+    assert metrics["completed"] == 384
+    assert metrics["drops"] == 0
 
 
 def test_background_streams_are_real_traffic_on_their_own_paths(tmp_path):
@@ -59,14 +60,15 @@ def test_a_gross_overload_is_degraded_is_not_retried_and_fails_strict(tmp_path):
     scenario = flows_scenario(tmp_path, INCAST, SMALL)
     done = zcube_command("run", scenario, "--set", "scale.rate=2", "--strict", "--out", tmp_path / "out")
     summary = json.loads((tmp_path / "out/summary.json").read_text())
-    assert (done.returncode, summary["fabrics"]["z"]["fidelity"]["verdict"]) == (1, "degraded")
+    assert done.returncode == 1
+    assert summary["fabrics"]["z"]["fidelity"]["verdict"] == "degraded"
     assert summary["cases"]["main"]["retry"] is None
     for shown in (done.stdout, (tmp_path / "out/report.html").read_text()):
         assert "waited for the machine" in shown
         assert "scale.rate" in shown
 
 
-def test_transfers_too_small_to_time_are_said_to_be(tmp_path):
+def test_transfers_too_small_to_time_are_reported(tmp_path):
     scenario = flows_scenario(tmp_path, ["0,g0,g9,10GB", *(f"0,g{src},g15,1kB" for src in range(3))], SMALL)
     summary = zcube.run(scenario, engine="linux", out=tmp_path / "out")
     assert "3 of 4 transfers shrank to too few frames to be timed" in summary["fabrics"]["z"]["fidelity"]["reasons"]
@@ -81,7 +83,7 @@ def test_a_degraded_run_is_retried_once_with_one_slower_scale_for_all(tmp_path, 
     monkeypatch.setenv("ZCUBE_CACHE", str(tmp_path / "cache"))
     measured = capacity.measure_capacity("linux")
     assert capacity.cached_capacity("linux") == measured
-    # A calibration from a far faster machine, which this one cannot live up to.
+    # Pretend that the calibration came from a far faster machine, so that this one cannot keep up.
     (file,) = (tmp_path / "cache").iterdir()
     file.write_text(json.dumps(json.loads(file.read_text()) | {"lone_frames_per_s": 1e9, "total_hops_per_s": 1e9}))
     rows = [f"{turn},g{src},g{src + 8},10GB" for turn in range(4) for src in range(8)]

@@ -33,14 +33,19 @@ def test_the_papers_cable_counts(gpus, switch):
     ours, theirs = (
         planned(f"{kind},gpus={gpus},switch={switch}", lengths="paper").bill for kind in ("zcube", "roft,tiers=3")
     )
-    assert (ours.count("copper"), ours.count("fibre")) == (gpus, 2 * gpus)
-    assert (theirs.count("copper"), theirs.count("fibre")) == (0, 3 * gpus)
+    assert ours.count("copper") == gpus
+    assert ours.count("fibre") == 2 * gpus
+    assert theirs.count("copper") == 0
+    assert theirs.count("fibre") == 3 * gpus
 
 
 def test_a_bill_worked_out_by_hand(tmp_path):
     plan = zcube.plan("zcube,gpus=32,per_switch=8", out=tmp_path, settings={"copper_reach_m": 0})
     # Each switch has 8 ports of 200G in 4 cages, and 4 of 400G. Each GPU has two ports of 200G.
-    assert [plan[key] for key in ("switches", "cables", "transceivers", "breakouts")] == [8, 80, 8 * 8 + 64, 32]
+    assert plan["switches"] == 8
+    assert plan["cables"] == 80
+    assert plan["transceivers"] == 8 * 8 + 64
+    assert plan["breakouts"] == 32
     fibre = sum(25 + 1.5 * float(row["length_m"]) for row in read_csv(tmp_path / "cables.csv"))
     optics = 64 * 659 + 64 * 239 + 32 * 40 + fibre
     assert plan["cost_usd"] == {"switches": 8 * 3281, "optics": optics, "total": 8 * 3281 + optics}
@@ -49,7 +54,7 @@ def test_a_bill_worked_out_by_hand(tmp_path):
     assert len(ElementTree.parse(tmp_path / "floor.svg").findall("{*}g")) == plan["racks"]
 
 
-def test_the_third_less_holds_for_switches_and_not_against_a_thinner_roft(tmp_path):
+def test_a_third_is_saved_on_switches_but_nothing_against_an_oversubscribed_roft(tmp_path):
     against = zcube.plan(ZCUBE, out=tmp_path, against=ROFT)["against"]
     savings = {row["name"]: row["saving"] for row in against["variants"]}
     assert savings["no copper; switches and their transceivers alone"] == pytest.approx(1 / 3)
@@ -65,13 +70,15 @@ def test_the_third_less_holds_for_switches_and_not_against_a_thinner_roft(tmp_pa
 def test_racks_hold_what_is_put_in_them_and_cables_reach(spec):
     plan = planned(spec, rack_units=12, rack_kw=12, racks_per_row=2)
     units, kw = Counter(), Counter()
-    for spot in plan.layout.spots.values():
-        units.update((spot.rack, unit) for unit in range(spot.unit, spot.unit + spot.units))
-        kw[spot.rack] += spot.kw
-    assert (max(units.values()), max(unit for _, unit in units) <= 12, max(kw.values()) <= 12) == (1, True, True)
+    for position in plan.layout.positions.values():
+        units.update((position.rack, unit) for unit in range(position.unit, position.unit + position.units))
+        kw[position.rack] += position.kw
+    assert max(units.values()) == 1
+    assert max(unit for _, unit in units) <= 12
+    assert max(kw.values()) <= 12
     assert sorted(run.port for run in plan.runs) == list(plan.fabric.cabled_ports)
     for run in plan.runs:
-        (a_row, a_column), (b_row, b_column) = (plan.layout.place(spot.rack) for spot in run.spots)
+        (a_row, a_column), (b_row, b_column) = (plan.layout.place(position.rack) for position in run.positions)
         assert run.length_m >= 2.4 * abs(a_row - b_row) + 0.6 * abs(a_column - b_column) + 0.5
         assert run.medium == "fibre" or run.length_m <= 3
 
@@ -90,15 +97,15 @@ def test_each_cable_has_a_subnet_of_its_own_inside_the_prefix(tmp_path_factory, 
     subprocess.run(["sh", "-n", out / "configs/g0.sh"], check=True)
 
 
-def test_an_installer_meets_each_bundle_once_and_a_port_stays_text(tmp_path):
+def test_each_bundles_cables_are_listed_together_and_a_port_name_stays_text(tmp_path):
     rows = [f"g{gpu},0,Tor-{gpu // 32},1/{gpu % 32 + 1}" for gpu in range(64)] + ["Tor-0,3/1,Tor-1,3/1"]
-    (tmp_path / "own.csv").write_text("\n".join(["a_device,a_port,b_device,b_port", *rows]))
-    zcube.plan(f"custom,file={tmp_path / 'own.csv'}", out=tmp_path / "plan")
+    (tmp_path / "custom.csv").write_text("\n".join(["a_device,a_port,b_device,b_port", *rows]))
+    zcube.plan(f"custom,file={tmp_path / 'custom.csv'}", out=tmp_path / "plan")
     cables = read_csv(tmp_path / "plan/cables.csv")
     bundles = [row["bundle"] for row in cables]
     assert sum(a != b for a, b in itertools.pairwise(bundles)) == len(set(bundles)) - 1 > 1
     assert cables[0]["b_port"].startswith("'1/")
-    assert zcube.verify(tmp_path / "plan", tmp_path / "own.csv")["faults"] == []
+    assert zcube.verify(tmp_path / "plan", tmp_path / "custom.csv")["faults"] == []
 
 
 @pytest.mark.parametrize(
@@ -121,7 +128,7 @@ def test_bad_input_leaves_no_plan(tmp_path, spec, options, message):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_own_prices_replace_ours_and_a_failure_keeps_the_earlier_plan(tmp_path, monkeypatch):
+def test_a_users_prices_replace_ours_and_a_failure_keeps_the_earlier_plan(tmp_path, monkeypatch):
     out, prices = tmp_path / "plan", tmp_path / "prices.yaml"
     prices.write_text("switches: {3200 Gbps: 1000}\nbreakout: 0\ncopper: {200G: 1, 400g: {usd: 2, source: =quote}}")
     cheap = zcube.plan("zcube", out=out, prices=prices, settings={"copper_reach_m": 9})
@@ -137,4 +144,5 @@ def test_own_prices_replace_ours_and_a_failure_keeps_the_earlier_plan(tmp_path, 
             zcube.plan("roft", out=out, overwrite=True)
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
     zcube.plan("zcube,gpus=16", out=out, overwrite=True)
-    assert ((out / "configs/leaf1.pfc").exists(), (out / "configs/g31.sh").exists()) == (True, False)
+    assert (out / "configs/leaf1.pfc").exists()
+    assert not (out / "configs/g31.sh").exists()

@@ -67,9 +67,9 @@ def dumped(folder, cabling, write=as_json, devices=None, port=interface):
 
 
 def recabled(cabling, *moves):
-    """Each plug goes to another port, or with None its cable goes away."""
-    goes = dict(moves)
-    pairs = ((goes.get(a, a), goes.get(b, b)) for a, b in cabling.items())
+    """Returns the cabling after each (port, new port) move. A move to None removes the cable."""
+    new_port = dict(moves)
+    pairs = ((new_port.get(a, a), new_port.get(b, b)) for a, b in cabling.items())
     return {a: b for a, b in pairs if a and b}
 
 
@@ -84,7 +84,9 @@ def brief(found):
 @pytest.mark.parametrize("write", [as_json, as_json0, as_keyvalue, as_sonic])
 def test_each_kind_of_fault_in_each_kind_of_dump(plan, tmp_path, write):
     clean = zcube.verify(plan, dumped(tmp_path, PLAN, write))
-    assert (clean["faults"], clean["confirmed"], clean["ignored_neighbours"]) == ([], 48, 24)
+    assert clean["faults"] == []
+    assert clean["confirmed"] == 48
+    assert clean["ignored_neighbours"] == 24
     swap = (leaf(1, 1), leaf(1, 2)), (leaf(1, 2), leaf(1, 1))
     cabling = recabled(PLAN, *swap, (leaf(3, 7), leaf(3, 9)), (leaf(8, 2), None))
     cabling |= {leaf(5, 11): leaf(7, 11), leaf(7, 11): leaf(5, 11)}
@@ -97,7 +99,7 @@ def test_each_kind_of_fault_in_each_kind_of_dump(plan, tmp_path, write):
 
 
 @given(st.data())
-def test_any_few_mistakes_are_found_and_the_fixes_mend_them(data):
+def test_any_few_mistakes_are_found_and_the_fixes_correct_them(data):
     def faults_of(cabling):
         dumps = {end.device: [] for end in PLAN}
         for near, far in cabling.items():
@@ -132,7 +134,7 @@ def test_a_silent_device_is_one_fault_and_not_many_cables(plan, tmp_path):
     ]
 
 
-def test_ends_that_disagree_are_not_believed(plan, tmp_path):
+def test_ends_that_disagree_are_a_conflict(plan, tmp_path):
     dumped(dumped(tmp_path, PLAN), recabled(PLAN, (leaf(1, 1), leaf(1, 9))), devices=["leaf1"])
     assert [fault[:3] for fault in brief(zcube.verify(plan, tmp_path))] == [("conflict", "g0", "0")]
 
@@ -140,7 +142,8 @@ def test_ends_that_disagree_are_not_believed(plan, tmp_path):
 def test_aliases_and_the_exit_status(plan, tmp_path):
     dumped(tmp_path, PLAN, port=lambda end: f"Ethernet{4 * int(end.port)}")
     done = zcube_command("verify", plan, tmp_path)
-    assert (done.returncode, "give --aliases" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "give --aliases" in done.stdout
     (tmp_path / "Leaf1.txt").rename(tmp_path / "rack9-tor.txt")
     rows = "".join(f";ethernet{4 * n};{n};\n" for n in range(9))
     (tmp_path / "aliases.csv").write_text(f"Device;Alias;Port;Plan device\n{rows}rack9-tor;;;leaf1\n")
@@ -163,7 +166,7 @@ def test_a_neighbour_without_a_name_and_an_interface_with_dots():
         ('{"lldp": {"interface": [7]}}', "not lldpd's list"),
         ("command not found", "not an LLDP dump"),
         ("lldp.swp1.via=LLDP", "no chassis or no port"),
-        (as_sonic([("a", "b", "c")]).replace(":  1", ":  2"), "promises 2 entries"),
+        (as_sonic([("a", "b", "c")]).replace(":  1", ":  2"), "the total is 2 entries, but there are 1"),
     ],
 )
 def test_a_dump_that_cannot_be_read_is_named(plan, tmp_path, text, message):
@@ -184,7 +187,8 @@ def test_a_mac_address_for_a_port_confirms_a_cable_only_if_it_can_be_no_other(pl
         heard = [(a.port, b.device, "02:00:00:00:00:01") for a, b in PLAN.items() if a.device == f"leaf{switch}"]
         (tmp_path / f"leaf{switch}.json").write_text(as_json(heard))
     found = zcube.verify(plan, tmp_path)
-    assert (found["confirmed"], [fault["kind"] for fault in found["faults"]]) == (16, ["unchecked"])
+    assert found["confirmed"] == 16
+    assert [fault["kind"] for fault in found["faults"]] == ["unchecked"]
 
 
 @pytest.mark.parametrize("text", ["", '{"lldp": {}}'])
@@ -193,7 +197,7 @@ def test_an_empty_dump_is_a_silent_switch(plan, tmp_path, text):
     assert [fault[:2] for fault in brief(zcube.verify(plan, tmp_path))] == [("silent", "leaf1")]
 
 
-def test_a_nics_firmware_may_speak_too_and_lines_may_be_out_of_order(plan, tmp_path):
+def test_a_nics_firmware_may_send_lldp_too_and_lines_may_be_out_of_order(plan, tmp_path):
     lines = as_keyvalue(
         [*((a.port, *b) for a, b in PLAN.items() if a.device == "leaf1"), ("1", "firmware", "x")]
     ).splitlines()

@@ -10,8 +10,8 @@ from zcube.progress import Progress
 from zcube.teaching.catalogue import LABS, start
 from zcube.teaching.grader import grade_folder
 
-REAL = [pytest.mark.integration]
-NAMES = [pytest.param(name, marks=REAL * lab.needs_root) for name, lab in LABS.items()]
+NEEDS_ROOT = [pytest.mark.integration]
+NAMES = [pytest.param(name, marks=NEEDS_ROOT if lab.needs_root else []) for name, lab in LABS.items()]
 
 
 def solved(name, folder, *edits):
@@ -64,19 +64,19 @@ def test_the_starter_fails_and_gives_nothing_away(tmp_path, name):
                 ("answers.yaml", "[g0, leaf2, leaf3, leaf4, g8]", "g0 → leaf2 → leaf4 → g8"),
                 ("answers.yaml", "zcube,gpus=32,per_switch=8", "roft,nic_ports=2"),
             ],
-            ["not the plan", "no link between leaf2 and leaf4", "with leaf1 down, g0 cannot reach g8"],
+            ["not what the plan says", "no link between leaf2 and leaf4", "with leaf1 down, g0 cannot reach g8"],
         ),
         pytest.param(
             "routing",
             [("app.py", "K + 1 + g % M", "K + 1 + g // K")],
             [None, "g0 to g1 (10.0.0.2) went", None],
-            marks=[*REAL, pytest.mark.slow],
+            marks=[*NEEDS_ROOT, pytest.mark.slow],
         ),
         pytest.param(
             "pauses",
             [("answers.yaml", "leaf8-eth4", "leaf1-eth8"), ("answers.yaml", "g11, g13", "g8, g13")],
             ["paused itself", None, "a victim too"],
-            marks=[*REAL, pytest.mark.slow],
+            marks=[*NEEDS_ROOT, pytest.mark.slow],
         ),
     ],
 )
@@ -110,7 +110,8 @@ def test_in_a_class_each_bad_submission_fails_alone(tmp_path):
     }
     assert "ZeroDivisionError at line 2" in rows["'=crashes"]["hints"]
     assert "loop for ever" in rows["prints"]["hints"]
-    assert (done.returncode, "xxx" in done.stdout + done.stderr) == (1, False)
+    assert done.returncode == 1
+    assert "xxx" not in done.stdout + done.stderr
 
 
 def test_starting_never_overwrites_and_the_first_lab_makes_a_fabric(tmp_path):

@@ -56,7 +56,9 @@ def test_formats_are_told_apart_by_content(tmp_path, text, save):
     path = saved(tmp_path, save(text))
     assert [request[:3] for request in window(path).requests] == [(0, 10, 1), (pytest.approx(1.5, abs=2e-6), 20, 2)]
     facts = zcube.inspect(path)
-    assert (facts["kind"], facts["requests"], facts["input_tokens"]["max"]) == ("trace", 2, 20)
+    assert facts["kind"] == "trace"
+    assert facts["requests"] == 2
+    assert facts["input_tokens"]["max"] == 20
 
 
 def test_failed_requests_are_counted_and_named(tmp_path):
@@ -98,7 +100,8 @@ def test_arrivals_on_a_tick_are_spread_over_it_and_not_over_a_pause(tmp_path):
 def test_only_a_shared_prefix_counts_as_repeated(tmp_path):
     line = '{{"chat_id": 1, "turn": 1, "timestamp": 0, "input_length": 48, "output_length": 1, "hash_ids": {}}}\n'
     facts = zcube.inspect(saved(tmp_path, "".join(map(line.format, ([1, 2, 3], [1, 2, 4], [9, 2, 3])))))
-    assert (facts["block_tokens"], facts["repeated_prefix_share"]) == (16, 32 / 144)
+    assert facts["block_tokens"] == 16
+    assert facts["repeated_prefix_share"] == 32 / 144
 
 
 def test_a_workload_that_needs_only_prompts_ignores_the_outputs(tmp_path):
@@ -141,12 +144,16 @@ def test_a_trace_over_the_limit_is_refused(tmp_path, monkeypatch):
 
 def test_the_mooncake_trace():
     facts = zcube.inspect(public_trace("mooncake-conversation.jsonl"))
-    assert (facts["requests"], round(facts["span_s"], 1), facts["output_tokens"]["p50"]) == (12_031, 3537.0, 350)
+    assert facts["requests"] == 12_031
+    assert round(facts["span_s"], 1) == 3537.0
+    assert facts["output_tokens"]["p50"] == 350
     assert [facts["input_tokens"][key] for key in ("p50", "p90", "p99", "max")] == [6909, 27_367, 85_401, 126_195]
-    assert (round(facts["repeated_prefix_share"], 3), round(facts["tick_s"])) == (0.374, 3)
+    assert round(facts["repeated_prefix_share"], 3) == 0.374
+    assert round(facts["tick_s"]) == 3
 
 
 def test_azures_trace_reads_like_vidurs_copy():
     azure, vidur = (window(public_trace(name)).requests for name in ("azure-code.csv", "vidur-code.csv"))
-    assert (len(azure), round(azure[-1].time_s, 1)) == (8819, 3435.9)
+    assert len(azure) == 8819
+    assert round(azure[-1].time_s, 1) == 3435.9
     assert azure == vidur

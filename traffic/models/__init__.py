@@ -1,1 +1,1 @@
-"""Language models, as far as the network can tell them apart."""
+"""The sizes of language models that decide their network traffic: the KV cache and the experts."""

@@ -1,4 +1,4 @@
-"""A Mixture-of-Experts model's sizes, from its config. Weights are counted in parameters."""
+"""The sizes of a Mixture-of-Experts model, from its config. Weights are numbers of parameters, not bytes."""
 
 from dataclasses import dataclass
 
@@ -10,23 +10,23 @@ from zcube.traffic.models.config import Config, Model, count
 class Experts:
     hidden: int
     layers: int
-    dense_layers: int  # the first, which have no experts
+    dense_layers: int  # the first layers, which have no experts
     experts: int
     top_k: int
-    expert_weights: int  # of one
+    expert_weights: int  # of one expert
     shared_weights: int  # of a layer's shared experts
     dense_weights: int  # of a dense layer's feed-forward part
-    attention_weights: int  # of a layer
+    attention_weights: int  # of one layer's attention
     embedding_weights: int
     attention_flops: float  # in an average layer, for each token that is attended to
-    most_attended: int | None  # under sparse attention
+    most_attended: int | None  # with sparse attention, the largest number of tokens that are attended to
 
     @property
     def moe_layers(self) -> int:
         return self.layers - self.dense_layers
 
     def weights(self, gpus: int = 1) -> int:
-        """On each GPU, if so many share the experts and each has all the rest."""
+        """Returns the weights on each GPU, if `gpus` GPUs divide the experts and each has a copy of all the rest."""
         per_moe_layer = self.shared_weights + self.experts // gpus * self.expert_weights
         feed_forward = self.dense_layers * self.dense_weights + self.moe_layers * per_moe_layer
         return self.embedding_weights + self.layers * self.attention_weights + feed_forward
@@ -38,47 +38,49 @@ def experts_of(model: Model) -> Experts:
     if key is None:
         raise InputError(f"this {model.architecture} model has no experts; try deepseek-v3")
 
-    def given(name: str) -> int:
-        return _needed(config, name) if str(config.get(name, 0)).strip("0. ") else 0
+    def count_or_zero(name: str) -> int:
+        return _required_count(config, name) if str(config.get(name, 0)).strip("0. ") else 0
 
-    hidden, top_k = _needed(config, "hidden_size"), _needed(config, "num_experts_per_tok")
-    width = given("moe_intermediate_size") or _needed(config, "intermediate_size")
-    dense_layers = given("first_k_dense_replace")
-    if top_k > given(key) or dense_layers >= model.layers:
-        raise InputError("it picks more experts than it has, or has them in no layer")
-    if max(given("moe_layer_freq"), given("decoder_sparse_step")) > 1 or config.get("mlp_only_layers"):
-        raise InputError("a model with dense layers among those of experts is not understood")
+    hidden, top_k = _required_count(config, "hidden_size"), _required_count(config, "num_experts_per_tok")
+    width = count_or_zero("moe_intermediate_size") or _required_count(config, "intermediate_size")
+    dense_layers = count_or_zero("first_k_dense_replace")
+    if top_k > count_or_zero(key) or dense_layers >= model.layers:
+        raise InputError("the model picks more experts than it has, or has no layer with experts; check its config")
+    if max(count_or_zero("moe_layer_freq"), count_or_zero("decoder_sparse_step")) > 1 or config.get("mlp_only_layers"):
+        raise InputError("a model with dense layers between its expert layers is not understood")
     weights, flops = _attention(config, hidden)
+    shared_width = count_or_zero("n_shared_experts") * width + count_or_zero("shared_expert_intermediate_size")
     return Experts(
         hidden,
         model.layers,
         dense_layers,
-        given(key),
+        count_or_zero(key),
         top_k,
         expert_weights=3 * hidden * width,
-        shared_weights=3 * hidden * (given("n_shared_experts") * width + given("shared_expert_intermediate_size")),
-        dense_weights=3 * hidden * given("intermediate_size"),
+        shared_weights=3 * hidden * shared_width,
+        dense_weights=3 * hidden * count_or_zero("intermediate_size"),
         attention_weights=weights,
-        embedding_weights=2 * hidden * _needed(config, "vocab_size"),
+        embedding_weights=2 * hidden * _required_count(config, "vocab_size"),
         attention_flops=flops * model.cache_layers / model.layers,
-        most_attended=given("index_topk") or None,
+        most_attended=count_or_zero("index_topk") or None,
     )
 
 
 def _attention(config: Config, hidden: int) -> tuple[int, int]:
-    heads = _needed(config, "num_attention_heads")
+    """Returns one layer's attention weights, and its FLOPs for each token that is attended to."""
+    heads = _required_count(config, "num_attention_heads")
     if "kv_lora_rank" not in config:
         size = count(config, "head_dim", hidden // heads)
         return 2 * hidden * size * (heads + count(config, "num_key_value_heads", heads)), 4 * heads * size
     names = ("kv_lora_rank", "qk_rope_head_dim", "qk_nope_head_dim", "v_head_dim")
-    rank, rotary, plain, value = (_needed(config, name) for name in names)
+    rank, rotary, plain, value = (_required_count(config, name) for name in names)
     query = heads * (plain + rotary)
     to_query = count(config, "q_lora_rank") * (hidden + query) if "q_lora_rank" in config else hidden * query
     to_cache = hidden * (rank + rotary) + rank * heads * (plain + value)
     return to_query + to_cache + heads * value * hidden, 2 * heads * (2 * rank + rotary)
 
 
-def _needed(config: Config, key: str) -> int:
+def _required_count(config: Config, key: str) -> int:
     if key not in config:
         raise InputError(f"there is no {key}, so the model's weights cannot be counted; add it")
     return count(config, key)

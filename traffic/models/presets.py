@@ -1,4 +1,4 @@
-"""Models by name, each with the figures from its published config that size its cache and its experts."""
+"""Built-in models by name. Each has the values from its published config that size its cache and its experts."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,18 +7,18 @@ from pydantic import Field, field_validator
 
 from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.io.settings import Count, Settings, Size
-from zcube.traffic.models.config import Model, read_config, understand
+from zcube.traffic.models.config import Model, model_from_config, read_config
 
 _FIELDS = ("n_layer", "hidden_size", "num_attention_heads", "vocab_size", "num_experts", "num_experts_per_tok")
 
 
 def _model(kind: str, *sizes: int, **more: int) -> Model:
-    return understand({"model_type": kind, **dict(zip(_FIELDS, sizes, strict=False)), **more})
+    return model_from_config({"model_type": kind, **dict(zip(_FIELDS, sizes, strict=False)), **more})
 
 
 def _latent(kind: str, *sizes: int, **more: int) -> Model:
-    alike = {"moe_intermediate_size": 2048, "n_shared_experts": 1, "first_k_dense_replace": 3}
-    return _model(kind, *sizes, 256, 8, kv_lora_rank=512, qk_rope_head_dim=64, **alike, **more)
+    common = {"moe_intermediate_size": 2048, "n_shared_experts": 1, "first_k_dense_replace": 3}
+    return _model(kind, *sizes, 256, 8, kv_lora_rank=512, qk_rope_head_dim=64, **common, **more)
 
 
 _GLM_5 = _latent(
@@ -58,11 +58,12 @@ PRESETS = {
 
 
 def names_file(model: str) -> bool:
+    """Whether `model` is a path rather than the name of a preset."""
     return model.lower().endswith((".json", ".json.gz")) or len(Path(model).parts) > 1
 
 
 def load_model(model: str) -> Model:
-    """A preset, a config.json, or the folder that holds one."""
+    """Loads a model from a preset's name, from a config.json, or from the folder that holds one."""
     if model in PRESETS:
         return PRESETS[model]
     path = Path(model)

@@ -1,4 +1,4 @@
-"""The names in Hugging Face configs whose bearing on the KV cache is known."""
+"""The model types and fields in Hugging Face configs whose effect on the KV cache is known."""
 
 import re
 
@@ -8,7 +8,7 @@ _EVERY_LAYER = """
     glm glm4 glm4_moe minimax_m2 internlm2 gpt2 gptj gpt_neox opt
     qwen2 qwen2_moe qwen2_vl qwen2_5_vl qwen2_5_vl_text qwen3 qwen3_moe qwen3_vl_text qwen3_vl_moe_text
 """
-# Where a config does not list its layers: one in so many has full attention.
+# For each type, N means that one layer in N has full attention, unless the config lists its layers.
 KNOWN_TYPES = dict.fromkeys(_EVERY_LAYER.split(), 1) | {
     "gemma2": 2,
     "gpt_oss": 2,
@@ -19,7 +19,8 @@ KNOWN_TYPES = dict.fromkeys(_EVERY_LAYER.split(), 1) | {
 }
 
 _LATENT = "deepseek|kimi|glm_moe_dsa|glm4_moe_lite"
-# A config leaves out what equals its type's default. For these types that is not what plain attention would imply.
+# A config omits a field that has its type's default value. For the types that match these patterns, the default is not
+# that of plain attention, so the field is required.
 NO_PLAIN_DEFAULT = {
     "kv_lora_rank": _LATENT,
     "index_head_dim": "deepseek_v32|glm_moe_dsa",

@@ -1,7 +1,6 @@
-"""iperf3 between an emulator's hosts: the doctor's measurement, and background traffic.
+"""Runs iperf3 between emulated hosts, for the doctor's measurement and for background traffic.
 
-Its Python wrapper takes over standard output and can crash, so each end is a process of its own, which
-runs this file.
+iperf3's Python wrapper takes over standard output and can crash, so each end runs this file in a separate process.
 """
 
 import json
@@ -17,15 +16,16 @@ from zcube.testbed.errors import MachineError
 from zcube.testbed.model.routing import Route
 
 _FIRST_PORT = 5201
-_LONGEST_TEST_S = 86_400  # iperf3's own limit; an emulator that ends takes its streams with it
+_LONGEST_TEST_S = 86_400  # iperf3's limit; the streams stop anyway when the emulator stops
 _COMMAND = python_module("zcube.traffic.sockets.iperf")
 
 
 def measure(emulator: Emulator, route: Route, duration_s: int) -> float:
-    """The payload rate of one TCP stream, as the receiver counts it."""
+    """Returns the payload rate of one TCP stream in bits per second, as the receiver counts it."""
     result = RUN_DIR / "iperf3.json"
     (target,) = _start_servers(emulator, [route])
-    server = emulator.daemons.processes.pop("iperf3 server 0")  # it leaves as the test ends, which is no failure
+    # The server exits when the test ends, which must not count as a failure.
+    server = emulator.daemons.processes.pop("iperf3 server 0")
     try:
         with emulator.inside(emulator.fabric.ports[route.ports[0]].node):
             client = json.dumps(target | {"duration": duration_s})
@@ -37,7 +37,7 @@ def measure(emulator: Emulator, route: Route, duration_s: int) -> float:
 
 
 class Background:
-    """UDP streams at constant emulated rates. They are flowing by the time this has been made."""
+    """UDP streams at constant emulated rates. The streams are running when the constructor returns."""
 
     def __init__(self, emulator: Emulator, streams: list[tuple[Route, float]]) -> None:
         self._emulator = emulator
@@ -58,7 +58,7 @@ class Background:
 
 
 def _start_servers(emulator: Emulator, routes: list[Route]) -> list[dict[str, object]]:
-    """Returns the settings with which a client reaches each server over its route."""
+    """Starts a server for each route, and returns the settings with which a client reaches it over that route."""
     fabric = emulator.fabric
     targets: list[dict[str, object]] = []
     for index, route in enumerate(routes):

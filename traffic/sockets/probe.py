@@ -15,21 +15,21 @@ from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.model.fabric import Fabric, peer
 from zcube.testbed.model.routing import Route
 
-logging.getLogger("scapy").setLevel(logging.ERROR)  # it warns on import that the emulator has no default route
+logging.getLogger("scapy").setLevel(logging.ERROR)  # scapy warns on import that there is no default route
 from scapy.layers.inet import ICMP, IP  # noqa: E402
 from scapy.layers.l2 import Ether  # noqa: E402
 
-_ECHO_REPLY = 0  # which no host answers
-MOST_SIGHTINGS = 64  # more is a loop
+_ECHO_REPLY = 0  # probes use this ICMP type, because no host answers it
+MOST_SIGHTINGS = 64  # a packet that is seen this often is in a loop
 
 
 class Trace(NamedTuple):
-    ports: tuple[int, ...]  # those that the packet left by, in order; a flood would show as extra ones
+    ports: tuple[int, ...]  # the ports that the packet left by, in order; flooding adds extra ports
     delivered: bool
 
 
 def trace(emulator: Emulator, route: Route, timeout_s: float = 3.0) -> Trace:
-    """Address a packet as a queue pair on `route` would. The switches alone decide where it goes."""
+    """Sends a packet with the addresses of a queue pair on `route`. Only the switches' rules decide where it goes."""
     fabric = emulator.fabric
     src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
     marker = os.urandom(16)
@@ -60,10 +60,11 @@ def _follow(
     fabric: Fabric, sniffers: list[socket.socket], marker: bytes, ends: tuple[int, int], deadline: float
 ) -> Trace:
     port_named = {fabric.port_name(port): port for port in range(len(fabric.ports))}
-    by_descriptor, poller = {own.fileno(): own for own in sniffers}, select.poll()
-    for own in sniffers:
-        poller.register(own, select.POLLIN)
-    sightings: list[tuple[int, bool, int, int]] = []  # a user's rules may leave the time to live alone
+    by_descriptor, poller = {listener.fileno(): listener for listener in sniffers}, select.poll()
+    for listener in sniffers:
+        poller.register(listener, select.POLLIN)
+    # Sightings are sorted by time to live, and then by other keys because a user's rules may not decrease it.
+    sightings: list[tuple[int, bool, int, int]] = []
     delivered = False
     while time.monotonic() < deadline and len(sightings) < MOST_SIGHTINGS:
         ready = poller.poll(0 if delivered else 50)
@@ -83,6 +84,6 @@ def _follow(
 
 
 def _close_at_once(sniffers: list[socket.socket]) -> None:
-    """Each waits some 15 ms in the kernel."""
+    """Closes the sockets in parallel, because each close waits about 15 ms in the kernel."""
     with ThreadPoolExecutor(len(sniffers)) as pool:
         pool.map(socket.socket.close, sniffers)

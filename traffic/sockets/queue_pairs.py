@@ -1,4 +1,4 @@
-"""TCP connections that stand for RDMA queue pairs: made beforehand, pinned to a route, and reused."""
+"""TCP connections that stand for RDMA queue pairs. Each is opened in advance, fixed to one route, and reused."""
 
 import os
 import socket
@@ -14,9 +14,10 @@ from zcube.testbed.emulation.syscalls import SO_RCVBUFFORCE, SO_SNDBUFFORCE, dis
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.routing import Route
 
-_PORT = 4791  # RoCE's
+_PORT = 4791  # the port number that RoCE uses
 _CONNECT_TIMEOUT_S = 20.0
-_CHUNK_BYTES = 16 * PAYLOAD_BYTES  # read and written at a time, so that we wake far less often than frames come
+# Data is read and written in chunks of this size, so that the process wakes far less often than frames arrive.
+_CHUNK_BYTES = 16 * PAYLOAD_BYTES
 _TAIL_BYTES = PAYLOAD_BYTES + 1
 _SINK = bytearray(4 * _CHUNK_BYTES)
 _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
@@ -24,7 +25,7 @@ _UNACKNOWLEDGED = struct.Struct("=24xI")
 
 
 class QueuePair:
-    """Both ends of one connection, so that sending and arrival are read off the same clock."""
+    """Both ends of one connection. One process holds both, so that sending and arrival are timed by the same clock."""
 
     def __init__(self, route: Route, sender: socket.socket, receiver: socket.socket, payload: int) -> None:
         self.route = route
@@ -43,8 +44,8 @@ class QueuePair:
     def write(self) -> None:
         """Hand the kernel the next chunk.
 
-        A shaper lets a frame go at once and then rests for the frame's duration. The last byte
-        therefore travels alone: it arrives when all before it have had their time on the wire.
+        A traffic shaper sends a frame at once, and then waits for the frame's duration. The last byte is
+        therefore sent alone, so that it arrives only after the transmission time of all earlier bytes.
         """
         try:
             if self.unsent > _TAIL_BYTES:
@@ -56,7 +57,7 @@ class QueuePair:
             pass
 
     def read(self) -> int:
-        """Count what has arrived. MSG_TRUNC discards it without a copy."""
+        """Returns the number of bytes that have arrived. MSG_TRUNC discards them without copying."""
         try:
             received = self.receiver.recv_into(_SINK, 0, socket.MSG_TRUNC)
         except BlockingIOError:
@@ -73,7 +74,7 @@ class QueuePair:
         return int(self._retransmitted - before)
 
     def abort(self) -> int:
-        """Close both ends at once. Returns how many frames were on their way."""
+        """Closes both ends at once, and returns the number of frames that were still in flight."""
         info = self.sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _UNACKNOWLEDGED.size)
         for end in (self.sender, self.receiver):
             disconnect(end.fileno())
@@ -88,6 +89,8 @@ class QueuePair:
 
 
 class Pool:
+    """Opens queue pairs, and keeps the idle ones for reuse."""
+
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
         # All frames point into this one file. Copying into a thousand send buffers makes senders start late.
@@ -136,7 +139,7 @@ class Pool:
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, ALGORITHMS[control].encode())
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        # The kernel doubles this. With no congestion control it is all that limits what is in flight.
+        # The kernel doubles this size. Without congestion control, it is the only limit on the data in flight.
         made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _CHUNK_BYTES * (2 if control == "none" else 1))
         made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 * _CHUNK_BYTES)
         return made

@@ -1,4 +1,4 @@
-"""Carries transfers over real sockets: one process, one epoll, one clock."""
+"""Carries transfers over real sockets, in one process with one epoll loop and one clock."""
 
 import math
 import select
@@ -19,7 +19,7 @@ _WATCH_INTERVAL_S = 0.2
 
 
 class Clock:
-    """Real time as a function of the machine's. It can jump over spells in which nothing is sent."""
+    """Converts the machine's time into the scenario's real time. It can jump over periods in which nothing is sent."""
 
     def __init__(self, stretch: float) -> None:
         self._stretch = stretch
@@ -40,12 +40,16 @@ class Clock:
 
 
 class SocketCarrier:
-    """`watch` is called a few times a second and may raise to end the run. So does a silence of `patience_s`."""
+    """Sends the legs of transfers over queue pairs, and reports when each has arrived.
+
+    `watch` is called a few times a second, and may raise an exception to end the run. The run also fails if nothing
+    arrives for `patience_s`.
+    """
 
     def __init__(self, pool: Pool, scale: Scale, watch: Callable[[], None], patience_s: float, skip_idle: bool) -> None:
         self.start_delays_s: list[float] = []  # on the machine's clock
         self.posted_s: dict[Leg, float] = {}  # when each leg was handed to its socket, in real time
-        self.stray_frames = 0  # the most that legs which were stopped can have left behind
+        self.stray_frames = 0  # an upper bound on the frames that stopped legs have left in the fabric
         self.skip_idle = skip_idle
         self._pool = pool
         self._scale = scale
@@ -64,7 +68,7 @@ class SocketCarrier:
         return bool(self._sockets)
 
     def mean_notice_delay_s(self) -> float:
-        """How long, on average, an arrival at a random moment would have waited for this loop."""
+        """Returns how long, on average, this loop would take to notice data that arrived at a random moment."""
         return self._absences_squared / 2 / (time.monotonic() - self._began)
 
     def start(self, leg: Leg) -> None:
@@ -72,7 +76,7 @@ class SocketCarrier:
         self.start_delays_s.append((self.posted_s[leg] - leg.start_s) * self._scale.stretch)
 
     def post(self, leg: Leg) -> None:
-        """Start a leg that had a reason to be late."""
+        """Starts a leg without recording a start delay. This is for a leg that is late for a known reason."""
         pair = self._pairs[leg] = self._pool.take(leg.route)
         pair.post(max(1, round(leg.size_bytes * self._scale.size_factor)))
         pair.write()
@@ -93,7 +97,7 @@ class SocketCarrier:
         return min(leg.size_bytes, pair.unreceived / self._scale.size_factor)
 
     def apply(self, change: Change) -> None:
-        raise MachineError("sockets alone cannot change an emulator's cables")
+        raise MachineError("a socket carrier cannot change the cables of the emulated fabric")
 
     def advance(self, until_s: float) -> tuple[float, list[Leg]]:
         if not self._sockets and self.skip_idle and self.clock.now_s() < until_s < math.inf:
@@ -136,7 +140,7 @@ class SocketCarrier:
                 self._forget(descriptor)
             elif (stuck := pair.unsent == before) != (pair in self._stuck):
                 # When TCP is short of memory, a socket that can take nothing still polls as writable.
-                self._epoll.modify(descriptor, select.EPOLLOUT | select.EPOLLET * stuck)
+                self._epoll.modify(descriptor, (select.EPOLLOUT | select.EPOLLET) if stuck else select.EPOLLOUT)
                 self._stuck ^= {pair}
             return None
         if pair.read():
@@ -159,7 +163,7 @@ class SocketCarrier:
             self._heard = now
         if now < self._heard + self._patience_s:
             return []
-        # Slow transfers may be moving without having filled a chunk: look before giving up.
+        # A slow transfer may be making progress without having filled a chunk, so read every socket before giving up.
         ended = [leg for descriptor in list(self._sockets) if (leg := self._serve(descriptor))]
         if now > self._heard + self._patience_s:
             raise MachineError(f"nothing arrived for {self._patience_s:.0f} s: a switch has stopped forwarding")

@@ -1,16 +1,19 @@
-"""Follows a datagram through routers, by the errors that they send back as its time to live runs out."""
+"""Follows a datagram through routers, using the ICMP errors that they send when its time to live runs out."""
 
 import select
 import socket
 
 _IP_RECVERR = 11
-_PORT = 33434  # traceroute's own, on which nothing listens
+_PORT = 33434  # the port that traceroute uses, on which nothing listens
 _TIME_EXCEEDED, _PORT_UNREACHABLE = (11, 0), (3, 3)
-_MOST_HOPS = 16
+_MAX_HOPS = 16
 
 
 def traceroute(source: str, destination: str, timeout_s: float = 2.0) -> tuple[list[str], bool]:
-    """From the current namespace: the address at which it entered each device, and whether the last was its goal."""
+    """Traces a path from the current network namespace.
+
+    Returns the address at which the datagram entered each device, and whether it reached the destination.
+    """
     hops: list[str] = []
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         probe.setsockopt(socket.IPPROTO_IP, _IP_RECVERR, 1)
@@ -18,7 +21,7 @@ def traceroute(source: str, destination: str, timeout_s: float = 2.0) -> tuple[l
         poller.register(probe, select.POLLERR)
         try:
             probe.bind((source, 0))
-            for ttl in range(1, _MOST_HOPS + 1):
+            for ttl in range(1, _MAX_HOPS + 1):
                 probe.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, ttl)
                 probe.sendto(b"?", (destination, _PORT))
                 if not poller.poll(1000 * timeout_s):

@@ -1,1 +1,1 @@
-"""Request traces, told apart by content and read as streams."""
+"""Reads request traces as streams, and recognises their format by their content."""

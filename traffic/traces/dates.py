@@ -1,4 +1,4 @@
-"""Dates and times, however they are spelled."""
+"""Parses dates and times in the many forms in which traces write them."""
 
 import re
 from contextlib import suppress
@@ -14,9 +14,9 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def date_s(text: str) -> float:
-    """Seconds since 1970. A date without a zone is in UTC."""
+    """Returns a date as seconds since 1970. A date without a time zone is taken to be in UTC."""
     if not looks_like_date(text):
-        raise InputError(f"the time {text!r:.50} is not a date and time, as the first row's is")
+        raise InputError(f"the time {text!r:.50} is not a date and time, but the first row's is; use one form")
     try:
         moment = datetime.fromisoformat(f"{text[:8]}T{text[8:]}" if text[:14].isdigit() else text)
     except ValueError:
@@ -25,7 +25,10 @@ def date_s(text: str) -> float:
 
 
 def _other_spelling(text: str) -> datetime:
-    """A date that does not begin with its year is read day first and month first, and the two must agree."""
+    """Parses a date that is not in ISO format.
+
+    If it does not begin with its year, it is read both day first and month first, and the two readings must agree.
+    """
     # dateutil would read UTC+2 as POSIX does, as two hours behind. JavaScript adds the zone's name in brackets.
     plain = re.sub(r"(?:UTC|GMT)(?=[-+]\d)|\s*\([A-Za-z ]*\)$", "", text)
     orders = (False,) if text[:4].isdigit() else (False, True)
@@ -41,5 +44,5 @@ def _other_spelling(text: str) -> datetime:
 
 def _zone(name: str | None, offset_s: int | None) -> object:
     if name and offset_s is None:
-        raise ValueError  # CST, say, is several zones
+        raise ValueError  # a name such as CST stands for several time zones
     return offset_s or UTC

@@ -1,4 +1,4 @@
-"""Which of a trace's fields hold what, and in which unit."""
+"""Works out which fields of a trace hold the time and the token counts, and the unit of the time."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _SUFFIXES = {
     }.items()
     for spelling in (unit, *others.split())
 }
-# The surest first: a column called `time` may well be a latency.
+# The most reliable names come first: a column called `time` may be a latency, not an arrival time.
 _TIMES = ("arrived_at", "arrival_timestamp", "arrival_time", "arrival", "timestamp", "created_at", "start_time", "time")
 _KNOWN = {
     "time": (
@@ -46,7 +46,7 @@ _KNOWN = {
 
 
 class TraceColumns(Settings):
-    """What the user says of a trace whose fields are not recognised."""
+    """The column names and time unit that the user gives for a trace whose fields are not recognised."""
 
     time: str | None = None
     input_tokens: str | None = None
@@ -62,17 +62,17 @@ class TraceColumns(Settings):
         return {name: (given,) if (given := getattr(self, name)) else known for name, known in _KNOWN.items()}
 
     def required(self) -> Columns:
-        """Each begins with the name to suggest."""
+        """Returns the accepted names of each required column. The first name is the one that errors suggest."""
         wanted = {name: known if len(known) == 1 else (name, *known) for name, known in self.wanted().items()}
         return {name: known for name, known in wanted.items() if name != "output_tokens" or self.output_tokens}
 
 
 class Format(NamedTuple):
     name: str
-    telltales: tuple[str, ...]
+    identifying_fields: tuple[str, ...]
     time_unit: str | None = None
     block_tokens: int | None = None
-    logs_failures: bool = False  # as requests with no output
+    logs_failures: bool = False  # whether a request with no output tokens is a failed one
 
 
 FORMATS = (
@@ -89,9 +89,9 @@ FORMATS = (
 @dataclass(frozen=True)
 class Layout:
     format: Format
-    fields: dict[str, str]  # by our name, as the file spells it
+    fields: dict[str, str]  # from our name for each field to the file's name for it
     time_unit: str
-    time_unit_source: str  # "assumed" if nothing says
+    time_unit_source: str  # how the unit was found; "assumed" if nothing in the file gives it
 
 
 def find_fields(headings: Sequence[str], given: TraceColumns) -> dict[str, str]:
@@ -100,14 +100,14 @@ def find_fields(headings: Sequence[str], given: TraceColumns) -> dict[str, str]:
 
 
 def recognise(headings: Sequence[str], given: TraceColumns, first_time: float | None, is_json: bool) -> Layout:
-    """`first_time` is the first row's, or None if that is a date."""
+    """Returns a trace's layout. `first_time` is the time in the first row, or None if that is a date."""
     present = set(map(normal, headings))
     if not is_json and present.isdisjoint(("hashids", "chatid")):
-        present.discard("inputlength")  # in a plain table that name is too common to say what the unit is
-    known = next(known for known in FORMATS if present.issuperset(map(normal, known.telltales)))
+        present.discard("inputlength")  # in a plain table, this name is too common to identify the format
+    known = next(known for known in FORMATS if present.issuperset(map(normal, known.identifying_fields)))
     fields = find_fields(headings, given)
     if len(set(fields.values())) < len(fields):
-        raise InputError("one column is named for two purposes; give each its own")
+        raise InputError("one column is named for two purposes; name a different column for each")
     if first_time is None:
         return Layout(known, fields, DATES, "UTC unless they name a zone")
     return Layout(known, fields, *_time_unit(known, fields["time"], given, first_time))

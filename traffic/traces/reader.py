@@ -1,4 +1,7 @@
-"""A trace's rows as requests, in the file's order: a table with named columns, or a JSON object on each line."""
+"""Reads a trace's rows as requests, in the file's order.
+
+A trace is either a table with named columns, or has one JSON object on each line.
+"""
 
 import itertools
 import json
@@ -18,8 +21,8 @@ from zcube.traffic.traces.layout import DATES, UNIT_S, Layout, TraceColumns, fin
 MAX_TOKENS = 100_000_000
 
 _HEAD_LINES = 50
-_BLANK = re.compile(r"\s*(#|//|$)")  # or a comment
-_OTHER_NAMES = "name others with workload.trace_columns, or with inspect's --column"
+_BLANK = re.compile(r"\s*(#|//|$)")  # a blank line or a comment
+_COLUMN_ADVICE = "name others with workload.trace_columns, or with inspect's --column"
 
 
 class Request(NamedTuple):
@@ -33,17 +36,17 @@ class Request(NamedTuple):
 class Trace:
     path: Path
     columns: TraceColumns = field(default_factory=TraceColumns)
-    prompts_only: bool = False  # outputs and blocks are not read, so they cannot be at fault
+    prompts_only: bool = False  # if true, outputs and blocks are not read, so errors in them are ignored
 
 
-class Opened(NamedTuple):
+class OpenTrace(NamedTuple):
     layout: Layout
-    requests: Iterator[Request | None]  # None for one that the trace says failed
+    requests: Iterator[Request | None]  # None stands for a request that the trace records as failed
     table: Table | None
 
 
 @contextmanager
-def open_trace(trace: Trace) -> Iterator[Opened]:
+def open_trace(trace: Trace) -> Iterator[OpenTrace]:
     with open_lines(trace.path) as lines:
         head = list(itertools.islice(lines, _HEAD_LINES))
         first = next((text.lstrip() for text in head if not _BLANK.match(text)), "")
@@ -57,14 +60,14 @@ def open_trace(trace: Trace) -> Iterator[Opened]:
         with located(f"line {row.line}"):
             first_time = None if looks_like_date(row.cells["time"]) else row.number("time")
             layout = recognise(headings, trace.columns, first_time, is_json=not table)
-        yield Opened(layout, _requests(itertools.chain([row], rows), layout, trace.prompts_only), table)
+        yield OpenTrace(layout, _requests(itertools.chain([row], rows), layout, trace.prompts_only), table)
 
 
 def _table(lines: Iterator[str], trace: Trace) -> Table:
     try:
         return Table(lines, trace.columns.required())
     except NoHeader as error:
-        raise InputError(f"{error}; {_OTHER_NAMES}") from error
+        raise InputError(f"{error}; {_COLUMN_ADVICE}") from error
 
 
 def _table_rows(table: Table, trace: Trace) -> tuple[list[str], Iterator[Row]]:
@@ -78,7 +81,7 @@ def _json_rows(lines: Iterator[str], trace: Trace) -> tuple[list[str], Iterator[
     headings = list(dict.fromkeys(key for _, record in head for key in record))
     for known in trace.columns.required().values():
         if find_heading(headings, known) is None:
-            raise InputError(f"line {head[0][0]}: no field {known[0]}; {_OTHER_NAMES}")
+            raise InputError(f"line {head[0][0]}: no field {known[0]}; {_COLUMN_ADVICE}")
     fields = find_fields(headings, trace.columns)
 
     def cell(record: dict[str, Any], heading: str) -> str:
@@ -111,7 +114,7 @@ def _requests(rows: Iterator[Row], layout: Layout, prompts_only: bool) -> Iterat
     has_outputs = "output_tokens" in layout.fields and (layout.format.logs_failures or not prompts_only)
     has_blocks = "blocks" in layout.fields and not prompts_only
     for row in rows:
-        try:  # `located` would double the time that a row takes
+        try:  # using `located` here would double the time that each row takes
             time_s = date_s(row.cells["time"]) if unit_s is None else row.number("time") * unit_s
             output = _tokens(row, "output_tokens", 0) if has_outputs else 0
             request = None
@@ -133,7 +136,10 @@ def _tokens(row: Row, column: str, least: int) -> int:
 
 
 def _prefixes(text: str) -> tuple[int, ...]:
-    """An id may stand for its block alone, so each is chained to those before it."""
+    """Returns a hash for each prefix of a prompt.
+
+    An id may identify only its own block, so each id is hashed together with those before it.
+    """
     ids = re.findall(r"[^\s\[\](),;'\"]+", text)
     numbers = (int.from_bytes(block.encode(errors="replace")) for block in ids)
     return tuple(itertools.accumulate(numbers, lambda prefix, block: hash((prefix, block))))

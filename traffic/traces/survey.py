@@ -1,4 +1,4 @@
-"""One pass over a whole trace. It checks every row, and keeps eight bytes of each."""
+"""Reads a whole trace once, to check every row and collect statistics. It keeps only eight bytes for each row."""
 
 from array import array
 from collections import Counter
@@ -15,7 +15,7 @@ from zcube.traffic.traces.prefixes import PrefixCache
 from zcube.traffic.traces.reader import Trace, open_trace
 
 MAX_ROWS = 40_000_000
-MAX_BLOCKS = 2_000_000  # that are remembered in order to count repeated prefixes
+MAX_BLOCKS = 2_000_000  # the number of blocks that are remembered in order to count repeated prefixes
 _TICK_SAMPLE = 1_000_000
 _YEAR_S = 365 * 86_400
 _LONGEST_S = 50 * _YEAR_S
@@ -28,21 +28,21 @@ class Survey:
     inputs: Counter[int]  # how many requests have each length
     outputs: Counter[int]
     failed: int
-    commented: int  # rows
+    commented: int  # the number of rows that are commented out
     in_order: bool
-    repeated_share: float | None  # of input tokens
-    repeats_counted: int  # in so many requests
+    repeated_share: float | None  # the share of input tokens that repeat an earlier prefix
+    repeats_counted: int  # the number of requests over which that share was counted
 
     @property
     def tick_s(self) -> float | None:
-        """The usual gap between two times, if most requests share theirs with another."""
+        """The usual gap between distinct times, if the log's clock is so coarse that many requests share a time."""
         gaps_s = np.diff(self.times_s[:_TICK_SAMPLE])
         steps_s = gaps_s[gaps_s > 0]
         return round(float(np.median(steps_s)), 6) if 0 < len(steps_s) < 0.75 * len(gaps_s) else None
 
 
 def survey(trace: Trace) -> Survey:
-    """A sweep asks again for each of its points, so the last answer is kept until the file changes."""
+    """Surveys a trace. The last result is cached until the file changes, because a sweep asks for it at each point."""
     stamp = None
     with suppress(OSError):
         status = trace.path.stat()
@@ -71,11 +71,12 @@ def _survey(trace: Trace, stamp: object) -> Survey:
             if len(times_s) > MAX_ROWS:
                 raise InputError(f"it is over the limit of {MAX_ROWS:,} requests; cut it into parts")
         if not times_s:
-            raise InputError(f"all its {failed:,} requests failed, with no output tokens")
+            raise InputError(f"all its {failed:,} requests failed (they have no output tokens); give another trace")
         ordered = np.frombuffer(times_s)
         if np.ptp(ordered) > _LONGEST_S:
             raise InputError(
-                f"its times span {np.ptp(ordered) / _YEAR_S:,.0f} years; are they all in one unit, and which?"
+                f"its times span {np.ptp(ordered) / _YEAR_S:,.0f} years; check that they are all in one unit, "
+                "and set time_unit"
             )
     in_order = bool((ordered[:-1] <= ordered[1:]).all())
     ordered.sort()

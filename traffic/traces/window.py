@@ -16,15 +16,15 @@ from zcube.traffic.traces.reader import Request, Trace, open_trace
 from zcube.traffic.traces.survey import Survey, survey
 
 MAX_REQUESTS = 2_000_000
-_HALF_MICROSECOND_S = 5e-7  # times are kept to the microsecond, which is all that a double holds of a date
+_HALF_MICROSECOND_S = 5e-7  # Times are rounded to a microsecond, because a float holds a date no more precisely.
 
 
 @dataclass(frozen=True)
 class Window:
     requests: list[Request]  # in order of arrival, timed from the trace's first
-    seen_before: set[int]  # those of their blocks that requests before the window had
+    seen_before: set[int]  # the blocks of these requests that also appear before the window
     whole: Survey
-    notes: tuple[str, ...]  # what the user should know of how it was read
+    notes: tuple[str, ...]  # messages for the user about how the trace was read
 
 
 class TraceSettings(Settings):
@@ -36,7 +36,7 @@ class TraceSettings(Settings):
     spread: bool = False
 
     def window(self, count: int | None, prompts_only: bool = False) -> Window:
-        """`count` requests, or all of them. An end in time may leave fewer."""
+        """Returns `count` requests, or all of them if it is None. There may be fewer if `trace_end_s` is set."""
         assert self.trace
         if self.trace.exists() and not self.trace.is_file():
             raise InputError(f"{self.trace}: a trace is read twice, so it must be a file, not a pipe or a folder")
@@ -86,7 +86,10 @@ class TraceSettings(Settings):
 
 
 def _collect(trace: Trace, whole: Survey, first: int, last: int) -> tuple[list[Request], set[int]]:
-    """The requests with those places in the order of arrival. It stops reading once it has them."""
+    """Returns the requests from position `first` up to `last` in arrival order, and their blocks seen before.
+
+    It stops reading the trace as soon as it has them.
+    """
     times_s = whole.times_s
     earliest_s, latest_s = float(times_s[first]), float(times_s[last - 1])
     before, through = int(times_s.searchsorted(earliest_s)), int(times_s.searchsorted(latest_s, side="right"))
@@ -110,7 +113,7 @@ def _collect(trace: Trace, whole: Survey, first: int, last: int) -> tuple[list[R
 
 
 def _in_order(requests: Iterable[Request]) -> list[Request]:
-    """Requests with the same time are shuffled by their content, so that the order of the rows changes nothing."""
+    """Sorts requests by time. Ties are broken by a hash of the content, so that the order of the rows has no effect."""
     seen: Counter[tuple[float, int, int]] = Counter()
 
     def place(request: Request) -> tuple[float, bytes]:
@@ -121,7 +124,7 @@ def _in_order(requests: Iterable[Request]) -> list[Request]:
 
 
 def _spread(requests: list[Request], tick_s: float | None) -> list[Request]:
-    """Requests that were logged on one tick, evenly over the time to the next."""
+    """Spreads the requests that were logged on one clock tick evenly over the time until the next tick."""
     ticks = [list(same) for _, same in itertools.groupby(requests, lambda request: request.time_s)]
     gaps_s = [later[0].time_s - tick[0].time_s for tick, later in itertools.pairwise(ticks)]
     usual_s = tick_s or min(gaps_s, default=0.0)

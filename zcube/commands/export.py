@@ -18,9 +18,13 @@ def export(
             help="A fabric: simai, hpcc, containerlab, ptm, graphml or cables. A workload: hpcc-flows or htsim.",
         ),
     ],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Standard output if not given.")] = None,
-    fabric: Annotated[str | None, typer.Option(metavar="LABEL", help="Of a scenario; else its first.")] = None,
-    case: Annotated[str | None, typer.Option(help="Of a workload; else its first.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to write; standard output if not given.")
+    ] = None,
+    fabric: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Which of a scenario's fabrics; the first if not given.")
+    ] = None,
+    case: Annotated[str | None, typer.Option(help="Which of a workload's cases; the first if not given.")] = None,
     set_: SetOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
     as_json: JsonOption = False,

@@ -51,12 +51,14 @@ def _trace(facts: dict[str, Any]) -> Iterator[str]:
         yield "Output  no column was recognised; serving will draw lengths"
     if facts["repeats_counted_in"]:
         blocks = f" in blocks of {facts['block_tokens']} tokens" if facts["block_tokens"] else ""
-        some = f", in {facts['repeats_counted_in']:,} requests" * (facts["repeats_counted_in"] < facts["requests"])
-        yield f"Prefix  {fields['blocks']!r}{blocks}: {facts['repeated_prefix_share']:.1%} of input repeats one{some}"
+        sampled = facts["repeats_counted_in"]
+        sample = f", in the first {sampled:,} requests that have blocks" if sampled < facts["requests"] else ""
+        share = facts["repeated_prefix_share"]
+        yield f"Prefix  {fields['blocks']!r}{blocks}: {share:.1%} of input repeats an earlier prefix{sample}"
     if facts["failed_requests"]:
         yield f"{facts['failed_requests']:,} more requests failed, with no output; workloads leave them out."
     if facts["commented_rows"]:
-        yield f"{counted(facts['commented_rows'], 'row')} left out, for beginning with #."
+        yield f"{counted(facts['commented_rows'], 'row')} left out, because a line that begins with # is a comment."
     if facts["tick_s"]:
         yield f"Arrivals were logged on ticks about {facts['tick_s']:.3g} s apart; workload.spread evens them out."
     if not facts["in_order"]:
@@ -84,5 +86,5 @@ def _scenario(facts: dict[str, Any]) -> Iterator[str]:
     yield facts["resolved"].rstrip()
 
 
-def _spread(figures: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:,.0f}" for name, value in figures.items())
+def _spread(statistics: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:,.0f}" for name, value in statistics.items())

@@ -13,23 +13,21 @@ _Name = Annotated[str, typer.Argument(help="A lab's name or number.")]
 
 @lab.command("list")
 def list_labs(as_json: JsonOption = False) -> None:
-    """Name the labs.
+    """List the labs.
 
     Example: zcube lab list
     """
     from zcube.teaching.catalogue import LABS
 
+    numbered = enumerate(LABS.values(), 1)
     if as_json:
         keys = ("name", "title", "files", "needs_root")
-        print_json(
-            {
-                "labs": [
-                    {"number": n} | {key: getattr(own, key) for key in keys} for n, own in enumerate(LABS.values(), 1)
-                ]
-            }
-        )
-    for number, own in enumerate(() if as_json else LABS.values(), 1):
-        print(f"{number}  {own.name:<11} {own.title}{' (needs root)' * own.needs_root}")
+        labs = [{"number": number} | {key: getattr(entry, key) for key in keys} for number, entry in numbered]
+        print_json({"labs": labs})
+    else:
+        for number, entry in numbered:
+            remark = " (needs root)" if entry.needs_root else ""
+            print(f"{number}  {entry.name:<11} {entry.title}{remark}")
 
 
 @lab.command()
@@ -55,15 +53,16 @@ def check(
     name: _Name,
     folder: Annotated[Path, typer.Argument(help="One submission, or a folder with a folder for each student.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The CSV; for a class, grades.csv in its folder.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The CSV of grades; for a class, grades.csv in its folder if not given."),
     ] = None,
     timeout: Annotated[
         int | None,
-        typer.Option(min=1, metavar="SECONDS", help="For each submission: 60, or 300 with real packets."),
+        typer.Option(min=1, metavar="SECONDS", help="The limit for each submission: 60, or 300 with real packets."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Grade by behaviour, with hints. Exits 1 unless all passes. This runs students' code: do it in the VM.
+    """Grade submissions, with hints. Exits 1 if any check fails. This runs students' code: do it in the VM.
 
     Example: zcube lab check wiring lab1
     """
@@ -75,11 +74,11 @@ def check(
     if as_json:
         print_json(result)
     elif "submissions" in result:
-        passes = [own["passed"] for own in result["submissions"]]
+        passes = [submission["passed"] for submission in result["submissions"]]
         print(f"{sum(passes)} of {len(passes)} passed: {result['csv']}")
     else:
-        for own in result["checks"]:
-            print(f"pass  {own['name']}" if own["passed"] else f"FAIL  {own['name']}: {own['hint']}")
+        for outcome in result["checks"]:
+            print(f"pass  {outcome['name']}" if outcome["passed"] else f"FAIL  {outcome['name']}: {outcome['hint']}")
         print(f"{result['score']} of {result['out_of']}")
     if not result["passed"]:
         raise typer.Exit(1)

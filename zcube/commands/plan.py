@@ -10,18 +10,21 @@ from zcube.commands.terminal import TerminalProgress, print_json, print_sections
 
 def plan(
     spec: SpecArgument,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to put it; plans/SPEC if not given.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write; plans/SPEC if not given.")
+    ] = None,
     prices: Annotated[Path | None, typer.Option(metavar="FILE", help="An edited copy of a plan's prices.yaml.")] = None,
     site: Annotated[Path | None, typer.Option(metavar="FILE", help="An edited copy of a plan's site.yaml.")] = None,
     set_: SetOption = None,
     prefix: Annotated[
-        str | None, typer.Option(metavar="CIDR", help="For all addresses: the old plan's, or 10.0.0.0/8.")
+        str | None,
+        typer.Option(metavar="CIDR", help="The network for all addresses; the old plan's or 10.0.0.0/8 if not given."),
     ] = None,
     against: Annotated[str | None, typer.Option(metavar="SPEC", help="Compare the cost with this fabric's.")] = None,
     from_: Annotated[
         str | None, typer.Option("--from", metavar="OLD", help="Migrate from this spec or plan folder.")
     ] = None,
-    stages: Annotated[int, typer.Option(min=1, max=64, help="Of the migration.")] = 4,
+    stages: Annotated[int, typer.Option(min=1, max=64, help="The number of stages in the migration.")] = 4,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:

@@ -16,7 +16,9 @@ def prove(plan_dir: PlanArgument, as_json: JsonOption = False) -> None:
     if as_json:
         print_json(found)
     elif found["faults"]:
-        print(*found["faults"], f"Not proven, after {found['paths_checked']:,} of {found['paths']:,} paths.", sep="\n")
+        print(
+            *found["faults"], f"Not proven. Checked {found['paths_checked']:,} of {found['paths']:,} paths.", sep="\n"
+        )
     else:
         print(f"Proven: {found['pairs']:,} pairs of GPUs talk over their {found['paths']:,} planned paths.")
     if found["faults"]:

@@ -15,16 +15,16 @@ def verify(
         Path | None, typer.Argument(help="A folder with an LLDP dump for each device, or a CSV of cables.")
     ] = None,
     aliases: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV of alias,port; else the folder's aliases.csv.")
+        Path | None, typer.Option(metavar="FILE", help="A CSV of alias,port; the folder's aliases.csv if not given.")
     ] = None,
     live: Annotated[
         bool, typer.Option("--live", help="Emulate the plan, and let the controller check it. Needs root.")
     ] = False,
     miswire: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="With --live: make N mistakes.")] = 0,
-    seed: Annotated[int, typer.Option(min=0, help="Of those mistakes.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed for --miswire.")] = 1,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare the cabling that LLDP has heard with a plan, and say how to mend it. Exits 1 on faults.
+    """Compare the cabling that LLDP has heard with a plan, and say how to fix it. Exits 1 on faults.
 
     Example: zcube verify plans/hall-a dumps/
     """
@@ -39,10 +39,10 @@ def verify(
                 _printable(f"   Fix: {fault['fix']}"),
                 sep="\n",
             )
-        mend = f"; {counted(found['moves'], 'move')}, in this order" if found["moves"] else ""
+        moves = f"; {counted(found['moves'], 'move')}, in this order" if found["moves"] else ""
         print(
             f"{found['confirmed']:,} of {found['cables']:,} cables are as planned.",
-            f"{counted(len(faults), 'fault')}{mend}.",
+            f"{counted(len(faults), 'fault')}{moves}.",
         )
         if found["ignored_neighbours"]:
             print(f"Ignored: {counted(found['ignored_neighbours'], 'neighbour')} on management or other networks.")
@@ -59,5 +59,5 @@ def verify(
 
 
 def _printable(text: str) -> str:
-    """Any neighbour can put anything into its name."""
+    """Replaces control characters, because an LLDP neighbour can put any character into its name."""
     return "".join(character if character.isprintable() else "?" for character in text)

@@ -1,1 +1,1 @@
-"""An emulator to work on by hand: from the shell, or from Python."""
+"""A live fabric: an emulated fabric that you work on interactively, from the shell or from Python."""

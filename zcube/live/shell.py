@@ -1,4 +1,4 @@
-"""Mininet's command line on a bench. `interact` runs inside a sandbox."""
+"""Mininet's command line, with extra commands for a live fabric. `interact` runs inside a sandbox."""
 
 import shlex
 import signal
@@ -26,17 +26,17 @@ _CLEAR = "\033[H\033[2J"
 class _Shell(CLI):
     readlineInited = True  # Mininet would write a history file into the home of whoever typed sudo
 
-    def __init__(self, bench: LiveFabric) -> None:
-        self._bench = bench
+    def __init__(self, live: LiveFabric) -> None:
+        self._live = live
         self._bursts: list[Future[list[dict[str, Any]]]] = []
-        super().__init__(bench.emulator.net, stdin=sys.stdin)
+        super().__init__(live.emulator.net, stdin=sys.stdin)
 
     def onecmd(self, line: str) -> Any:
-        self._bench.emulator.daemons.check()
+        self._live.emulator.daemons.check()
         try:
             ended = super().onecmd(line)
             self._report_bursts()
-            self._bench.check()
+            self._live.check()
         except ZCubeError as error:
             print(f"*** {error}", file=sys.stderr)
             ended = line.split()[:1] in (["exit"], ["quit"], ["EOF"])
@@ -53,7 +53,7 @@ class _Shell(CLI):
         """Send a real packet over each path between two GPUs, and show the switches it crossed.
         Usage: trace g0 g9"""
         src, dst = _words(line, 2, "trace g0 g9")
-        traces, fabric = self._bench.trace(src, dst, timeout_s=1.0), self._bench.fabric
+        traces, fabric = self._live.trace(src, dst, timeout_s=1.0), self._live.fabric
         if not traces:
             print("These GPUs have no path over the fabric.")
         elif fabric.same_server(*(fabric.names.index(traces[0]["planned"][end]) for end in (0, -1))):
@@ -61,21 +61,22 @@ class _Shell(CLI):
         for seen in traces:
             ending = " → … a loop" if seen["looped"] else "" if seen["delivered"] else " → lost"
             remark = "" if seen["as_planned"] else f"; planned: {' → '.join(seen['planned'])}"
-            remark += "; copies went elsewhere too" * seen["copied"]
+            if seen["copied"]:
+                remark += "; copies went elsewhere too"
             path, ports = (seen[key][: 8 if seen["looped"] else None] for key in ("path", "ports"))
             print(f"{' → '.join(path)}{ending}  (out of {', '.join(ports) or 'no port'}{remark})")
 
     def do_iperf(self, line: str) -> None:
         """Measure each path between two GPUs in turn, with iperf3. Mininet's own iperf would wait for ever.
         Usage: iperf g0 g9"""
-        for route in self._bench.routes(*_words(line, 2, "iperf g0 g9")):
-            rate_bps = iperf.measure(self._bench.emulator, route, duration_s=2)
-            print(f"{' → '.join(route.nodes(self._bench.fabric))}  {format_rate(rate_bps, 3)}", flush=True)
+        for route in self._live.routes(*_words(line, 2, "iperf g0 g9")):
+            rate_bps = iperf.measure(self._live.emulator, route, duration_s=2)
+            print(f"{' → '.join(route.nodes(self._live.fabric))}  {format_rate(rate_bps, 3)}", flush=True)
 
     def do_rules(self, line: str) -> None:
-        """Show a switch's rules, the strongest first.
+        """Show a switch's rules, the highest priority first.
         Usage: rules leaf1"""
-        rules = self._bench.rules(*_words(line, 1, "rules leaf1"))
+        rules = self._live.rules(*_words(line, 1, "rules leaf1"))
         width = max((len(rule["match"]) for rule in rules), default=5)
         print(f"Priority  Packets  {'Match':<{width}}  Action")
         for rule in rules:
@@ -83,15 +84,14 @@ class _Shell(CLI):
             print(f"{rule['priority']:>8}  {packets:>7}  {rule['match']:<{width}}  {rule['action']}")
 
     def do_burst(self, line: str) -> None:
-        """Send from each of some GPUs to one, or each to its own, in the background. The size is as emulated.
+        """Start transfers in the background, to one receiver or to one receiver for each sender.
+        The size is the number of bytes that are really sent; it is not scaled.
         Usage: burst g0,g1,g2 g31 [5MB]"""
         senders, receivers, size = _words(line, 3, "burst g0,g1,g2 g31 5MB", "5MB")
         sources, destinations = senders.split(","), receivers.split(",")
         if len(destinations) not in (1, len(sources)):
             raise InputError("give one receiver, or one for each sender")
-        self._bursts.append(
-            self._bench.start_burst(list(zip(sources, destinations * len(sources), strict=False)), size)
-        )
+        self._bursts.append(self._live.start_burst(list(zip(sources, destinations * len(sources), strict=False)), size))
         print("Sending. `top` shows the queues, and `wait` waits for the end.")
 
     def do_wait(self, line: str) -> None:
@@ -105,76 +105,78 @@ class _Shell(CLI):
         (seconds,) = _words(line, 1, "top 10", "10" if self.isatty() else "1")
         if not seconds.isdecimal():
             raise InputError("give whole seconds, like top 10")
-        before, before_s = self._bench.ports(), time.monotonic()
+        before, before_s = self._live.ports(), time.monotonic()
         with suppress(KeyboardInterrupt):
             for _ in range(round(int(seconds[:6]) / _TOP_INTERVAL_S)):
                 time.sleep(_TOP_INTERVAL_S)
-                now, now_s = self._bench.ports(), time.monotonic()
-                print(_CLEAR * sys.stdout.isatty() + _top(before, now, now_s - before_s), flush=True)
+                now, now_s = self._live.ports(), time.monotonic()
+                table = _top(before, now, now_s - before_s)
+                print(_CLEAR + table if sys.stdout.isatty() else table, flush=True)
                 before, before_s = now, now_s
 
     def do_fail(self, line: str) -> None:
         """Take down a switch, a port or the link between two nodes, and wait for the new rules.
         Usage: fail leaf1 | fail g0-eth1 | fail leaf1 leaf2"""
-        self._bench.set_failed(line, True)
+        self._live.set_failed(line, True)
 
     def do_repair(self, line: str) -> None:
-        """Undo a failure.
+        """Bring back what `fail` took down.
         Usage: repair leaf1"""
-        self._bench.set_failed(line, False)
+        self._live.set_failed(line, False)
 
     def do_capture(self, line: str) -> None:
-        """Record a port or a node for Wireshark, until `capture stop` or the end.
+        """Record a port or a node for Wireshark, until `capture stop` or until the shell exits.
         Usage: capture leaf1-eth9 FILE.pcap | capture stop"""
         if line.strip() == "stop":
-            print(_stopped(self._bench) or "No capture is running.")
+            print(_stop_capture(self._live) or "No capture is running.")
         else:
             where, file = _words(line, 2, "capture leaf1-eth9 leaf1.pcap")
-            self._bench.start_capture(where, Path(file))
+            self._live.start_capture(where, Path(file))
 
     def do_log(self, line: str) -> None:
         """Show the last lines that your own controller has printed."""
-        print(*self._bench.controller_output()[-40:], sep="\n")
+        print(*self._live.controller_output()[-40:], sep="\n")
 
     def _report_bursts(self) -> None:
         while self._bursts and self._bursts[0].done():
-            for own in self._bursts.pop(0).result():
-                took = f"in {format_time(own['time_s'])}" if own["time_s"] else "did not arrive"
-                print(f"{own['src']} → {own['dst']}: {format_size(own['bytes'])} {took}")
+            for transfer in self._bursts.pop(0).result():
+                took = f"in {format_time(transfer['time_s'])}" if transfer["time_s"] else "did not arrive"
+                print(f"{transfer['src']} → {transfer['dst']}: {format_size(transfer['bytes'])} {took}")
 
 
 def interact(caller: Caller, setup: LiveSetup) -> None:
-    bench = LiveFabric(setup)
-    fabric, last = bench.fabric, bench.fabric.gpus - 1
+    live = LiveFabric(setup)
+    fabric, last = live.fabric, live.fabric.gpus - 1
     print(
         f"{fabric.gpus} GPUs and {len(fabric.boxed_switches)} switches are ready ({setup.engine} engine, "
-        f"{bench.emulator.datapath} datapath). NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
+        f"{live.emulator.datapath} datapath). NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
         f"Try: trace g0 g{last} | rules {fabric.switches[0].name} | burst g0,g1 g{last} | top | help | exit",
         file=sys.stderr,
     )
     caller.report("ready")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     setLogLevel("output")
-    _Shell(bench)
-    if stopped := _stopped(bench):
+    _Shell(live)
+    if stopped := _stop_capture(live):
         print(stopped, flush=True)
     if setup.model.transport.pfc:
-        print(f"PFC paused ports {sum(bench.emulator.pause_counts):,} times.", file=sys.stderr)
-    bench.close()
+        print(f"PFC paused ports {sum(live.emulator.pause_counts):,} times.", file=sys.stderr)
+    live.close()
 
 
 def _words(line: str, count: int, example: str, last: str | None = None) -> list[str]:
-    """`last` stands in if the last word is left out."""
+    """Splits a command's arguments into `count` words. `last` is the default for the last word."""
     with suppress(ValueError):
         words = shlex.split(line)
-        words += [last] if last and len(words) == count - 1 else []
+        if last and len(words) == count - 1:
+            words.append(last)
         if len(words) == count:
             return words
     raise InputError(f"write it like: {example}")
 
 
-def _stopped(bench: LiveFabric) -> str | None:
-    done = bench.stop_capture()
+def _stop_capture(live: LiveFabric) -> str | None:
+    done = live.stop_capture()
     return done and f"{counted(done[1], 'frame')} in {done[0]}."
 
 

@@ -1,1 +1,1 @@
-"""Plan folders: making them, comparing and migrating between them, and proving their configs."""
+"""Plans for building a fabric: writing them, comparing costs, migrating, and checking their configs and cabling."""

@@ -1,4 +1,4 @@
-"""One fabric's cost against another's: where the difference comes from, and what changes it."""
+"""Compares the costs of two fabrics: where the difference comes from, and which assumptions change it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,12 +13,13 @@ from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics import build_fabric, spec_settings
 from zcube.testbed.io.wording import listed
 
-_SWITCH_PRICES = {"switches a third cheaper": 2 / 3, "switches a third dearer": 4 / 3}  # as 51.2T's range is
-_A_THIRD = 0.3  # in round figures
+# The price of a 51.2T switch varies by about a third in each direction.
+_SWITCH_PRICES = {"switches a third cheaper": 2 / 3, "switches a third more expensive": 4 / 3}
+_A_THIRD = 0.3  # a saving of 30% or more counts as "a third"
 
 
 def compare_plans(spec: str, other_spec: str, site: Site, prices: Prices) -> dict[str, Any]:
-    """Each in a new hall."""
+    """Compares the costs of two fabrics, each built in an empty hall, as planned and under other assumptions."""
 
     def planned(text: str, **changes: object) -> Plan:
         fabric = build_fabric(text)
@@ -31,7 +32,7 @@ def compare_plans(spec: str, other_spec: str, site: Site, prices: Prices) -> dic
         for name, factor in _SWITCH_PRICES.items():
             ours_usd, theirs_usd = (bill.usd() + (factor - 1) * bill.usd("switches") for bill in both)
             yield name, ours_usd, theirs_usd
-        with suppress(InputError):  # the user's prices may not cover these
+        with suppress(InputError):  # the user's price file may have no prices for fibre
             fibre = [planned(text, copper_reach_m=0).bill for text in (spec, other_spec)]
             yield "no copper", fibre[0].usd(), fibre[1].usd()
             ours_usd, theirs_usd = (bill.usd("switches", "switch transceivers") for bill in fibre)
@@ -42,14 +43,16 @@ def compare_plans(spec: str, other_spec: str, site: Site, prices: Prices) -> dic
         )
         for ratio in (2, 3):
             costs_usd = []
-            for leaves in ({}, {"per_leaf": per_leaf}):  # fuller leaves, or the same with fewer uplinks
+            for leaves in ({}, {"per_leaf": per_leaf}):  # more GPUs on each leaf, or as many with fewer uplinks
                 with suppress(InputError):  # only a fat-tree has these settings, and only some ratios fit it
-                    costs_usd.append(planned(_with(other_spec, oversubscription=ratio, **leaves)).bill.usd())
+                    costs_usd.append(planned(_changed_spec(other_spec, oversubscription=ratio, **leaves)).bill.usd())
             if costs_usd:
                 yield f"the other oversubscribed {ratio}:1", both[0].usd(), min(costs_usd)
         for name, gpus in (("half", ours.fabric.gpus // 2), ("a quarter", ours.fabric.gpus // 4)):
             with suppress(InputError):
-                ours_usd, theirs_usd = (planned(_with(text, gpus=gpus)).bill.usd() for text in (spec, other_spec))
+                ours_usd, theirs_usd = (
+                    planned(_changed_spec(text, gpus=gpus)).bill.usd() for text in (spec, other_spec)
+                )
                 yield f"{name} as many GPUs", ours_usd, theirs_usd
 
     ours, theirs = planned(spec), planned(other_spec)
@@ -73,7 +76,7 @@ def compare_plans(spec: str, other_spec: str, site: Site, prices: Prices) -> dic
     }
 
 
-def _with(spec: str, **changes: object) -> str:
+def _changed_spec(spec: str, **changes: object) -> str:
     settings = spec_settings(spec.lower()) | changes
     return ",".join([str(settings.pop("type")), *(f"{key}={value}" for key, value in settings.items())])
 

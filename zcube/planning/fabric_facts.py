@@ -1,4 +1,4 @@
-"""A fabric's size and shape, as `zcube fabric` gives them."""
+"""The size and shape of a fabric, as `zcube fabric` reports them."""
 
 from collections import Counter
 from typing import Any

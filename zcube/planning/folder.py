@@ -1,4 +1,4 @@
-"""The files of a plan folder."""
+"""Writes and reads the files of a plan folder."""
 
 import json
 import re
@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from zcube.planning.design.addressing import Addresses
+from zcube.planning.design.cables import CageSlot
 from zcube.planning.design.configs import configs
-from zcube.planning.design.layout import Layout, Spot, housing
+from zcube.planning.design.layout import Layout, RackPosition, housing
 from zcube.planning.design.plan import Plan
 from zcube.planning.design.prices import speed_name
 from zcube.planning.design.site import Site
-from zcube.planning.migration import Migration, Step, way_back
+from zcube.planning.migration import Migration, Step, rollback_steps
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.fabrics import build_fabric
 from zcube.testbed.fabrics.custom import Custom
@@ -31,13 +32,13 @@ ENTRIES = (
     *("plan.json", "plan.html", "floor.svg", "prices.yaml", "site.yaml", "bom.csv", "cables.csv", "racks.csv"),
     *("addresses.csv", "configs", "migration.csv", "rollback.csv", "relabel.csv"),
 )
-_CABLES = (
+_CABLE_COLUMNS = (
     "a_device,a_port,b_device,b_port,label,rate,medium,length_m,bundle,"
     "a_rack,a_unit,a_cage,a_label,b_rack,b_unit,b_cage,b_label"
 )
-_RACKS = ("device", "rack_number", "unit", "units", "kw")
+_RACK_COLUMNS = ("device", "rack_number", "unit", "units", "kw")
 _MAX_SUMMARY_CHARACTERS = 20_000_000
-_TAKEN_FOR_A_NUMBER = re.compile(
+_LOOKS_LIKE_NUMBER_OR_DATE = re.compile(
     r"(?!(?:\d+\.){3})[\d./:-]*[./:-]\d+|\d+[eE]\d+|0\d+|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-?\d+"
 )
 
@@ -46,10 +47,10 @@ def write_tables(folder: Path, plan: Plan) -> None:
     layout = plan.layout
     bill = ((line.kind, line.item, line.quantity, line.unit_usd, line.usd, line.source) for line in plan.bill.lines)
     write_csv(folder / "bom.csv", ("kind", "item", "count", "unit_usd", "usd", "source"), bill)
-    write_csv(folder / "cables.csv", _CABLES.split(","), map(_as_text, _cables(plan)))
-    spots = sorted(layout.spots.items(), key=lambda entry: entry[1])
-    racks = ((name, *spot, layout.rack_name(spot.rack)) for name, spot in spots)
-    write_csv(folder / "racks.csv", (*_RACKS, "rack"), map(_as_text, racks))
+    write_csv(folder / "cables.csv", _CABLE_COLUMNS.split(","), map(_as_text, _cables(plan)))
+    positions = sorted(layout.positions.items(), key=lambda entry: entry[1])
+    racks = ((name, *position, layout.rack_name(position.rack)) for name, position in positions)
+    write_csv(folder / "racks.csv", (*_RACK_COLUMNS, "rack"), map(_as_text, racks))
 
 
 def write_network(folder: Path, fabric: Fabric, addresses: Addresses) -> None:
@@ -62,13 +63,14 @@ def write_network(folder: Path, fabric: Fabric, addresses: Addresses) -> None:
 
 def write_migration(folder: Path, migration: Migration) -> None:
     steps = migration.steps()
-    for name, own in (("migration", steps), ("rollback", way_back(steps))):
-        rows = (_as_text((number, *step)) for number, step in enumerate(own, 1))
+    for name, ordered_steps in (("migration", steps), ("rollback", rollback_steps(steps))):
+        rows = (_as_text((number, *step)) for number, step in enumerate(ordered_steps, 1))
         write_csv(folder / f"{name}.csv", ("step", *Step._fields), rows)
     write_csv(folder / "relabel.csv", ("old_label", "new_label"), migration.kept())
 
 
 def read_plan(folder: Path) -> dict[str, Any]:
+    """Returns the contents of the folder's plan.json, after checking its format."""
     file = folder / "plan.json"
     if not file.is_file():
         raise InputError(f"{folder} has no plan.json; give a folder that `zcube plan` wrote")
@@ -76,6 +78,7 @@ def read_plan(folder: Path) -> dict[str, Any]:
     try:
         summary: dict[str, Any] = json.loads(text)
         if (number := summary["format"]) == FORMAT:
+            # This raises if a value that readers need is missing or unusable.
             _ = summary["spec"].strip(), summary["type"], summary["site"], 1 / summary["racks_per_row"]
             return summary
     except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError, RecursionError) as error:
@@ -84,7 +87,11 @@ def read_plan(folder: Path) -> dict[str, Any]:
 
 
 def read_fabric(folder: Path) -> Fabric:
-    summary = read_plan(folder)
+    return planned_fabric(folder, read_plan(folder))
+
+
+def planned_fabric(folder: Path, summary: dict[str, Any]) -> Fabric:
+    """Builds the fabric of a plan folder. `summary` is what `read_plan` returned for it."""
     if summary["type"] != "custom":
         return build_fabric(summary["spec"])
     settings = {"file": folder / "cables.csv", "gpus_per_server": summary.get("gpus_per_server")}
@@ -99,7 +106,7 @@ def check_cables_unchanged(folder: Path, fabric: Fabric) -> None:
 
 
 def keep_users_configs(old: Path, new: Path) -> None:
-    """What a user has added to configs/ outlives a new plan."""
+    """Copies the files that a user has added to the old plan's configs/ into the new plan."""
     planned = set()
     with suppress(InputError), open_lines(old / "addresses.csv") as lines:
         planned = {row.cells["device"].lstrip("'") for row in read_rows(lines, {"device": ("device",)})}
@@ -109,37 +116,48 @@ def keep_users_configs(old: Path, new: Path) -> None:
             (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, new / "configs" / entry.name)
 
 
-def read_layout(folder: Path, fabric: Fabric) -> Layout:
-    summary, spots = read_plan(folder), {}
+def read_layout(folder: Path, summary: dict[str, Any], fabric: Fabric) -> Layout:
+    positions = {}
     with open_lines(folder / "racks.csv") as lines:
-        for row in read_rows(lines, {name: (name,) for name in _RACKS}):
+        for row in read_rows(lines, {name: (name,) for name in _RACK_COLUMNS}):
             with located(f"line {row.line}"):
-                rack, unit, units = (int(row.number(name, whole=True)) for name in _RACKS[1:4])
-                spots[row.cells["device"].lstrip("'")] = Spot(rack, unit, units, row.number("kw"))
-        if absent := {housing(fabric, node) for node in range(len(fabric.names))} - spots.keys():
-            raise InputError(f"{min(absent)} is in no rack")
-    return Layout(validate(Site, summary["site"]), summary["racks_per_row"], spots)
+                rack, unit, units = (int(row.number(name, whole=True)) for name in _RACK_COLUMNS[1:4])
+                positions[row.cells["device"].lstrip("'")] = RackPosition(rack, unit, units, row.number("kw"))
+        if absent := {housing(fabric, node) for node in range(len(fabric.names))} - positions.keys():
+            raise InputError(f"{min(absent)} is in no rack; add a row for it, or write the plan again")
+    return Layout(validate(Site, summary["site"]), summary["racks_per_row"], positions)
 
 
 def _as_text(row: Sequence[object]) -> list[object]:
-    """A spreadsheet would make a date of a port called 1/2."""
-    return [f"'{cell}" if isinstance(cell, str) and _TAKEN_FOR_A_NUMBER.fullmatch(cell) else cell for cell in row]
+    """Puts an apostrophe before each cell that a spreadsheet would turn into a date or number, such as port 1/2."""
+    return [
+        f"'{cell}" if isinstance(cell, str) and _LOOKS_LIKE_NUMBER_OR_DATE.fullmatch(cell) else cell for cell in row
+    ]
 
 
 def _cables(plan: Plan) -> Iterator[Sequence[object]]:
     fabric, layout = plan.fabric, plan.layout
     for run in plan.runs:
         ports = run.port, peer(run.port)
-        ends, racks = [end_of(fabric, port) for port in ports], [layout.rack_name(spot.rack) for spot in run.spots]
+        ends, racks = (
+            [end_of(fabric, port) for port in ports],
+            [layout.rack_name(position.rack) for position in run.positions],
+        )
         sides = []
         for side, port in enumerate(ports):
-            socket = None if fabric.own_ports else plan.sockets.get(port)  # a user's own ports say where they are
-            cage = f"cage {socket.cage}" + f" lane {socket.lane}" * bool(socket.lane) if socket else ""
+            # A custom fabric's port names already say where the ports are.
+            slot = None if fabric.own_ports else plan.cage_slots.get(port)
             label = f"{run.label} {ends[side]} to {racks[1 - side]} {ends[1 - side]}"
-            sides += [racks[side], str(run.spots[side].unit), cage, label]
+            sides += [racks[side], str(run.positions[side].unit), _cage_text(slot), label]
         bundle = " to ".join(sorted(set(racks)))
         rate = speed_name(fabric.ports[run.port].rate_bps)
         yield *ends[0], *ends[1], run.label, rate, run.medium, run.length_m, bundle, *sides
+
+
+def _cage_text(slot: CageSlot | None) -> str:
+    if slot is None:
+        return ""
+    return f"cage {slot.cage} lane {slot.lane}" if slot.lane else f"cage {slot.cage}"
 
 
 def _addresses(fabric: Fabric, addresses: Addresses) -> Iterator[Sequence[object]]:

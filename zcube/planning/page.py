@@ -1,4 +1,4 @@
-"""A plan as tables of text, as a floor drawing, and as plan.html."""
+"""Shows a plan as text tables, as a drawing of the floor, and as plan.html."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -20,7 +20,7 @@ def write_plan_pages(folder: Path, summary: dict[str, Any], layout: Layout) -> N
 
 
 def sections(summary: dict[str, Any]) -> list[tuple[str, str, list[TextTable]]]:
-    """Each one's title, its finding and its tables."""
+    """Returns the title, the finding and the tables of each section of a plan's summary."""
     cost = summary["cost_usd"]
     rows = [
         (
@@ -73,19 +73,19 @@ def _migration(migration: dict[str, Any]) -> tuple[str, list[TextTable]]:
     headings = ("Stage", "Cables out", "Cables in", "GPUs on the old", "On the new", "Offline", "Which")
     finding = (
         f"Switches: {switches}. Cables: {cables}. {counted(migration['gpus_renumbered'], 'GPU')} get new addresses. "
-        "The steps are in migration.csv; the way back is in rollback.csv."
+        "The steps are in migration.csv; the steps to undo them are in rollback.csv."
     )
     return finding, [TextTable(headings, rows)]
 
 
 def _floor(layout: Layout) -> str:
     held = defaultdict(list)
-    for name, spot in sorted(layout.spots.items(), key=lambda entry: -entry[1].unit):
-        held[spot.rack].append((name, spot))
+    for name, position in sorted(layout.positions.items(), key=lambda entry: -entry[1].unit):
+        held[position.rack].append((name, position))
     width, pitch = (metres * _PIXELS_PER_M for metres in (layout.site.rack_width_m, layout.site.row_pitch_m))
     racks = [
-        {"name": layout.rack_name(rack), "x": column * width, "y": row * pitch, "held": own}
-        for rack, own in sorted(held.items())
+        {"name": layout.rack_name(rack), "x": column * width, "y": row * pitch, "held": devices}
+        for rack, devices in sorted(held.items())
         for row, column in [layout.place(rack)]
     ]
     return render("floor.svg.j2", racks=racks, width=width, pitch=pitch, site=layout.site)

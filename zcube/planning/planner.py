@@ -1,4 +1,4 @@
-"""Takes a spec to a plan folder. Everything is worked out before anything is written."""
+"""Turns a fabric's spec into a plan folder. Everything is worked out before anything is written."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,10 +33,10 @@ from zcube.testbed.model.fabric import Fabric
 class PlanOptions:
     prices: Path | None = None
     site: Path | None = None
-    settings: Mapping[str, object] = field(default_factory=dict)  # of the site
-    prefix: str | None = None  # the old plan's, or the default
+    settings: Mapping[str, object] = field(default_factory=dict)  # changes to the site's settings
+    prefix: str | None = None  # if not given, the old plan's prefix or the default
     against: str | None = None
-    old: str | None = None  # a spec, or a plan folder
+    old: str | None = None  # the fabric to migrate from: a spec, or a plan folder
     stages: int = 4
 
 
@@ -46,23 +46,23 @@ def make_plan(spec: str, out: Path | None, overwrite: bool, options: PlanOptions
     if check_destination(out, "plan.json", overwrite):
         files.read_plan(out)
         inputs = (options.old, *spec_settings(spec).values())
-        if any(
-            given and out.resolve() in (own := Path(given).resolve(), own.parent) and own.exists() for given in inputs
-        ):
+        paths = (Path(given).resolve() for given in inputs if given)
+        if any(out.resolve() in (path, path.parent) and path.exists() for path in paths):
             raise InputError(f"{out} holds what this plan is made from, which would be lost; give another --out")
     if options.stages < 1:
-        raise InputError("a migration needs at least one stage")
+        raise InputError("a migration needs at least one stage; give --stages 1 or more")
     price_file = options.prices or SHIPPED
     prices, site = read_settings(Prices, price_file, "a price file"), _site(options)
-    migration = Migration(_old_plan(options, site, prices), fabric, options.stages) if options.old else None
+    old_plan, old_summary = _old_plan(options, site, prices) if options.old else (None, {})
+    migration = Migration(old_plan, fabric, options.stages) if old_plan else None
     plan = migration.new if migration else Plan(fabric, lay_out(fabric, site), prices)
-    addresses, renumbered = _addresses(fabric, options, migration) if _routes_ip(fabric) else (None, 0)
+    addresses, renumbered = _addresses(fabric, options, old_plan, old_summary) if _routes_ip(fabric) else (None, 0)
     summary = {
         "format": files.FORMAT,
         "version": provenance.package_version(),
         "spec": spec,
         "folder": str(out),
-        **_figures(plan),
+        **_totals(plan),
         "prefix": addresses and str(addresses.prefix),
         "addresses": addresses and [str(IPv4Address(addresses.used[end])) for end in (0, -1)],
         "against": compare_plans(spec, options.against, plan.layout.site, prices) if options.against else None,
@@ -82,27 +82,31 @@ def make_plan(spec: str, out: Path | None, overwrite: bool, options: PlanOptions
     return stored
 
 
-def _addresses(fabric: Fabric, options: PlanOptions, migration: Migration | None) -> tuple[Addresses, int]:
-    """With how many GPUs get new ones. Two fabrics that run side by side must not share any."""
-    stored = files.read_plan(Path(options.old)) if options.old and Path(options.old).is_dir() else {}
-    prefix = parse_prefix(options.prefix or stored.get("prefix") or DEFAULT_PREFIX)
-    if not migration or not _routes_ip(old := migration.old.fabric):
-        return assign(fabric, prefix), 0
-    old_prefix = parse_prefix(stored.get("prefix") or str(prefix))
-    before_old = range(int(IPv4Address(stored["addresses"][0]))) if stored.get("addresses") else range(0)
-    theirs, shared = assign(old, old_prefix, before_old), range(min(old.gpus, fabric.gpus))
+def _addresses(
+    fabric: Fabric, options: PlanOptions, old_plan: Plan | None, old_summary: dict[str, Any]
+) -> tuple[Addresses, int]:
+    """Returns the new fabric's addresses, and the number of GPUs whose addresses change.
 
-    def renumbered(ours: Addresses) -> int:
+    Unless every GPU can keep its addresses, the two fabrics share none, because they run side by side.
+    """
+    prefix = parse_prefix(options.prefix or old_summary.get("prefix") or DEFAULT_PREFIX)
+    if not old_plan or not _routes_ip(old := old_plan.fabric):
+        return assign(fabric, prefix), 0
+    old_prefix = parse_prefix(old_summary.get("prefix") or str(prefix))
+    before_old = range(int(IPv4Address(old_summary["addresses"][0]))) if old_summary.get("addresses") else range(0)
+    old_addresses, shared = assign(old, old_prefix, before_old), range(min(old.gpus, fabric.gpus))
+
+    def renumbered(addresses: Addresses) -> int:
         return sum(
-            [ours.of_port[port] for port in fabric.ports_of[gpu]]
-            != [theirs.of_port[port] for port in old.ports_of[gpu]]
+            [addresses.of_port[port] for port in fabric.ports_of[gpu]]
+            != [old_addresses.of_port[port] for port in old.ports_of[gpu]]
             for gpu in shared
         )
 
-    if prefix == old_prefix and not renumbered(alike := assign(fabric, prefix, before_old)):
-        return alike, 0
-    apart = assign(fabric, prefix, theirs.used)
-    return apart, renumbered(apart)
+    if prefix == old_prefix and not renumbered(unchanged := assign(fabric, prefix, before_old)):
+        return unchanged, 0
+    separate = assign(fabric, prefix, old_addresses.used)
+    return separate, renumbered(separate)
 
 
 def _routes_ip(fabric: Fabric) -> bool:
@@ -117,20 +121,22 @@ def _site(options: PlanOptions) -> Site:
         )
 
 
-def _old_plan(options: PlanOptions, site: Site, prices: Prices) -> Plan:
+def _old_plan(options: PlanOptions, site: Site, prices: Prices) -> tuple[Plan, dict[str, Any]]:
+    """Returns the plan to migrate from, and its plan.json. The latter is empty if `--from` is a spec."""
     with located("--from"):
         folder = Path(options.old or "")
         if not folder.is_dir() and (str(folder).partition(",")[0].lower() in SHAPES or "/" not in (options.old or "")):
             fabric = build_fabric(options.old or "")
-            return Plan(fabric, lay_out(fabric, site), prices)
+            return Plan(fabric, lay_out(fabric, site), prices), {}
         if options.site or options.settings:
             raise InputError(f"{folder} has its own site, which the new plan shares; leave out --site and --set")
-        fabric = files.read_fabric(folder)
+        summary = files.read_plan(folder)
+        fabric = files.planned_fabric(folder, summary)
         files.check_cables_unchanged(folder, fabric)
-        return Plan(fabric, files.read_layout(folder, fabric), prices)
+        return Plan(fabric, files.read_layout(folder, summary, fabric), prices), summary
 
 
-def _figures(plan: Plan) -> dict[str, Any]:
+def _totals(plan: Plan) -> dict[str, Any]:
     fabric, bill, layout = plan.fabric, plan.bill, plan.layout
     facts = fabric_facts(fabric, with_distances=False)
     return {
@@ -143,9 +149,9 @@ def _figures(plan: Plan) -> dict[str, Any]:
         "breakouts": bill.count("breakouts"),
         "cost_usd": {"switches": bill.usd("switches"), "optics": bill.usd(*KINDS[1:]), "total": bill.usd()},
         "bill": [line._asdict() | {"usd": round(line.usd, 2)} for line in bill.lines],
-        "racks": len({spot.rack for spot in layout.spots.values()}),
+        "racks": len({position.rack for position in layout.positions.values()}),
         "racks_per_row": layout.racks_per_row,
-        "kw": round(sum(spot.kw for spot in layout.spots.values()), 3),
+        "kw": round(sum(position.kw for position in layout.positions.values()), 3),
         "longest_cable_m": max(run.length_m for run in plan.runs),
         "site": layout.site.model_dump(),
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zcube.controllers.policies.registry import make_policy
-from zcube.planning.folder import read_fabric, read_plan
+from zcube.planning.folder import planned_fabric, read_plan
 from zcube.testbed.emulation import frr, machine
 from zcube.testbed.emulation.bare import BareNetwork
 from zcube.testbed.emulation.namespaces import set_sysctls
@@ -22,24 +22,25 @@ from zcube.testbed.model.fabric import Fabric, peer
 from zcube.traffic.sockets.traceroute import traceroute
 
 MAX_GPUS, MAX_SWITCHES = 128, 48
-MOST_FAULTS = 10
-# So that each device answers every probe, from the port at which it came in.
-_ANSWERING = {"ipv4/icmp_errors_use_inbound_ifaddr": 1, "ipv4/icmp_ratemask": 0}
+MAX_FAULTS = 10
+# These make each device answer every probe, from the address of the port at which the probe arrived.
+_ICMP_SYSCTLS = {"ipv4/icmp_errors_use_inbound_ifaddr": 1, "ipv4/icmp_ratemask": 0}
 
 
 class _Probe(NamedTuple):
     start: End
-    entered: list[End]  # the port at which it should enter each device
-    exact: bool  # or else any path of that length will do, as switches' own hashes choose
+    entered: list[End]  # the port at which the probe should enter each device
+    exact: bool  # if false, switches choose by hash, so any path with the same ends and length is right
 
 
 def prove(folder: Path) -> dict[str, Any]:
-    if not read_plan(folder).get("prefix"):
+    summary = read_plan(folder)
+    if not summary.get("prefix"):
         raise InputError(f"{folder}: this fabric does not route IP, so its plan has no configs to prove")
-    fabric = read_fabric(folder)
+    fabric = planned_fabric(folder, summary)
     if fabric.gpus > MAX_GPUS or len(fabric.switches) > MAX_SWITCHES:
         raise MachineError(
-            f"a proof boots at most {MAX_GPUS} GPUs and {MAX_SWITCHES} switches; plan a smaller one alike"
+            f"a proof boots at most {MAX_GPUS} GPUs and {MAX_SWITCHES} switches; plan a smaller fabric of this type"
         )
     cables = read_topology(folder / "cables.csv").cables
     configs = {
@@ -47,8 +48,10 @@ def prove(folder: Path) -> dict[str, Any]:
         for node in range(len(fabric.names))
         for device in [fabric.own_name(node)]
     }
-    if strange := {end.device for cable in cables for end in cable[:2]} ^ configs.keys():
-        raise InputError(f"{folder}: cables.csv and plan.json disagree about {min(strange)!r:.40}; plan again")
+    if mismatched := {end.device for cable in cables for end in cable[:2]} ^ configs.keys():
+        raise InputError(
+            f"{folder}: cables.csv and plan.json disagree about {min(mismatched)!r:.40}; write the plan again"
+        )
     probes = list(_probes(fabric))
     addresses = _addresses(
         folder / "addresses.csv", {end for probe in probes for end in (probe.start, probe.entered[-1])}
@@ -77,7 +80,7 @@ def _addresses(path: Path, needed: set[End]) -> dict[End, str]:
             for row in rows
         }
         if absent := needed - found.keys():
-            raise InputError(f"{min(absent)} has no address")
+            raise InputError(f"{min(absent)} has no address; add a row for it, or write the plan again")
     return found
 
 
@@ -86,16 +89,16 @@ def _boot_and_probe(
 ) -> tuple[int, list[str]]:
     network = BareNetwork(cables)
     switches = {device: text for device, text in configs.items() if not GPU_NAME.fullmatch(device)}
-    faults = [f"{switch}: {said}" for switch, said in frr.start(network, switches).items()]
+    faults = [f"{switch}: {complaint}" for switch, complaint in frr.start(network, switches).items()]
     for device, text in configs.items():
         with network.inside(device):
-            set_sysctls(_ANSWERING)
+            set_sysctls(_ICMP_SYSCTLS)
             try:
                 run("sh", stdin="" if device in switches else text)
             except MachineError as error:
                 faults.append(f"{device}: {str(error).partition(';')[0]}")
     if faults:
-        return 0, faults[:MOST_FAULTS]
+        return 0, faults[:MAX_FAULTS]
     frr.settle(network, list(switches))
     owners = {address: end for end, address in addresses.items()}
     for checked, (start, entered, exact) in enumerate(probes, 1):
@@ -104,8 +107,8 @@ def _boot_and_probe(
         seen = [owners.get(hop, End(hop, "?")) for hop in hops]
         alike = len(seen) == len(entered) and (seen[0], seen[-1]) == (entered[0], entered[-1])
         if not arrived or not (seen == entered if exact else alike):
-            went = " → ".join([*map(str, [start, *seen]), *["lost"] * (not arrived)])
-            faults.append(f"{went}; planned: {' → '.join(map(str, [start, *entered]))}")
-            if len(faults) == MOST_FAULTS:
+            actual = " → ".join(map(str, [start, *seen] if arrived else [start, *seen, "lost"]))
+            faults.append(f"{actual}; planned: {' → '.join(map(str, [start, *entered]))}")
+            if len(faults) == MAX_FAULTS:
                 return checked, faults
     return len(probes), faults

@@ -1,4 +1,4 @@
-"""The labs in order, and their starter files."""
+"""Lists the labs in order, and copies their starter files."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ LABS = {lab.name: lab for lab in (wiring.LAB, routing.LAB, collisions.LAB, pause
 
 
 def find_lab(name: str) -> Lab:
-    """By its name or its number."""
+    """Returns the lab that has this name or number."""
     for number, lab in enumerate(LABS.values(), 1):
         if name.lower() in (lab.name, str(number), f"lab{number}"):
             return lab

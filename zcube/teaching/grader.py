@@ -1,4 +1,4 @@
-"""Grades one submission, or a folder of them. This guards against accidents, not against a student who attacks it."""
+"""Grades one submission, or a folder of them. It guards against accidents, not against a deliberate attack."""
 
 import json
 import os
@@ -19,11 +19,12 @@ from zcube.testbed.emulation.sandbox import child_environment, python_module
 from zcube.testbed.errors import InputError, MachineError
 from zcube.testbed.io.output import make_directory, write_csv
 
-_COPIED = (".py", ".csv", ".yaml")
-_LOOSE_WORK = (".zip", ".gz", ".tgz", ".7z", ".rar", ".py", ".yaml")  # files that get a row, though not in a folder
-_MOST_BYTES = 10**7
-# No network, and whatever the submission starts ends with it.
-_APART = ("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
+_COPIED_SUFFIXES = (".py", ".csv", ".yaml")
+# Such a file gets a row of grades, although it is not in a student's folder.
+_LOOSE_SUFFIXES = (".zip", ".gz", ".tgz", ".7z", ".rar", ".py", ".yaml")
+_MAX_FILE_BYTES = 10**7
+# This command runs a submission with no network, and ends every process that it started when it ends.
+_ISOLATE = ("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
 _COLUMNS = ("submission", "lab", "passed", "score", "out_of")
 
 
@@ -33,39 +34,41 @@ def grade_folder(lab: Lab, folder: Path, out: Path | None, timeout_s: float, pro
     if lab.needs_root:
         _check_machine(lab)
     entries = [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith((".", "__"))]
-    # A class's folder may have a stray copy of a starter file, and a student's may have one old copy of their work.
-    if sum(bool(_find_work(lab, entry)) for entry in entries) <= _holds_work(lab, folder):
+    # Decide whether this is one submission or a class. A class's folder may have a stray copy of a starter file, and a
+    # student's folder may have a subfolder with one old copy of their work.
+    allowed_copies = 1 if _holds_work(lab, folder) else 0
+    if sum(bool(_find_work(lab, entry)) for entry in entries) <= allowed_copies:
         result = _grade(lab, folder.absolute().name, folder, timeout_s)
-        return result | ({"csv": _write(lab, [result], out)} if out else {})
+        return result | ({"csv": _write_grades(lab, [result], out)} if out else {})
     out = out or folder / "grades.csv"
-    _write(lab, [], out, trial=True)
+    _write_grades(lab, [], out, check_only=True)
     graded = []
     for entry in entries:
-        if entry.is_dir() or entry.suffix.lower() in _LOOSE_WORK:
+        if entry.is_dir() or entry.suffix.lower() in _LOOSE_SUFFIXES:
             graded.append(result := _grade(lab, entry.name, _find_work(lab, entry) or entry, timeout_s))
             progress.note(f"{entry.name!a}: {result['score']} of {result['out_of']}")
     return {
         "lab": lab.name,
-        "passed": all(own["passed"] for own in graded),
+        "passed": all(submission["passed"] for submission in graded),
         "submissions": graded,
-        "csv": _write(lab, graded, out),
+        "csv": _write_grades(lab, graded, out),
     }
 
 
 def _check_machine(lab: Lab) -> None:
-    """Or every student would fail for the machine's fault."""
+    """Raises if this machine cannot check the lab, so that students do not fail because of the machine."""
     machine.check_privileges(otherwise=f", since the lab {lab.name} is checked with real packets")
     machine.check_programs("ovs")
-    if not _can_set_apart():
+    if not _can_isolate():
         raise MachineError("cannot make private namespaces; use the VM, or a privileged container")
 
 
 @cache
-def _can_set_apart() -> bool:
+def _can_isolate() -> bool:
     return (
         sys.platform == "linux"
-        and bool(shutil.which(_APART[0]))
-        and not subprocess.run([*_APART, "true"], capture_output=True).returncode
+        and bool(shutil.which(_ISOLATE[0]))
+        and not subprocess.run([*_ISOLATE, "true"], capture_output=True).returncode
     )
 
 
@@ -74,10 +77,10 @@ def _holds_work(lab: Lab, folder: Path) -> bool:
 
 
 def _find_work(lab: Lab, folder: Path) -> Path | None:
-    """An unpacked archive often has a folder or two round the files."""
+    """Returns the folder that holds a student's files. In an unpacked archive it is often one or two levels down."""
     with suppress(OSError):
         nested = [folder, *sorted(folder.glob("[!._]*/")), *sorted(folder.glob("[!._]*/[!._]*/"))]
-        return next((own for own in nested if _holds_work(lab, own)), None)
+        return next((candidate for candidate in nested if _holds_work(lab, candidate)), None)
     return None
 
 
@@ -112,13 +115,14 @@ def _grade(lab: Lab, name: str, folder: Path, timeout_s: float) -> dict[str, Any
 
 def _copy(lab: Lab, folder: Path, work: Path) -> None:
     for file in folder.iterdir():
-        if file.suffix.lower() in _COPIED and file.is_file() and file.stat().st_size <= _MOST_BYTES:
+        if file.suffix.lower() in _COPIED_SUFFIXES and file.is_file() and file.stat().st_size <= _MAX_FILE_BYTES:
             shutil.copyfile(file, work / (file.name.lower() if file.name.lower() in lab.files else file.name))
 
 
 def _examine(lab: Lab, work: Path, results: Path, timeout_s: float) -> str:
-    """Returns the hint for a check that has no result."""
-    command = [*_APART * _can_set_apart(), *python_module("zcube.teaching.examiner", lab.name, str(results))]
+    """Runs the checks in a child process. Returns the hint for a check that did not finish."""
+    examiner = python_module("zcube.teaching.examiner", lab.name, str(results))
+    command = [*_ISOLATE, *examiner] if _can_isolate() else examiner
     quiet = subprocess.DEVNULL
     child = subprocess.Popen(
         command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=work, env=child_environment(), start_new_session=True
@@ -134,22 +138,22 @@ def _examine(lab: Lab, work: Path, results: Path, timeout_s: float) -> str:
         child.wait()
 
 
-def _write(lab: Lab, graded: list[dict[str, Any]], out: Path, trial: bool = False) -> str:
-    """Only earlier grades, in these very columns, are replaced."""
+def _write_grades(lab: Lab, graded: list[dict[str, Any]], out: Path, check_only: bool = False) -> str:
+    """Writes the grades as CSV. An existing file is replaced only if it has exactly this lab's columns."""
     header = [*_COLUMNS, *lab.checks, "hints"]
     rows = (
         (
-            *(int(own[key]) if key == "passed" else own[key] for key in _COLUMNS),
-            *(int(check["passed"]) for check in own["checks"]),
-            " | ".join(f"{check['name']}: {check['hint']}" for check in own["checks"] if check["hint"]),
+            *(int(submission[key]) if key == "passed" else submission[key] for key in _COLUMNS),
+            *(int(check["passed"]) for check in submission["checks"]),
+            " | ".join(f"{check['name']}: {check['hint']}" for check in submission["checks"] if check["hint"]),
         )
-        for own in graded
+        for submission in graded
     )
     try:
         if out.exists() and out.read_text(errors="replace").partition("\n")[0] != ",".join(header):
-            raise InputError(f"{out} exists, and is not this lab's grades as they were written; give another --out")
+            raise InputError(f"{out} exists, and does not have the columns of this lab's grades; give another --out")
         make_directory(out.parent)
-        if not trial:
+        if not check_only:
             write_csv(out, header, rows)
     except OSError as error:
         raise InputError(f"{out}: {error.strerror}; give another --out") from error

@@ -1,4 +1,4 @@
-"""Lab 5: the student's moves on a miswired fabric, and their fabric with each of its leaves down in turn."""
+"""Lab 5: checks the student's fixes for a miswired fabric, their detour, and their fabric with each switch down."""
 
 import itertools
 import re
@@ -23,7 +23,7 @@ _MISTAKES = (
     Mistake(move="leaf7-eth12", to=15),
     Mistake(unplug="leaf6-eth4"),
 )
-_MOST_SWITCHES, _SWITCH_BPS = 12, 3.2e12
+_MAX_SWITCHES, _SWITCH_BPS = 12, 3.2e12
 _STEP = re.compile(r"(swap|move|connect) (\w+):(?:swp|g\d+p)?(\d+) (\w+):(?:swp|g\d+p)?(\d+)")
 
 
@@ -47,33 +47,42 @@ def _fixes() -> None:
     fixes, cabling = answers("fixes"), wires(cables_of(_as_built()))
     for fix in fixes:
         if not (step := _STEP.fullmatch(fix)):
-            raise Wrong(f"{fix!r:.60} is not like 'move leaf1:3 leaf1:4'")
+            raise Wrong(f"{fix!r:.60} is not a step; write it like 'move leaf1:3 leaf1:4'")
         a, b = End(step[2], step[3]), End(step[4], step[5])
         for end, needs_cable in ((a, step[1] != "connect"), (b, step[1] == "swap")):
-            require((end in cabling) == needs_cable, f"{fix}: {end} has {'no' if needs_cable else 'a'} cable")
-        goes = {a: b, b: a}
+            require(
+                (end in cabling) == needs_cable, f"{fix}: {end} {'has no' if needs_cable else 'already has a'} cable"
+            )
+        other_end = {a: b, b: a}
         cabling = (
-            cabling | goes if step[1] == "connect" else {goes.get(x, x): goes.get(y, y) for x, y in cabling.items()}
+            cabling | other_end
+            if step[1] == "connect"
+            else {other_end.get(x, x): other_end.get(y, y) for x, y in cabling.items()}
         )
     plan = wires(cables_of(build_fabric(_SPEC)))
     for end in sorted(plan.keys() | cabling.keys()):
         require(
             plan.get(end) == cabling.get(end),
-            f"after your fixes, {end} leads to {cabling.get(end, 'nothing')}, which is not the plan",
+            f"after your fixes, {end} leads to {cabling.get(end, 'nothing')}, which is not what the plan says",
         )
-    require(len(fixes) <= len(_MISTAKES), f"it is mended, but {len(_MISTAKES)} steps would do, not {len(fixes)}")
+    require(
+        len(fixes) <= len(_MISTAKES), f"your {len(fixes)} steps fix the cabling, but {len(_MISTAKES)} steps are enough"
+    )
 
 
 def _detour() -> None:
     path, fabric = answers("detour"), build_fabric(_SPEC)
     require(path[0] == "g0" and path[-1] == "g8", "detour: begin with g0 and end with g8")
-    require("leaf1" not in path, "detour: leaf1 is down")
-    require(not any(name.startswith("g") for name in path[1:-1]), "detour: GPUs never forward")
+    require("leaf1" not in path, "detour: leaf1 is down, so choose a path that avoids it")
+    require(
+        not any(name.startswith("g") for name in path[1:-1]),
+        "detour: GPUs never forward packets, so use only switches between g0 and g8",
+    )
     with located("detour"):
         for link in itertools.pairwise(path):
             cables_named(fabric, "-".join(link))
     shortest = make_policy(fabric).without(cables_named(fabric, "leaf1")).candidates(0, 8)[0]
-    require(len(path) == len(shortest.ports) + 1, "detour: there is a shorter way")
+    require(len(path) == len(shortest.ports) + 1, "detour: your path works, but there is a shorter one")
 
 
 def _survivor() -> None:
@@ -83,8 +92,8 @@ def _survivor() -> None:
         "fabric: keep 32 GPUs, 8 to a server, with 400G NICs",
     )
     require(
-        not fabric.switchless and len(fabric.switches) <= _MOST_SWITCHES,
-        f"fabric: it has {len(fabric.switches)} switches, and the budget is {_MOST_SWITCHES}",
+        not fabric.switchless and len(fabric.switches) <= _MAX_SWITCHES,
+        f"fabric: it has {len(fabric.switches)} switches, and the budget is {_MAX_SWITCHES}",
     )
     for switch in fabric.switch_nodes:
         name = fabric.names[switch]

@@ -1,4 +1,4 @@
-"""Lab 1: the student's formula against the fabric's own graph, at sizes that the handout does not show."""
+"""Lab 1: checks the student's formulas against the built-in fabrics, also at sizes that the handout does not show."""
 
 from collections import Counter
 
@@ -21,10 +21,10 @@ def _gpu_ports() -> None:
                 isinstance(given, tuple | list) and len(given) == 2, f"switches_of gave {given!r:.40}, not two numbers"
             )
             for port, number in zip(fabric.ports_of[gpu], given, strict=True):
-                kind = "the next odd one in turn" if port % 4 == 0 else "the even one of k neighbours"
+                rule = "take the odd switches in turn" if port % 4 == 0 else "share an even switch in groups of k"
                 require(
                     fabric.names[fabric.far_node(port)] == _leaf(number),
-                    f"with n={n} and k={k}, {fabric.port_name(port)} is not on leaf{number!r:.20}, but {kind}",
+                    f"with n={n} and k={k}, {fabric.port_name(port)} is not on leaf{number!r:.20}: GPUs {rule}",
                 )
 
 
@@ -37,20 +37,23 @@ def _switch_links() -> None:
         require(pairs, f"switch_links gave {given!r:.40}, not a list of pairs")
         fabric = build_fabric(f"zcube,gpus={n},per_switch={k},cables=1")
         ends = ((fabric.ports[port].node, fabric.far_node(port)) for port in fabric.cabled_ports[2 * n :])
-        right = Counter(tuple(sorted(fabric.names[node] for node in pair)) for pair in ends)
-        theirs = Counter(tuple(sorted(map(_leaf, pair))) for pair in given)
-        for odd_ones, fault in ((right - theirs, "are not linked"), (theirs - right, "have a link too many")):
-            require(not odd_ones, f"with n={n} and k={k}, {' and '.join(min(odd_ones, default=())):.60} {fault}")
+        expected = Counter(tuple(sorted(fabric.names[node] for node in pair)) for pair in ends)
+        answered = Counter(tuple(sorted(map(_leaf, pair))) for pair in given)
+        for wrong_pairs, fault in (
+            (expected - answered, "are not linked"),
+            (answered - expected, "have one link too many"),
+        ):
+            require(not wrong_pairs, f"with n={n} and k={k}, {' and '.join(min(wrong_pairs, default=())):.60} {fault}")
 
 
 def _savings() -> None:
     for n, ports in ((32, 8), (128, 16), (1024, 64)):
         for kind in ("zcube", "roft"):
-            right = len(build_fabric(f"{kind},gpus={n},switch={400 * ports}G").switches)
+            expected = len(build_fabric(f"{kind},gpus={n},switch={400 * ports}G").switches)
             given = call("wiring.py", f"{kind}_switches", n, ports)
             require(
-                given == right,
-                f"{kind}_switches({n}, {ports}) is not {given!r:.20}: count the ports that a GPU uses up",
+                given == expected,
+                f"{kind}_switches({n}, {ports}) should not be {given!r:.20}: count the switch ports for each GPU",
             )
 
 

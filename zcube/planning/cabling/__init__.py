@@ -1,1 +1,1 @@
-"""Checks real cabling against a plan, from what each device hears by LLDP."""
+"""Checks the real cabling against a plan, using the neighbours that each device learns by LLDP."""

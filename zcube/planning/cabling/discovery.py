@@ -1,4 +1,4 @@
-"""Builds a fabric as it was really cabled, and lets the controller find out how. `discover` runs inside a sandbox."""
+"""Emulates a fabric as it was really cabled, and lets the controller discover the cables by LLDP."""
 
 import socket
 
@@ -14,7 +14,10 @@ from zcube.testbed.model.routing import Forwarding
 
 
 def discover(caller: Caller, fabric: Fabric) -> dict[str, list[Neighbour]]:
-    """By switch. It listens until each port that has a carrier has heard someone."""
+    """Returns the LLDP neighbours of each switch. This runs inside a sandbox.
+
+    It listens until every port that has a carrier has heard a neighbour.
+    """
     emulator = Emulator(fabric, Forwarding({}, 1, {}), LinkModel(SHELL_RATE_SCALE), switch_namespaces=False)
     controller = process.Controller(emulator.daemons, fabric.names, "zcube.controllers.openflow.discovery")
     ovs.start_daemons(emulator)

@@ -12,24 +12,24 @@ _KEY_VALUE = re.compile(
     re.IGNORECASE,
 )
 _PORT_IDS = ("ifname", "local", "ifalias", "mac", "ip")
-_RULE = re.compile(r"\s*-{2,}(?: +-{2,})+\s*")
+_DASHED_LINE = re.compile(r"\s*-{2,}(?: +-{2,})+\s*")
 
 
 class Neighbour(NamedTuple):
     local_port: str
-    device: str  # its name, or failing that its chassis id
-    ports: tuple[str, ...]  # all that its port is called, the likeliest first
+    device: str  # the neighbour's name, or its chassis id if it has no name
+    ports: tuple[str, ...]  # every name of the neighbour's port, the most likely one first
 
 
 def parse_dump(text: str) -> list[Neighbour]:
-    """A prompt or a command that was captured with the output is passed over."""
+    """Returns the neighbours in a dump. A shell prompt or a command that was saved with the output is ignored."""
     lines = text.splitlines()
     if start := re.search(r"^\s*\{", text, re.MULTILINE):
         return list(_json(text, start.end() - 1))
     if any(_KEY_VALUE.match(line.strip()) for line in lines):
         return list(_key_values(lines))
     for number, line in enumerate(lines[1:], 1):
-        if _RULE.fullmatch(line) and "localport" in lines[number - 1].lower().replace(" ", ""):
+        if _DASHED_LINE.fullmatch(line) and "localport" in lines[number - 1].lower().replace(" ", ""):
             return list(_table(lines, number))
     raise InputError("this is not an LLDP dump; save the output of `lldpctl -f json`, or of `show lldp table`")
 
@@ -39,10 +39,10 @@ def _json(text: str, start: int) -> Iterator[Neighbour]:
         document, end = json.JSONDecoder().raw_decode(text, start)
         if "{" in text[end:]:
             raise InputError("it holds several dumps; keep the latest")
-        for block in _each(document["lldp"]):
-            for entry in _each(block.get("interface")):
+        for block in _as_list(document["lldp"]):
+            for entry in _as_list(block.get("interface")):
                 for name, heard in [(entry["name"], entry)] if isinstance(entry.get("name"), str) else entry.items():
-                    yield from (_neighbour(name, one) for one in _each(heard))
+                    yield from (_neighbour(name, one) for one in _as_list(heard))
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}: not valid JSON ({error.msg}); was the dump cut short?") from error
     except (KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
@@ -50,26 +50,26 @@ def _json(text: str, start: int) -> Iterator[Neighbour]:
 
 
 def _neighbour(local_port: str, heard: dict[str, Any]) -> Neighbour:
-    chassis, port = _each(heard["chassis"])[0], _each(heard["port"])[0]
+    chassis, port = _as_list(heard["chassis"])[0], _as_list(heard["port"])[0]
     device = (
         _value(chassis.get("name") or chassis["id"]) if "id" in chassis or "name" in chassis else next(iter(chassis))
     )
     return Neighbour(local_port, device, tuple(_value(port[key]) for key in ("id", "descr") if port.get(key)))
 
 
-def _each(value: Any) -> list[Any]:
-    """json0 has a list wherever json may have one thing, or nothing."""
+def _as_list(value: Any) -> list[Any]:
+    """Returns a value as a list. The json0 format always has a list, where json may have a single item or nothing."""
     return value if isinstance(value, list) else [value] if value else []
 
 
 def _value(field: Any) -> str:
-    first = _each(field)[0]
+    first = _as_list(field)[0]
     return str(first.get("value", "") if isinstance(first, dict) else first).strip()
 
 
 def _key_values(lines: list[str]) -> Iterator[Neighbour]:
     heard: list[tuple[int, str, dict[str, str]]] = []
-    latest: dict[str, dict[str, str]] = {}  # by interface, whose lines need not be together
+    latest: dict[str, dict[str, str]] = {}  # each interface's latest neighbour; its lines may be apart
     for number, line in enumerate(lines, 1):
         if found := _KEY_VALUE.match(line.strip()):
             name, key = found[1], found[2].lower()
@@ -85,18 +85,20 @@ def _key_values(lines: list[str]) -> Iterator[Neighbour]:
         yield Neighbour(name, devices[0], ports)
 
 
-def _table(lines: list[str], rule: int) -> Iterator[Neighbour]:
-    """Cells may be blank or hold spaces, so the dashes say where the columns are."""
-    starts = [dashes.start() for dashes in re.finditer("-+", lines[rule])]
+def _table(lines: list[str], dashed_line: int) -> Iterator[Neighbour]:
+    """Reads SONiC's table. Cells may be blank or contain spaces, so the line of dashes locates the columns."""
+    starts = [dashes.start() for dashes in re.finditer("-+", lines[dashed_line])]
 
     def cells(line: str) -> list[str]:
         return [line[start:end].strip() for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
-    headings, count = [heading.lower().replace(" ", "") for heading in cells(lines[rule - 1])], 0
-    for number, line in enumerate(lines[rule + 1 :], rule + 2):
+    headings, count = [heading.lower().replace(" ", "") for heading in cells(lines[dashed_line - 1])], 0
+    for number, line in enumerate(lines[dashed_line + 1 :], dashed_line + 2):
         if total := re.match(r"\s*Total entries displayed:\s*(\d+)", line, re.IGNORECASE):
             if int(total[1]) != count:
-                raise InputError(f"line {number}: it promises {total[1]} entries, and has {count}")
+                raise InputError(
+                    f"line {number}: the total is {total[1]} entries, but there are {count}; dump it again"
+                )
             return
         if line.strip(" \t-"):
             row = dict(zip(headings, cells(line), strict=True))

@@ -1,4 +1,4 @@
-"""From what dumps call a device and a port to what the plan calls them."""
+"""Translates the names of devices and ports in LLDP dumps into the plan's names."""
 
 import re
 from collections import defaultdict
@@ -13,35 +13,36 @@ from zcube.testbed.io.textfile import open_lines
 
 MANAGEMENT = re.compile(r"eth0|(?:mgmt|management|oob|bmc|ipmi|idrac|ilo).*|(?:ma|em|me|fxp|eno)[\d/.]+", re.IGNORECASE)
 
-_ALIAS = {"alias": ("alias", "observed_port", "lldp_port"), "port": ("port", "plan_port", "planned_port")}
-_DEVICE = {"device": ("device", "hostname"), "plan_device": ("plan_device", "planned_device")}
+_ALIAS_COLUMNS = {"alias": ("alias", "observed_port", "lldp_port"), "port": ("port", "plan_port", "planned_port")}
+_DEVICE_COLUMNS = {"device": ("device", "hostname"), "plan_device": ("plan_device", "planned_device")}
 
 
 class Names:
     def __init__(self, planned: Iterable[End]) -> None:
         self._devices: dict[str, str] = {}
         self._ports: dict[str, dict[str, End]] = defaultdict(dict)
-        self._anywhere: dict[str, End] = {}  # a GPU's interfaces, which say whose they are on any host
+        self._gpu_interfaces: dict[str, End] = {}  # their names identify the GPU, whichever host reports them
         self._aliases: dict[tuple[str, str], End] = {}
         for end in planned:
             self._devices[end.device.lower()] = end.device
             self._ports[end.device][end.port.lower()] = end
             if GPU_NAME.fullmatch(end.device) and end.port.isdecimal():
-                self._anywhere[interface(end)] = end
+                self._gpu_interfaces[interface(end)] = end
 
     def read_aliases(self, path: Path) -> None:
         with open_lines(path) as lines:
-            for row in Table(lines, _ALIAS).rows(_ALIAS | _DEVICE, may_be_empty=_ALIAS | _DEVICE):
-                device, becomes = row.cells.get("device", "").lower().strip("*"), row.cells.get("plan_device", "")
+            columns = _ALIAS_COLUMNS | _DEVICE_COLUMNS
+            for row in Table(lines, _ALIAS_COLUMNS).rows(columns, may_be_empty=columns):
+                device, plan_device = row.cells.get("device", "").lower().strip("*"), row.cells.get("plan_device", "")
                 alias, port = port_text(row.cells["alias"]).lower(), port_text(row.cells["port"])
-                if becomes and not self.device(becomes):
-                    raise InputError(f"line {row.line}: the plan has no device {becomes!r:.40}")
+                if plan_device and not self.device(plan_device):
+                    raise InputError(f"line {row.line}: the plan has no device {plan_device!r:.40}; see its cables.csv")
                 if alias and port:
-                    end = End(self.device(becomes) or "", port)
+                    end = End(self.device(plan_device) or "", port)
                     if self._aliases.setdefault((device, alias), end) != end:
-                        raise InputError(f"line {row.line}: {alias!r:.40} already stands for another port")
-                elif device and becomes and not alias and not port:
-                    self._devices[device] = self.device(becomes) or ""
+                        raise InputError(f"line {row.line}: {alias!r:.40} already stands for another port; keep one")
+                elif device and plan_device and not alias and not port:
+                    self._devices[device] = self.device(plan_device) or ""
                 else:
                     raise InputError(f"line {row.line}: give alias and port, or device and plan_device")
 
@@ -49,14 +50,14 @@ class Names:
         return next((self._devices[spelling] for spelling in _shortened(name) if spelling in self._devices), None)
 
     def end(self, host: str, port: str) -> End:
-        """In the plan's spelling, as far as the plan has them."""
+        """Returns a host's port under the plan's names. A name that the plan does not have is kept."""
         device, key = self.device(host), port.strip().lower()
         if self._aliases:
             hosts = (*_shortened(host), (device or "").lower(), "")
-            if alias := next((self._aliases[own, key] for own in hosts if (own, key) in self._aliases), None):
+            if alias := next((self._aliases[name, key] for name in hosts if (name, key) in self._aliases), None):
                 device, port, key = alias.device or device, alias.port, alias.port.lower()
-        if key in self._anywhere:
-            return self._anywhere[key]
+        if key in self._gpu_interfaces:
+            return self._gpu_interfaces[key]
         if device is None:
             return End(host.strip().lower(), port.strip())
         ports = self._ports[device]
@@ -73,6 +74,6 @@ class Names:
 
 
 def _shortened(host: str) -> list[str]:
-    """A host name, and the same with less and less of its domain."""
+    """Returns a host name, followed by its shorter forms: a.b.c, a.b and a."""
     parts = host.strip().lower().split(".")
     return [".".join(parts[:count]) for count in range(len(parts), 0, -1)]

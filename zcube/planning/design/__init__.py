@@ -1,1 +1,1 @@
-"""From a fabric to what must be bought, racked, cabled and configured."""
+"""Works out what a fabric needs: its racks, cables, bill of materials, addresses and configs. Writes no files."""

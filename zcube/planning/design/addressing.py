@@ -1,4 +1,7 @@
-"""The address plan: a /31 for each cable, and one block for each leaf's GPUs, which is all that a leaf announces."""
+"""The address plan: a /31 for each cable, a loopback for each switch, and one block for the GPUs of each leaf.
+
+A leaf announces its block, not the address of each GPU.
+"""
 
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
@@ -8,17 +11,18 @@ from zcube.testbed.model.fabric import Fabric, peer
 from zcube.testbed.model.routing import fixed_cable
 
 DEFAULT_PREFIX = "10.0.0.0/8"
-_FIRST_ASN = 4_200_000_000  # of those for private use
+_FIRST_ASN = 4_200_000_000  # the first 32-bit AS number for private use
 _UNUSABLE = tuple(map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")))
 
 
 @dataclass
 class Addresses:
     prefix: IPv4Network
-    used: range  # as numbers
+    used: range  # the addresses in use, as integers
     of_port: dict[int, IPv4Address] = field(default_factory=dict)
-    blocks: dict[int, IPv4Network] = field(default_factory=dict)  # by leaf
-    parts: dict[int, list[IPv4Network]] = field(default_factory=dict)  # of a block, one for each parallel cable
+    # For each leaf, the block that holds its GPUs' addresses.
+    blocks: dict[int, IPv4Network] = field(default_factory=dict)
+    parts: dict[int, list[IPv4Network]] = field(default_factory=dict)  # each leaf's block, split by parallel cable
     loopbacks: dict[int, IPv4Address] = field(default_factory=dict)
     asns: dict[int, int] = field(default_factory=dict)
 
@@ -34,45 +38,47 @@ def parse_prefix(text: str) -> IPv4Network:
 
 
 def assign(fabric: Fabric, prefix: IPv4Network, avoid: range = range(0)) -> Addresses:
-    """From the start of the prefix, or else after the addresses that it must avoid."""
-    groups = {leaf: _by_cable(fabric, leaf) for leaf in fabric.leaves}
-    part_size = _power_of_two(2 * max(len(group) for own in groups.values() for group in own))
+    """Assigns addresses from the start of the prefix, or after the range `avoid` if they would overlap it."""
+    groups = {leaf: _gpu_ports_by_cable(fabric, leaf) for leaf in fabric.leaves}
+    part_size = _power_of_two(2 * max(len(group) for leaf_groups in groups.values() for group in leaf_groups))
     block_size = part_size * _power_of_two(max(map(len, groups.values())))
-    inner = [port for port in fabric.cabled_ports if fabric.tier(port) == "fabric"]
-    needed = block_size * len(groups) + 2 * len(inner) + len(fabric.switches)
+    switch_cables = [port for port in fabric.cabled_ports if fabric.tier(port) == "fabric"]
+    needed = block_size * len(groups) + 2 * len(switch_cables) + len(fabric.switches)
     free = int(prefix.network_address)
     if avoid.start < free + needed and free < avoid.stop:
         free = -(-avoid.stop // block_size) * block_size
     used = range(free, free + needed)
     if (needed := used.stop - int(prefix.network_address)) > prefix.num_addresses:
-        beside = ", with the old one" * (needed > len(used))
+        with_old = ", together with the old fabric" if needed > len(used) else ""
         raise InputError(
             f"the prefix {prefix} is too small: it has {prefix.num_addresses:,} addresses, and this fabric needs "
-            f"{needed:,}{beside}; give a /{_length(_power_of_two(needed))} or larger"
+            f"{needed:,}{with_old}; give a /{_prefix_length(_power_of_two(needed))} or larger"
         )
     plan = Addresses(prefix, used)
 
-    def number(first: int, ports: list[int]) -> None:
+    def assign_cables(first: int, ports: list[int]) -> None:
         for index, port in enumerate(ports):
             plan.of_port[port], plan.of_port[peer(port)] = (IPv4Address(first + 2 * index + end) for end in (0, 1))
 
-    for leaf, own in groups.items():
-        plan.blocks[leaf] = IPv4Network((free, _length(block_size)))
-        plan.parts[leaf] = [IPv4Network((free + index * part_size, _length(part_size))) for index in range(len(own))]
-        for index, group in enumerate(own):
-            number(free + index * part_size, group)
+    for leaf, leaf_groups in groups.items():
+        plan.blocks[leaf] = IPv4Network((free, _prefix_length(block_size)))
+        plan.parts[leaf] = [
+            IPv4Network((free + index * part_size, _prefix_length(part_size))) for index in range(len(leaf_groups))
+        ]
+        for index, group in enumerate(leaf_groups):
+            assign_cables(free + index * part_size, group)
         free += block_size
-    number(free, inner)
-    # As RFC 7938 has it, the top tier shares a number, so that no path dips down to a leaf and up again.
+    assign_cables(free, switch_cables)
+    # As in RFC 7938, the top tier shares one AS number, so that no path goes down to a leaf and up again.
     top = set(fabric.tiers[-1] if len(fabric.tiers) > 1 and fabric.kind != "custom" else ())
     for index, switch in enumerate(fabric.switch_nodes):
-        plan.loopbacks[switch] = IPv4Address(free + 2 * len(inner) + index)
+        plan.loopbacks[switch] = IPv4Address(free + 2 * len(switch_cables) + index)
         plan.asns[switch] = _FIRST_ASN + (0 if switch in top else index + 1)
     return plan
 
 
-def _by_cable(fabric: Fabric, leaf: int) -> list[list[int]]:
-    """A leaf's ports to GPUs, grouped by which of a ZCube's parallel cables brings their traffic."""
+def _gpu_ports_by_cable(fabric: Fabric, leaf: int) -> list[list[int]]:
+    """Returns a leaf's ports to GPUs, grouped by which of a ZCube's parallel cables carries their traffic."""
     ports = fabric.ports_of[leaf]
     parallel = (
         sum(fabric.far_node(port) == fabric.far_node(ports[-1]) for port in ports) if fabric.kind == "zcube" else 1
@@ -85,8 +91,9 @@ def _by_cable(fabric: Fabric, leaf: int) -> list[list[int]]:
 
 
 def _power_of_two(least: int) -> int:
+    """Returns the smallest power of two that is at least `least`."""
     return 1 << (least - 1).bit_length()
 
 
-def _length(size: int) -> int:
+def _prefix_length(size: int) -> int:
     return 33 - size.bit_length()

@@ -11,7 +11,7 @@ _FIRST_TABLE = 1000
 
 
 def configs(fabric: Fabric, addresses: Addresses) -> Iterator[tuple[str, str]]:
-    """Each file's name and text."""
+    """Yields the name and the text of each configuration file."""
     for gpu in range(fabric.gpus):
         yield f"{fabric.own_name(gpu)}.sh", "\n".join([*_host(fabric, addresses, gpu), ""])
     for switch in fabric.switch_nodes:
@@ -19,22 +19,25 @@ def configs(fabric: Fabric, addresses: Addresses) -> Iterator[tuple[str, str]]:
 
 
 def _host(fabric: Fabric, addresses: Addresses, gpu: int) -> Iterator[str]:
-    """Tables differ by rank, so that all the scripts of one server can run on it."""
+    """Yields the lines of one GPU's script.
+
+    Each rank uses different routing tables, so that the scripts of all a server's GPUs can run on one host.
+    """
     yield "#!/bin/sh"
     yield f"# {fabric.own_name(gpu)}: a packet leaves by the port that its source address belongs to. Safe to repeat."
     yield "set -e"
     ports = fabric.ports_of[gpu]
     for number, port in enumerate(ports):
-        name, own, far = interface(end_of(fabric, port)), addresses.of_port[port], addresses.of_port[peer(port)]
+        name, near, far = interface(end_of(fabric, port)), addresses.of_port[port], addresses.of_port[peer(port)]
         table = _FIRST_TABLE + gpu % fabric.gpus_per_server * len(ports) + number
         yield f"\n# to {end_of(fabric, peer(port))}"
         yield f"ip link set dev {name} up"
-        yield f"ip address replace {own}/31 dev {name}"
+        yield f"ip address replace {near}/31 dev {name}"
         yield f"echo 2 >/proc/sys/net/ipv4/conf/{name}/rp_filter"
-        yield f"ip route replace {addresses.prefix} via {far} dev {name} src {own} table {table}"
-        yield f"ip route replace {addresses.prefix} via {far} dev {name} src {own} metric {table}"
+        yield f"ip route replace {addresses.prefix} via {far} dev {name} src {near} table {table}"
+        yield f"ip route replace {addresses.prefix} via {far} dev {name} src {near} metric {table}"
         yield f"ip rule delete priority {table} 2>/dev/null || true"
-        yield f"ip rule add priority {table} from {own} table {table}"
+        yield f"ip rule add priority {table} from {near} table {table}"
 
 
 def _switch(fabric: Fabric, addresses: Addresses, switch: int) -> Iterator[str]:

@@ -14,9 +14,9 @@ from zcube.testbed.model.fabric import Fabric
 UNIT_M = 0.04445
 
 
-class Spot(NamedTuple):
-    rack: int  # along the rows, which turn back on each other
-    unit: int  # its lowest, from 1
+class RackPosition(NamedTuple):
+    rack: int  # racks are numbered along the first row, back along the second, and so on
+    unit: int  # the lowest rack unit that the device occupies, counted from 1
     units: int
     kw: float
 
@@ -36,14 +36,14 @@ class _Item(NamedTuple):
 class Layout:
     site: Site
     racks_per_row: int
-    spots: dict[str, Spot]  # by the name of a server or switch
+    positions: dict[str, RackPosition]  # by the name of a server or switch
 
     @property
     def racks(self) -> int:
-        return 1 + max(spot.rack for spot in self.spots.values())
+        return 1 + max(position.rack for position in self.positions.values())
 
     def place(self, rack: int) -> tuple[int, int]:
-        """Its row and column."""
+        """Returns the row and the column of a rack."""
         row, step = divmod(rack, self.racks_per_row)
         return row, self.racks_per_row - 1 - step if row % 2 else step
 
@@ -51,8 +51,12 @@ class Layout:
         row, column = self.place(rack)
         return f"R{row + 1:02}C{column + 1:02}"
 
-    def distance_m(self, a: Spot, b: Spot) -> float:
-        """Straight across inside a rack, or along a row if copper would reach; otherwise by the overhead tray."""
+    def distance_m(self, a: RackPosition, b: RackPosition) -> float:
+        """Returns the length of cable that is needed between two devices.
+
+        A cable runs directly inside a rack, and also along a row if copper can reach. Any other cable goes through the
+        overhead tray.
+        """
         site, (a_row, a_column), (b_row, b_column) = self.site, self.place(a.rack), self.place(b.rack)
         flat_m = abs(a_row - b_row) * site.row_pitch_m + abs(a_column - b_column) * site.rack_width_m + site.slack_m
         direct_m = flat_m + abs(a.height_m - b.height_m)
@@ -62,28 +66,32 @@ class Layout:
 
 
 def housing(fabric: Fabric, node: int) -> str:
-    """The server or switch that a node is in."""
+    """Returns the name of the server or switch that contains a node."""
     gpu = fabric.gpu_of(node)
     return fabric.own_name(node) if gpu is None else f"server{gpu // fabric.gpus_per_server}"
 
 
-def lay_out(fabric: Fabric, site: Site, standing: Layout | None = None) -> Layout:
-    """Each switch goes among the servers that it serves. Beside what is `standing`, the rest go into new racks."""
-    spots = dict(standing.spots) if standing else {}
-    first_rack = standing.racks if standing else 0
-    racks = _packed((item for item in _in_order(fabric, site) if item.name not in spots), site)
+def lay_out(fabric: Fabric, site: Site, existing: Layout | None = None) -> Layout:
+    """Puts each switch among the servers that it serves.
+
+    If there is an `existing` layout, its devices stay where they are, and the others go into new racks.
+    """
+    positions = dict(existing.positions) if existing else {}
+    first_rack = existing.racks if existing else 0
+    racks = _packed((item for item in _in_order(fabric, site) if item.name not in positions), site)
     for rack, items in enumerate(racks, first_rack):
-        servers, switches = ([item for item in items if item.is_switch is kind] for kind in (False, True))
+        servers = [item for item in items if not item.is_switch]
+        switches = [item for item in items if item.is_switch]
         half, unit = len(servers) // 2, 1
         for item in servers[:half] + switches + servers[half:]:
-            spots[item.name] = Spot(rack, unit, item.units, item.kw)
+            positions[item.name] = RackPosition(rack, unit, item.units, item.kw)
             unit += item.units
     square = min(len(racks), math.ceil(math.sqrt(len(racks) * site.row_pitch_m / site.rack_width_m)))
-    return Layout(site, standing.racks_per_row if standing else site.racks_per_row or square, spots)
+    return Layout(site, existing.racks_per_row if existing else site.racks_per_row or square, positions)
 
 
 def _in_order(fabric: Fabric, site: Site) -> list[_Item]:
-    """By the centre of gravity of the GPUs beneath each."""
+    """Returns the servers and switches, sorted by the mean position of the GPUs that each one holds or serves."""
     size, boxes_bps = fabric.gpus_per_server, box_sizes_bps(fabric)
     placed = []
     for first in range(0, fabric.gpus, size):
@@ -107,12 +115,15 @@ def _in_order(fabric: Fabric, site: Site) -> list[_Item]:
 
 
 def _packed(items: Iterable[_Item], site: Site) -> list[list[_Item]]:
+    """Fills one rack after another with the items, within each rack's limits of space and power."""
     racks: list[list[_Item]] = []
     free: Mapping[str, float] = {"units": 0, "kw": 0}
     for item in items:
         for key, room in (("units", site.rack_units), ("kw", site.rack_kw)):
             if (needed := getattr(item, key)) > room + 1e-9:
-                raise InputError(f"{item.name} does not fit a rack: it needs rack_{key} of {needed:g}, not {room:g}")
+                raise InputError(
+                    f"{item.name} does not fit a rack: rack_{key} is {room:g}; set it to at least {needed:g}"
+                )
         if item.units > free["units"] or item.kw > free["kw"] + 1e-9:
             racks.append([])
             free = {"units": site.rack_units, "kw": site.rack_kw}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from zcube.planning.design import cabling
+from zcube.planning.design import cables
 from zcube.planning.design.bill import Bill, bill
 from zcube.planning.design.layout import Layout
 from zcube.planning.design.prices import Prices
@@ -17,13 +17,13 @@ class Plan:
     prices: Prices
 
     @cached_property
-    def runs(self) -> list[cabling.Run]:
-        return cabling.runs(self.fabric, self.layout, self.sockets)
+    def runs(self) -> list[cables.CableRun]:
+        return cables.runs(self.fabric, self.layout, self.cage_slots)
 
     @cached_property
-    def sockets(self) -> dict[int, cabling.Socket]:
-        return cabling.sockets(self.fabric)
+    def cage_slots(self) -> dict[int, cables.CageSlot]:
+        return cables.cage_slots(self.fabric)
 
     @cached_property
     def bill(self) -> Bill:
-        return bill(self.fabric, self.runs, self.sockets, self.prices)
+        return bill(self.fabric, self.runs, self.cage_slots, self.prices)

@@ -1,4 +1,4 @@
-"""The price file."""
+"""The price file: what each switch, transceiver and cable costs."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,15 +46,16 @@ class Prices(SettingsFile):
 
     def of(self, table: str, rate_bps: float) -> Price:
         listed = {format_rate(key): price for key, price in getattr(self, table).items()}
-        return needed(listed.get(format_rate(rate_bps)), f"{table}.{speed_name(rate_bps)}")
+        return required_price(listed.get(format_rate(rate_bps)), f"{table}.{speed_name(rate_bps)}")
 
 
-def needed(price: Price | None, key: str) -> Price:
+def required_price(price: Price | None, key: str) -> Price:
+    """Returns the price, or raises an error that names its key if the price file does not have it."""
     if price is None:
         raise InputError(f"there is no price for {key}; add it to a price file, and give that with --prices")
     return price
 
 
 def speed_name(rate_bps: float) -> str:
-    """As the trade writes it: 400G, 51.2T."""
+    """Returns a rate as vendors write it, such as 400G or 51.2T."""
     return format_rate(rate_bps, 12).replace(" ", "").removesuffix("b/s")

@@ -1,8 +1,8 @@
 # Prices in US dollars. To use your own, edit a copy and give it to `zcube plan --prices`.
-# Each is a number, or {usd: NUMBER, source: TEXT}. What a plan needs and does not find here is an error.
+# Each is a number, or {usd: NUMBER, source: TEXT}. A missing price is an error if the plan needs it.
 format: 1
 
-# Whole boxes, by capacity, so that the same switch costs the same in every fabric.
+# The price of a whole switch, by its capacity, so that the same switch costs the same in every fabric.
 switches:
   0.8T: {usd: 820, source: &scaled "assumed: scaled by capacity from 51.2T"}
   1.6T: {usd: 1641, source: *scaled}
@@ -34,5 +34,5 @@ fibre:
   each: {usd: 25, source: assumed}
   per_m: {usd: 1.5, source: assumed}
 
-# What splits one cage into slower ports.
+# A breakout splits one cage into slower ports.
 breakout: {usd: 40, source: assumed}

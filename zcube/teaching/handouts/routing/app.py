@@ -26,7 +26,7 @@ class ZCube(OSKenApp):
 
 
 def forward(datapath, address, port):
-    """Have a switch send packets for that address out of that port."""
+    """Add a rule that makes the switch send packets for `address` out of `port`."""
     ofp, parser = datapath.ofproto, datapath.ofproto_parser
     match = parser.OFPMatch(eth_type=ether.ETH_TYPE_IP, ipv4_dst=address)
     actions = [parser.OFPActionDecNwTtl(), parser.OFPActionOutput(port)]

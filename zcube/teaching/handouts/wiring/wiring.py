@@ -2,22 +2,22 @@
 
 
 def switches_of(g, n, k):
-    """The numbers of the switches that GPU g's port 0 and port 1 plug into."""
+    """Return the numbers of the two switches that GPU g's port 0 and port 1 plug into."""
     return 1, 2  # yours to write
 
 
 def switch_links(n, k):
-    """Each pair of switches that has a link, once: [(1, 2), ...]."""
+    """Return each pair of linked switches once, like [(1, 2), ...]."""
     return []  # yours to write
 
 
 def zcube_switches(n, ports):
-    """How many switches a ZCube of n GPUs needs, if each has so many ports of 400 Gb/s."""
+    """Return how many switches a ZCube of n GPUs needs, if each switch has `ports` ports of 400 Gb/s."""
     return 0  # yours to write
 
 
 def roft_switches(n, ports):
-    """The same for a two-tier fat-tree that is not oversubscribed: its leaves and its spines."""
+    """Return the same count, of leaves plus spines, for a two-tier fat-tree that is not oversubscribed."""
     return 0  # yours to write
 
 

@@ -48,9 +48,8 @@ def test_the_fixture_traces_sends_fails_and_captures(zcube_network, tmp_path, en
     with network.capture("leaf1", tmp_path / "leaf1.pcap"):
         assert network.ping("g0", "g3")
     assert [frame[ICMP].type for frame in rdpcap(str(tmp_path / "leaf1.pcap"))] == [8, 8, 0, 0]
-    assert ("to g0 port 0" + " in lane 0" * (engine == "linux"), "out of port 1, to g0") in [
-        (rule["match"], rule["action"]) for rule in network.rules("leaf1")
-    ]
+    match = "to g0 port 0 in lane 0" if engine == "linux" else "to g0 port 0"
+    assert (match, "out of port 1, to g0") in [(rule["match"], rule["action"]) for rule in network.rules("leaf1")]
     network.fail("leaf1")
     assert [(seen["path"], seen["delivered"]) for seen in network.trace(0, 2)] == [
         (["g0", "leaf2", "leaf3", "leaf4", "g2"], True)
@@ -68,7 +67,8 @@ def test_a_ryu_learning_switch_works_on_a_tree_and_loops_on_a_zcube(zcube_networ
     (app := tmp_path / "learner.py").write_text(LEARNING_SWITCH)
     tree = zcube_network(TREE, controller=app)
     (flooded,) = tree.trace("g0", "g3")
-    assert (flooded["path"], flooded["copied"]) == (flooded["planned"], True)
+    assert flooded["path"] == flooded["planned"]
+    assert flooded["copied"] is True
     assert tree.ping("g0", "g3")
     assert [seen["as_planned"] for seen in tree.trace("g0", "g3")] == [True]
     assert "from 00:00:00:00:00:04" in tree.controller_output()
@@ -85,7 +85,7 @@ def test_a_ryu_learning_switch_works_on_a_tree_and_loops_on_a_zcube(zcube_networ
         ("app_manager.RyuApp", "", "no class"),
     ],
 )
-def test_a_broken_app_is_blamed(tmp_path, old, new, message):
+def test_an_error_in_the_users_app_is_reported_as_bad_input(tmp_path, old, new, message):
     (tmp_path / "app.py").write_text(LEARNING_SWITCH.replace(old, new))
     with pytest.raises(zcube.InputError, match=message):
         zcube.Network(TREE, controller=tmp_path / "app.py")
