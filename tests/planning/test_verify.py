@@ -139,6 +139,11 @@ def test_ends_that_disagree_are_a_conflict(plan, tmp_path):
     assert [fault[:3] for fault in brief(zcube.verify(plan, tmp_path))] == [("conflict", "g0", "0")]
 
 
+def test_a_loopback_plug_in_a_spare_port_is_an_unexpected_cable(plan, tmp_path):
+    found = zcube.verify(plan, dumped(tmp_path, PLAN | {leaf(1, 9): leaf(1, 9)}))
+    assert brief(found) == [("unexpected", "leaf1", "9", "remove the cable on leaf1 port 9")]
+
+
 def test_aliases_and_the_exit_status(plan, tmp_path):
     dumped(tmp_path, PLAN, port=lambda end: f"Ethernet{4 * int(end.port)}")
     done = zcube_command("verify", plan, tmp_path)

@@ -155,7 +155,7 @@ def _cycle_fault(ports: Sequence[End], wrong: Wires) -> Fault:
 def _open_chain_faults(ports: Sequence[End], wrong: Wires, devices: set[str]) -> Iterator[Fault]:
     """Yields the faults of an open chain, starting from a free port. Each move frees the port that the next needs."""
     if ports[0] in wrong:
-        a, b = sorted(_switch_first(*ports[:2]), key=lambda end: end.device not in devices)
+        a, b = sorted(_switch_first(ports[0], wrong[ports[0]]), key=lambda end: end.device not in devices)
         yield Fault(
             "unexpected",
             *a,
@@ -169,7 +169,7 @@ def _open_chain_faults(ports: Sequence[End], wrong: Wires, devices: set[str]) ->
         yield Fault(
             "miswired", *plug, f"the cable from {stays} ends on {plug}, not on {free}", _in_words(move), (move,)
         )
-    if len(ports) % 2 == 0:
+    if ports and len(ports) % 2 == 0:  # no port is left if the chain was one port that hears itself
         a, b = _switch_first(*ports[-2:])
         yield Fault(
             "missing", *a, f"no cable is heard between {a} and {b}", f"connect {a} to {b}", (Move("add", a, b),)
