@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from zcube.runner.loading import load_runnable
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.loader import builtin_names, load_scenario
 from zcube.testbed.errors import InputError
@@ -25,7 +26,7 @@ def test_every_built_in_scenario_loads_and_compares_both_fat_trees_unless_it_var
 
 def test_the_largest_scenario_has_every_prefill_gpu_sending():
     (jobs,) = make_jobs(load_scenario("kv-burst-1024")).values()
-    transfers = [transfer for _, transfer in jobs["zcube"].workload.starts]
+    transfers = [transfer for _, transfer in jobs["zcube"].workloads[0].workload.starts]
     assert len(transfers) >= 2000
     assert {transfer.src for transfer in transfers} == set(range(512))
 

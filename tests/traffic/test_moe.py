@@ -42,10 +42,10 @@ def test_the_studys_scaling_gives_what_playing_the_whole_step_does(spec, batch, 
         batch
     )
     assert system.step_s(batch, 1 + overlap) == pytest.approx(played_s, rel=0.01)
-    best = system.best(0.03)
-    halves = 1 + best["overlap"]
-    assert system.step_s(best["batch"], halves) <= 0.03
-    assert best["held_by"] == "memory" or system.step_s(best["batch"] + 1, halves) > 0.03
+    best = system.best_batch(0.03)
+    halves = 1 + best.overlap
+    assert system.step_s(best.batch, halves) <= 0.03
+    assert best.held_by == "memory" or system.step_s(best.batch + 1, halves) > 0.03
 
 
 def test_three_layers_stand_for_all_and_overlap_hides_a_slow_network(tmp_path):
@@ -92,4 +92,4 @@ def test_what_cannot_be_decoded(gpus, settings, message):
 
 def test_the_study_does_not_depend_on_the_scenarios_rates():
     slow, fast = (System.of(step(f"scale-out,nic={rate}", layers=1)[0]) for rate in ("100G", "7200G"))
-    assert slow.best(0.04) == pytest.approx(fast.best(0.04))
+    assert slow.best_batch(0.04).as_dict() == pytest.approx(fast.best_batch(0.04).as_dict())
