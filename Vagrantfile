@@ -16,7 +16,7 @@ Vagrant.configure("2") do |config|
   end
 
   config.vm.provider "virtualbox" do |provider|
-    provider.customize ["modifyvm", :id, "--ioapic", "on"] # or it has one CPU
+    provider.customize ["modifyvm", :id, "--ioapic", "on"] # without this, the VM has only one CPU
   end
 
   config.vm.provider "libvirt" do |provider, override|
@@ -27,7 +27,7 @@ Vagrant.configure("2") do |config|
       provider.cpu_fallback = "allow"
       override.vm.boot_timeout = 1200
     end
-    # The plug-in's own default needs an NFS server on the host.
+    # The libvirt plug-in's default way to share a folder needs an NFS server on the host.
     provider.memorybacking :source, type: "memfd"
     provider.memorybacking :access, mode: "shared"
     override.vm.synced_folder ".", "/vagrant", type: ENV.fetch("ZCUBE_SHARE", "virtiofs")

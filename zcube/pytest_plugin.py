@@ -1,19 +1,25 @@
-"""The fixture `zcube_network`. pytest finds it wherever this package is installed."""
+"""The fixture `zcube_network`.
+
+pytest loads this file in every project that shares an environment with the testbed, so it imports the rest of the
+testbed only when the fixture is used.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from zcube.live.network import Network
-from zcube.testbed.errors import MachineError
+if TYPE_CHECKING:
+    from zcube.live.network import Network
 
 
 @pytest.fixture
-def zcube_network() -> Iterator[Callable[..., Network]]:
+def zcube_network() -> Iterator[Callable[..., "Network"]]:
     """Starts networks as `zcube.Network` does, and closes them after the test. Without root the test is skipped."""
+    from zcube.live.network import Network
     from zcube.testbed.emulation.machine import check_privileges
+    from zcube.testbed.errors import MachineError
 
     try:
         check_privileges()

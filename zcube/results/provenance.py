@@ -8,11 +8,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from zcube.testbed.emulation.sandbox import search_path
+from zcube.version import DISTRIBUTION
+from zcube.version import version as testbed_version
 
 
-def package_version(name: str = "zcube-testbed") -> str:
+def package_version(name: str = DISTRIBUTION) -> str:
     try:
-        return version(name)
+        return testbed_version() if name == DISTRIBUTION else version(name)
     except PackageNotFoundError:
         return "unknown"
 

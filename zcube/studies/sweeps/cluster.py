@@ -1,4 +1,4 @@
-"""A Dask cluster as the sweep's workers. Dask itself hands a dead worker's points to another."""
+"""Runs a sweep's points on a Dask cluster. If a worker dies, Dask gives its points to another worker."""
 
 import logging
 from collections.abc import Iterator
@@ -20,7 +20,9 @@ def dask_workers(address: str, progress: Progress) -> Iterator[Workers]:
         import distributed
         from distributed.scheduler import KilledWorker
     except ImportError as error:
-        raise MachineError("--scheduler needs Dask; in the clone, run: .venv/bin/pip install '.[cluster]'") from error
+        raise MachineError(
+            "--scheduler needs Dask; in the clone, run: .venv/bin/pip install -c constraints.txt -e '.[cluster]'"
+        ) from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client: Any = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
@@ -28,7 +30,7 @@ def dask_workers(address: str, progress: Progress) -> Iterator[Workers]:
         raise InputError(f"--scheduler {address}: expected an address like tcp://HOST:8786") from error
     except OSError as error:
         raise MachineError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
-    lost = MachineError(f"the scheduler at {address} has gone; run the same command again to go on")
+    lost = MachineError(f"the scheduler at {address} has gone; run the same command again to continue")
     waiting = False
 
     def watch() -> None:
@@ -44,7 +46,9 @@ def dask_workers(address: str, progress: Progress) -> Iterator[Workers]:
         watch()
         yield Workers(client.get_executor(pure=False), max(16, 2 * sum(client.nthreads().values())), watch)
     except KilledWorker as error:
-        raise MachineError("one point has killed several workers in turn; do they run out of memory?") from error
+        raise MachineError(
+            "several workers died while running the same point; check whether they have enough memory"
+        ) from error
     except CancelledError as error:
         raise lost from error
     except Exception as error:
@@ -57,11 +61,21 @@ def dask_workers(address: str, progress: Progress) -> Iterator[Workers]:
 
 
 def _check_versions(client: Any) -> None:
-    def installed() -> str:  # nested, so that it travels whole to a worker that cannot import this file
+    """Refuses a worker that runs other code than ours, since its results would be stored under our version."""
+
+    # A nested function is sent to the workers as code, so it also runs on one that cannot import this file.
+    def worker_version() -> str | None:
         from importlib.metadata import distributions
 
-        return next((found.version for found in distributions(name="zcube-testbed")), "no")
+        try:
+            from zcube.version import version
+        except ImportError:  # the worker has release 0.1.0, or no testbed
+            return next((found.version for found in distributions(name="zcube-testbed")), None)
+        return version()
 
-    for worker, version in client.run(installed, on_error="ignore").items():
-        if version != package_version():
-            raise MachineError(f"the worker {worker} has {version} zcube-testbed; install {package_version()} there")
+    for worker, found in client.run(worker_version, on_error="ignore").items():
+        if found != package_version():
+            installed = f"zcube-testbed {found}" if found else "no zcube-testbed"
+            raise MachineError(
+                f"the worker {worker} has {installed}; install {package_version()} there, and restart the worker"
+            )
