@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.helpers import skip_outside_ci
 from zcube.testbed.emulation import machine
 from zcube.testbed.errors import MachineError
 
@@ -16,7 +17,7 @@ def pytest_runtest_setup(item):
             machine.check_privileges()
             machine.check_programs("ovs")
         except MachineError as error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+            skip_outside_ci(str(error))
 
 
 @pytest.fixture(scope="session", autouse=True)

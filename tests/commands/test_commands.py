@@ -5,7 +5,7 @@ import re
 import pytest
 
 import zcube
-from tests.helpers import flows_scenario, zcube_command
+from tests.helpers import flows_scenario, zcube_command, zcube_in_process
 from zcube.scenarios.loader import builtin_names
 
 
@@ -15,14 +15,17 @@ def test_the_public_names():
     assert zcube.__all__ == [*classes, *functions]
 
 
-def test_fabric():
+def test_fabric_counts_switches_links_and_hops():
     facts = json.loads(zcube_command("fabric", "zcube,gpus=32,per_switch=8", "--json").stdout)
-    assert [facts[key] for key in ("gpus", "switches", "links", "max_switch_hops")] == [32, 8, 80, 2]
+    assert facts["gpus"] == 32
+    assert facts["switches"] == 8
+    assert facts["links"] == 80
+    assert facts["max_switch_hops"] == 2
     assert facts["mean_path_links"] == pytest.approx((13 * 2 + 18 * 3) / 31)
     assert "12 switches" in zcube_command("fabric", "roft,gpus=32,per_leaf=4").stdout
 
 
-def test_route():
+def test_route_shows_paths_and_links():
     facts = json.loads(zcube_command("route", "zcube,gpus=32,per_switch=8", "g0", "21", "--json").stdout)
     assert facts["paths"] == [["g0", "leaf1", "leaf6", "g21"], ["g0", "leaf2", "leaf3", "g21"]]
     assert facts["links"][1][0] == {"from": "g0", "from_port": 1, "to": "leaf2", "to_port": 1, "rate_bps": 200e9}
@@ -31,28 +34,30 @@ def test_route():
 
 def test_run_prints_only_the_summary_with_json_and_never_reuses_a_folder(tmp_path):
     for _ in range(2):
-        done = zcube_command(
+        done = zcube_in_process(
             "run", "incast", "--engine", "fluid", "--fabric", "roft", "--seed", 7, "--json", cwd=tmp_path
         )
     folders = sorted((tmp_path / "results").iterdir())
     assert len(folders) == 2
     summary = json.loads(done.stdout)
     assert summary == json.loads((folders[-1] / "summary.json").read_text())
-    assert (summary["seed"], list(summary["fabrics"])) == (7, ["roft"])
+    assert summary["seed"] == 7
+    assert list(summary["fabrics"]) == ["roft"]
 
 
 def test_report_is_rebuilt_from_the_folder_alone(tmp_path):
     zcube.run("ecmp-collision", engine="fluid", out=tmp_path / "a")
     moved = (tmp_path / "a").rename(tmp_path / "b")
     (moved / "report.html").unlink()
-    assert "zcube finished soonest" in zcube_command("report", moved).stdout
+    assert "zcube finished soonest" in zcube_in_process("report", moved).stdout
     page = (moved / "report.html").read_text()
     assert page.count('class="topology"') == 3
     assert not re.search(r'(src|href)="(?!#|data:)', page)
 
     (moved / "roft/ports.csv").write_text("case\nmain\n")
-    damaged = zcube_command("report", moved)
-    assert (damaged.returncode, "changed or damaged" in damaged.stderr) == (2, True)
+    damaged = zcube_in_process("report", moved)
+    assert damaged.returncode == 2
+    assert "changed or damaged" in damaged.stderr
 
 
 @pytest.mark.parametrize(
@@ -75,7 +80,9 @@ def test_report_is_rebuilt_from_the_folder_alone(tmp_path):
 )
 def test_an_error_is_one_line_with_its_status_and_leaves_nothing(tmp_path, arguments, status, message):
     done = zcube_command(*arguments.split(), cwd=tmp_path)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
+    assert done.returncode == status
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == 1
     assert message in done.stderr
     assert list(tmp_path.iterdir()) == []
 
@@ -90,12 +97,13 @@ def test_inspect_tells_files_apart_and_gives_units(tmp_path):
         (scenario, "per_leaf: 4"),
         ("glm-5", "100,152 bytes a token"),
     ):
-        assert expected in zcube_command("inspect", file).stdout
+        assert expected in zcube_in_process("inspect", file).stdout
 
 
-def test_a_terminal_that_only_knows_ascii():
+def test_output_works_on_a_terminal_that_has_only_ascii():
     done = zcube_command("route", "zcube", "g0", "g9", env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert (done.returncode, "leaf4" in done.stdout) == (0, True)
+    assert done.returncode == 0
+    assert "leaf4" in done.stdout
 
 
 def test_debug_shows_the_traceback():

@@ -1,4 +1,4 @@
-"""The manual against the product."""
+"""Checks that the manual agrees with the product."""
 
 import json
 import os
@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 @pytest.mark.parametrize("as_root", [False, pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow])])
 def test_the_tutorials_commands_work(tmp_path, as_root):
-    """Those with sudo are for the slow run."""
+    """The commands that begin with sudo run only among the slow tests."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     assert len(blocks) > 5
@@ -30,7 +30,8 @@ def test_the_tutorials_commands_work(tmp_path, as_root):
         done = subprocess.run(
             ["bash", "-ec", block.replace("sudo ", "")], cwd=tmp_path, env=environment, capture_output=True, text=True
         )
-        assert (done.returncode, "***" in done.stderr) == (0, False), block + done.stderr
+        assert done.returncode == 0, block + done.stderr
+        assert "***" not in done.stderr, block + done.stderr  # Mininet's mark of an error
 
 
 def commands(group=None, path=()):

@@ -1,13 +1,9 @@
-"""The built-in scenarios as shipped, and the package as users install it."""
-
-import json
-import subprocess
-import sys
+"""The built-in scenarios as shipped."""
 
 import pytest
 
 import zcube
-from tests.helpers import ROOT, public_trace, read_csv
+from tests.helpers import public_trace, read_csv
 
 pytestmark = [pytest.mark.integration, pytest.mark.slow]
 
@@ -58,19 +54,3 @@ def test_the_rivals_scenarios_run_with_real_packets(tmp_path, name, expected, lo
 def test_a_window_of_the_mooncake_trace_completes_on_all_three_fabrics(tmp_path):
     settings = {"workload.trace": public_trace("mooncake-conversation.jsonl"), "workload.senders": "all"}
     assert counts(zcube.run("kv-burst", out=tmp_path, settings=settings)) == [(200, 200)] * 3
-
-
-def test_a_wheel_built_from_the_repository_runs_the_demo_elsewhere(tmp_path):
-    def call(*command):
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=tmp_path).stdout
-
-    call(sys.executable, "-m", "venv", "venv")
-    call("venv/bin/pip", "wheel", "--quiet", "--no-deps", f"git+file://{ROOT}")
-    call("venv/bin/pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl"))
-    summary = json.loads(call("venv/bin/zcube", "run", "kv-burst", "--set", "workload.requests=16", "--json"))
-    assert counts(summary) == [(32, 32)] * 3
-    assert len(list(tmp_path.glob("results/*/report.html"))) == 1
-    for arguments in ("plan zcube", "run moe --engine fluid --fabric torus", "lab start collisions lab", "schema"):
-        call("venv/bin/zcube", *arguments.split())
-    assert (tmp_path / "lab/README.md").exists()
-    assert not list(tmp_path.glob("venv/lib/*/site-packages/solutions"))

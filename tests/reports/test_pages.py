@@ -1,4 +1,4 @@
-"""The pages in a real browser, which may fetch nothing."""
+"""The HTML pages in Chromium. They must work offline, without errors."""
 
 import shutil
 from xml.etree import ElementTree
@@ -7,22 +7,31 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import zcube
-from tests.helpers import flows_scenario
+from tests.helpers import flows_scenario, skip_outside_ci
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")]
 HOSTILE = "<img src=x onerror=alert(1)>$x$"
 
 
 @pytest.fixture
 def opened():
+    """A function that opens a file and returns the page. Any console message, dialog or web request fails the test."""
+    if not shutil.which("chromium"):
+        skip_outside_ci("chromium is not installed; run sudo scripts/setup --dev")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, complaints = browser.new_context(offline=True).new_page(), []
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: complaints.append(what))
-        page.on("request", lambda request: request.url.startswith("http") and complaints.append(request))
-        yield lambda file: page.goto(file.as_uri()) and page
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+
+        def open_file(file):
+            page.goto(file.as_uri())
+            return page
+
+        yield open_file
         assert complaints == []
+        assert [url for url in requested if url.startswith("http")] == []
 
 
 def test_a_report_opens_with_its_finding_shows_loads_and_saves_figures(opened, tmp_path):
@@ -30,19 +39,26 @@ def test_a_report_opens_with_its_finding_shows_loads_and_saves_figures(opened, t
     zcube.run(scenario, engine="fluid", out=tmp_path / "out")
     page = opened(tmp_path / "out/report.html")
     top = page.inner_text("body")[:600]
-    assert (f"No clear difference between {HOSTILE} and b" in top, "Fidelity: not checked" in top) == (True, True)
+    assert f"No clear difference between {HOSTILE} and b" in top
+    assert "Fidelity: not checked" in top
     assert page.locator("img").count() == 0
     page.locator(".topology").first.locator("line").last.hover(force=True)
     assert "100% busy" in page.inner_text(".tip")
-    for button in page.get_by_text("Save as SVG").all():
+    buttons = page.get_by_text("Save as SVG").all()
+    assert buttons
+    for button in buttons:
         with page.expect_download() as download:
             button.click()
         assert len(ElementTree.parse(download.value.path()).findall(".//{*}text")) > 5
 
 
-def test_the_largest_report_and_a_plan(opened, tmp_path):
+@pytest.mark.slow
+def test_the_largest_report_opens(opened, tmp_path):
     zcube.run("kv-burst-1024", engine="fluid", out=tmp_path / "run")
     assert (tmp_path / "run/report.html").stat().st_size < 10**7
     assert opened(tmp_path / "run/report.html").locator(".topology").count() == 3
+
+
+def test_a_plan_opens_with_its_floor_map(opened, tmp_path):
     zcube.plan("zcube", out=tmp_path / "plan")
     assert "R01C01" in opened(tmp_path / "plan/plan.html").inner_text("figure")
