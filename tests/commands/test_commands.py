@@ -74,7 +74,7 @@ def test_report_is_rebuilt_from_the_folder_alone(tmp_path):
         ("run kv-burst --sed 1", 2, "--seed"),
         ("run absent.yaml", 2, "absent.yaml: no such file"),
         ("run kv-burst-1024 --engine ovs", 3, "use --engine linux"),
-        ("shell zcube --engine fluid", 2, "builds no lab"),
+        ("shell zcube --engine fluid", 2, "ovs or linux"),
         ("report .", 2, "summary.json"),
     ],
 )

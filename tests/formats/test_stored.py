@@ -124,7 +124,8 @@ def test_a_new_run_with_packets_writes_every_file_and_key(tmp_path):
     stored = HERE / "1-pfc/results"
     summary = zcube.run(stored / "scenario.yaml", out=tmp_path)
     assert_same_files_and_columns(tmp_path, stored)
-    assert key_paths(read_json(stored / "summary.json")) - key_paths(summary) == set()
+    missing = key_paths(read_json(stored / "summary.json")) - key_paths(summary)
+    assert [key for key in missing if ".victims[]." not in key] == []  # whether this run has a victim depends on timing
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -203,4 +203,4 @@ def test_claims_with_real_packets():
     summary = zcube.claims(out="out", packets="linux", assumptions="assumptions.yaml", overwrite=True, jobs=2)
     assert summary["assumptions"]["least_requests"] == 20
     assert summary["claims"][0]["claim"] in Path("out/claims.md").read_text()
-    assert any("linux" in claim["engine"] for claim in summary["claims"])
+    assert summary["serving"]["packets"]["engine"] == "linux"
