@@ -1,4 +1,4 @@
-"""What an emulator needs of the machine, checked before anything is built."""
+"""What an emulation needs of the machine, checked before anything is built."""
 
 import ctypes.util
 import os

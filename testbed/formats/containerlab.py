@@ -29,7 +29,8 @@ def write_containerlab(fabric: Fabric) -> str:
         for port in fabric.cabled_ports
     ]
     document = {"name": fabric.kind, "topology": {"defaults": defaults, "nodes": nodes, "links": links}}
-    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # the compiled one is several times as fast
+    return str(yaml.dump(document, Dumper=dumper, sort_keys=False, default_flow_style=None))
 
 
 def read_containerlab(text: str) -> Listing:

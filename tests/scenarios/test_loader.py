@@ -12,7 +12,7 @@ MINIMAL = "fabrics: {a: zcube}\nworkload: {type: kv-burst}\n"
 
 def load(tmp_path, text, encoding="utf-8", **overrides):
     (tmp_path / "mine.yaml").write_bytes(text.encode(encoding))
-    return load_scenario(tmp_path / "mine.yaml", overrides)
+    return load_runnable(tmp_path / "mine.yaml", overrides)
 
 
 @pytest.mark.parametrize("name", sorted({*builtin_names()} - {"miswired", "training", "moe", "moe-switchless"}))

@@ -18,7 +18,7 @@ from zcube.testbed.formats.listing import GPU_NAME, Cable, End, end_of
 from zcube.testbed.formats.topologies import read_topology
 from zcube.testbed.io.csvfile import read_rows
 from zcube.testbed.io.textfile import open_lines, read_text
-from zcube.testbed.model.fabric import Fabric, peer
+from zcube.testbed.model.fabric import Fabric, Routing, peer
 from zcube.traffic.sockets.traceroute import traceroute
 
 MAX_GPUS, MAX_SWITCHES = 128, 48
@@ -69,7 +69,7 @@ def _probes(fabric: Fabric) -> Iterator[_Probe]:
         if fabric.sender(src, dst) == src:
             for route in {(route.ports[0], route.ports[-1]): route for route in policy.candidates(src, dst)}.values():
                 entered = [end_of(fabric, peer(port)) for port in route.ports]
-                yield _Probe(end_of(fabric, route.ports[0]), entered, fabric.kind == "zcube")
+                yield _Probe(end_of(fabric, route.ports[0]), entered, fabric.routing is Routing.TWO_SWITCH)
 
 
 def _addresses(path: Path, needed: set[End]) -> dict[End, str]:

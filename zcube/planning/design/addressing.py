@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 
 from zcube.testbed.errors import InputError
-from zcube.testbed.model.fabric import Fabric, peer
+from zcube.testbed.model.fabric import Fabric, Routing, peer
 from zcube.testbed.model.routing import fixed_cable
 
 DEFAULT_PREFIX = "10.0.0.0/8"
@@ -80,9 +80,9 @@ def assign(fabric: Fabric, prefix: IPv4Network, avoid: range = range(0)) -> Addr
 def _gpu_ports_by_cable(fabric: Fabric, leaf: int) -> list[list[int]]:
     """Returns a leaf's ports to GPUs, grouped by which of a ZCube's parallel cables carries their traffic."""
     ports = fabric.ports_of[leaf]
-    parallel = (
-        sum(fabric.far_node(port) == fabric.far_node(ports[-1]) for port in ports) if fabric.kind == "zcube" else 1
-    )
+    parallel = 1
+    if fabric.routing is Routing.TWO_SWITCH:
+        parallel = sum(fabric.far_node(port) == fabric.far_node(ports[-1]) for port in ports)
     groups: list[list[int]] = [[] for _ in range(parallel)]
     for port in ports:
         if fabric.tier(port) == "last-hop":
