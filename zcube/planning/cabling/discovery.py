@@ -7,10 +7,13 @@ from zcube.controllers.openflow.discovery import lldp_frame
 from zcube.planning.cabling.dumps import Neighbour
 from zcube.testbed.emulation import ovs
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.links import SHELL_RATE_SCALE, LinkModel
+from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.routing import Forwarding
+
+
+_RATE_SCALE = 20_000  # any scale will do, since only LLDP frames are sent
 
 
 def discover(caller: Caller, fabric: Fabric) -> dict[str, list[Neighbour]]:
@@ -18,7 +21,7 @@ def discover(caller: Caller, fabric: Fabric) -> dict[str, list[Neighbour]]:
 
     It listens until every port that has a carrier has heard a neighbour.
     """
-    emulator = Emulator(fabric, Forwarding({}, 1, {}), LinkModel(SHELL_RATE_SCALE), switch_namespaces=False)
+    emulator = Emulator(fabric, Forwarding({}, 1, {}), LinkModel(_RATE_SCALE), switch_namespaces=False)
     controller = process.Controller(emulator.daemons, fabric.names, "zcube.controllers.openflow.discovery")
     ovs.start_daemons(emulator)
     emulator.build()
