@@ -12,4 +12,4 @@ class ResultModel(BaseModel):
 
     def as_dict(self) -> dict[str, Any]:
         """The block as JSON has it. An optional key that was never set stays out."""
-        return self.model_dump(mode="json", by_alias=True, exclude_unset=True, serialize_as_any=True)
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)

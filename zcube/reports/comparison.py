@@ -6,6 +6,7 @@ from typing import Any
 from zcube.analysis.warnings import engine_warnings, fabric_warnings
 from zcube.results.summary import FabricResult, RunResult, Summary
 from zcube.testbed.io.wording import counted
+from zcube.testbed.model.job import ONLY_CASE
 from zcube.traffic.workloads.base.report import Report, Section, StudySection, WorkloadView
 
 _CONTROLS = {"dctcp": "DCTCP", "none": "no congestion control"}
@@ -41,7 +42,7 @@ def case_text(summary: Summary, case: str) -> CaseText:
     warnings = [named(part, warning) for part in parts for warning in part.section.warnings]
     notes = [named(part, note) for part in parts for note in _workload_notes(summary, part)]
     return CaseText(
-        title=f"{counted(len(parts), 'workload')} at once ({case})" if several else parts[0].section.title,
+        title=_shared_title(len(parts), case) if several else parts[0].section.title,
         finding=summary.cases[case].finding,
         workloads=[
             replace(part, section=replace(part.section, title=named(part, part.section.title))) for part in parts
@@ -77,6 +78,10 @@ def fabric_settings(fabric: FabricResult) -> str:
     if fabric.congestion_control != "window":
         parts.append(_CONTROLS.get(fabric.congestion_control, fabric.congestion_control))
     return ", ".join(parts)
+
+
+def _shared_title(workloads: int, case: str) -> str:
+    return f"{workloads} workloads at once" if case == ONLY_CASE else f"{workloads} workloads at once ({case})"
 
 
 def _workload_part(summary: Summary, case: str, name: str) -> WorkloadPart:

@@ -41,6 +41,8 @@ class Recorder(Observer):
 
     def observe(self, observation: Observation) -> None:
         match observation:
+            case TransferStarted(outcome) if outcome.transfer.id in self._outcomes:
+                raise ValueError(f"the workload {outcome.workload} gave two transfers the id {outcome.transfer.id}")
             case TransferStarted() | TransferEnded() | TransferUnfinished():
                 self._outcomes[observation.outcome.transfer.id] = observation.outcome
             case QueuesSampled():

@@ -116,6 +116,7 @@ class _EmulatedRun:
         log = self._agent.stop() if self._agent else None
         self._collect_updates()
         self._report_totals(samples, log, wall_s)
+        self._outbox.flush()  # after an interruption, the caller does not wait long for this
         self._emulator.stop()
         if failure and not (log and log.deadlock):  # a deadlock is a result, and explains why nothing arrived
             raise failure

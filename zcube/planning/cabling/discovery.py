@@ -12,7 +12,6 @@ from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.routing import Forwarding
 
-
 _RATE_SCALE = 20_000  # any scale will do, since only LLDP frames are sent
 
 
