@@ -22,6 +22,7 @@ class CasePart(NamedTuple):
 
     name: str
     settings: WorkloadSettings
+    case_name: str
     case: Case
     background: tuple[Stream, ...]
     id_offset: int = 0
@@ -38,7 +39,7 @@ def make_cases(scenario: Scenario, gpus: int, pxn: bool | None) -> dict[str, lis
             if len(workloads) > 1:
                 settings.check_can_share()
             cases, streams = settings.cases(cluster, seed), settings.streams(cluster, seed)
-        choices.append({case: CasePart(name, settings, cases[case], streams) for case in cases})
+        choices.append({case: CasePart(name, settings, case, cases[case], streams) for case in cases})
     if (count := math.prod(map(len, choices))) > MAX_CASES:
         raise InputError(
             f"the workloads' cases combine into {count:,}, over the limit of {MAX_CASES}; "

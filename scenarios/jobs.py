@@ -63,6 +63,7 @@ def _named(part: CasePart, settings: FabricSettings, fabric: Fabric, scheduler: 
         queue_pairs=settings.queue_pairs or _enough_queue_pairs(fabric, part.settings.queue_pairs),
         name=part.name,
         type=part.settings.type,
+        case=part.case_name,
         background=part.background,
         notes=case.notes,
         id_offset=part.id_offset,

@@ -88,6 +88,7 @@ class NamedWorkload:
     queue_pairs: int
     name: str = ONLY_WORKLOAD
     type: str = "flows"
+    case: str = ""  # which of its own cases this is
     background: tuple[Stream, ...] = ()
     notes: tuple[str, ...] = ()  # what a reader of the results should know of how the traffic was made
     id_offset: int = 0  # added to its transfers' ids, so that they differ from other workloads'

@@ -35,8 +35,8 @@ def test_each_workload_has_its_own_queue_pairs_and_statistics(tmp_path):
     # Both end at g8's NIC, where a has 2 of 8 queue pairs: 1 GB at 100 Gb/s, and 3 GB at 300 Gb/s.
     assert fabric["workloads"]["a"]["completion_s"]["mean"] == pytest.approx(0.08)
     assert fabric["workloads"]["b"]["completion_s"]["mean"] == pytest.approx(0.08)
-    # On the ideal fabric they share the NIC equally until a has ended.
-    assert fabric["workloads"]["a"]["ideal_s"]["mean"] == pytest.approx(0.04)
+    # No fabric could help that, so none of it is avoidable delay.
+    assert [workload["slowdown"] for workload in fabric["workloads"].values()] == pytest.approx([1, 1])
     assert [workload["transfers"] for workload in fabric["workloads"].values()] == [1, 1]
     assert fabric["transfers"] == 2
     rows = read_csv(tmp_path / "out/z/transfers.csv")
@@ -109,6 +109,11 @@ def test_every_combination_of_cases_is_run(tmp_path):
         "all-gather beside rank0",
         "all-gather beside all",
     ]
+
+
+def test_each_section_is_titled_by_its_own_workloads_case(tmp_path):
+    run(tmp_path, "workloads: {t: {type: collective}, k: {type: kv-burst, requests: 2}}")
+    assert "k: Rank 0 of each prefill server sends (rank0)" in (tmp_path / "out/report.html").read_text()
 
 
 def test_the_scheduler_is_for_the_workloads_that_choose_receivers(tmp_path):

@@ -27,8 +27,8 @@ def explain(measurement: Measurement, result: RunResult) -> str:
 
 
 def _transfer_sentences(measurement: Measurement, result: RunResult) -> list[str]:
-    first = measurement.analyses.get(measurement.job.workloads[0].name)
-    by_slowest = first and first.waits_for_slowest and result.slowdown
+    analyses = [measurement.analyses.get(named.name) for named in measurement.job.workloads]
+    by_slowest = result.slowdown and all(analysis and analysis.waits_for_slowest for analysis in analyses)
     sentences = _busiest_link(measurement) if by_slowest else _delay(measurement, result)
     sentences += event_sentences(measurement, result.events) + pfc_sentences(result.pfc)
     if result.relayed:

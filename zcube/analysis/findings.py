@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from zcube.analysis.measurement import Measurement
 from zcube.results.summary import CaseResult, Retry, RunResult, WorkloadComparison
 from zcube.testbed.io.wording import listed
+from zcube.testbed.model.workload import NamedWorkload
 from zcube.traffic.workloads.base.analysis import compare_transfers
 
 
@@ -13,11 +14,11 @@ def case_result(
 ) -> CaseResult:
     """Both mappings are by the fabric's label."""
     job = next(iter(measurements.values())).job
-    workloads = {named.name: _compare(measurements, named.name, named.notes) for named in job.workloads}
+    workloads = {named.name: _compare(measurements, named) for named in job.workloads}
     first = next(iter(workloads.values()))
     finding, notes = first.finding, first.notes
     if len(workloads) > 1:
-        finding = " ".join(f"{name}: {comparison.finding}" for name, comparison in workloads.items())
+        finding = "\n".join(f"{name}: {comparison.finding}" for name, comparison in workloads.items())
         notes = [note for comparison in workloads.values() for note in comparison.notes]
     return CaseResult(
         fastest=first.fastest,
@@ -34,8 +35,9 @@ def case_result(
     )
 
 
-def _compare(measurements: Mapping[str, Measurement], name: str, notes: tuple[str, ...]) -> WorkloadComparison:
+def _compare(measurements: Mapping[str, Measurement], named: NamedWorkload) -> WorkloadComparison:
     """By the workload's own analysis if any fabric has its metrics, and otherwise by its transfers."""
+    name = named.name
     runs = {label: measurement.workloads[name] for label, measurement in measurements.items()}
     analysed = {label: measurement for label, measurement in measurements.items() if name in measurement.metrics}
     if analysed:
@@ -45,20 +47,25 @@ def _compare(measurements: Mapping[str, Measurement], name: str, notes: tuple[st
     else:
         comparison = compare_transfers(runs)
     return WorkloadComparison(
-        **dict(comparison.ranking), finding=comparison.finding, p99_caveat=comparison.p99_caveat, notes=list(notes)
+        **dict(comparison.ranking),
+        finding=comparison.finding,
+        p99_caveat=comparison.p99_caveat,
+        notes=list(named.notes),
+        case=named.case,
     )
 
 
 def _with_caveats(finding: str, results: Mapping[str, RunResult]) -> str:
     """Add warnings about cut-off transfers, PFC victims, deadlocks and degraded emulations."""
+    gap = "\n" if "\n" in finding else " "  # a finding with a line for each workload gives each warning one too
     if lost := [f"{run.cut_off:,} of {run.transfers:,} on {label}" for label, run in results.items() if run.cut_off]:
-        finding += f" Transfers lost because a failure cut their GPUs off: {listed(lost)}."
+        finding += f"{gap}Transfers lost because a failure cut their GPUs off: {listed(lost)}."
     if victims := [
         f"{run.pfc.victim_count:,} on {label}" for label, run in results.items() if run.pfc and run.pfc.victim_count
     ]:
-        finding += f" Transfers slowed by PFC for a link that they never crossed: {listed(victims)}."
+        finding += f"{gap}Transfers slowed by PFC for a link that they never crossed: {listed(victims)}."
     if deadlocked := [label for label, run in results.items() if run.deadlocked]:
-        finding += f" PFC deadlocked {listed(deadlocked)}."
+        finding += f"{gap}PFC deadlocked {listed(deadlocked)}."
     if degraded := [label for label, run in results.items() if run.fidelity.verdict == "degraded"]:
-        return f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured: {finding}"
+        return f"Not to be trusted: the emulation of {listed(degraded)} was degraded. As measured:{gap}{finding}"
     return finding

@@ -12,18 +12,23 @@ Flow = tuple[float, Sequence[int], float]  # start, links, bytes
 
 
 def ideal_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:
-    """Each transfer's duration on a non-blocking fabric that never fails, where only the two NICs hold it up."""
+    """Each transfer's duration on a non-blocking fabric that never fails, where only the two NICs hold it up.
+
+    A NIC is shared among queue pairs, so a workload that has more of them gets more of it, on any fabric.
+    """
+    common = math.gcd(*(named.queue_pairs for named in job.workloads))
+    weights = {named.name: named.queue_pairs // common for named in job.workloads}
     fabric = job.fabric
     capacities_bps = [fabric.nic_bps] * (2 * fabric.gpus)  # each NIC's sending side, then its receiving side
     for stream in job.streams:
         capacities_bps[2 * stream.src] -= stream.rate_bps
         capacities_bps[2 * stream.dst + 1] -= stream.rate_bps
 
-    def whole(outcome: Outcome) -> list[Flow]:
-        transfer = outcome.transfer
-        return [(outcome.start_s, (2 * transfer.src, 2 * transfer.dst + 1), transfer.size_bytes)]
+    def between_nics(outcome: Outcome) -> list[Flow]:
+        transfer, parts = outcome.transfer, weights[outcome.workload]
+        return [(outcome.start_s, (2 * transfer.src, 2 * transfer.dst + 1), transfer.size_bytes / parts)] * parts
 
-    return _replay(job, outcomes, whole, capacities_bps)
+    return _replay(job, outcomes, between_nics, capacities_bps)
 
 
 def port_bound_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:

@@ -64,7 +64,7 @@ def print_comparison(summary: "Summary") -> None:
         out.print(f"\n{text.title}", style="bold")
         for part in text.workloads:
             if len(text.workloads) > 1:
-                out.print(part.section.title)
+                out.print(part.prefix + part.section.title)
             for table in part.section.tables:
                 print_table(*table)
                 out.print()
@@ -73,7 +73,7 @@ def print_comparison(summary: "Summary") -> None:
             out.print(f"- {label} ({fabric_settings(summary.fabrics[label])}): {run.explanation}")
         for warning in text.warnings:
             out.print(warning, style="red")
-        for note in text.notes:
+        for note in (*(part.prefix + note for part in text.workloads for note in part.notes), *text.notes):
             out.print(note, style="dim")
     if study := study_section(summary):
         print_sections([study.topic])

@@ -1,6 +1,6 @@
 """A case's comparison as text, which the terminal and the page both show."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from zcube.analysis.warnings import engine_warnings, fabric_warnings
@@ -17,9 +17,11 @@ class WorkloadPart:
     """One workload's part of a case."""
 
     name: str
+    prefix: str  # its name and a colon, if the case has several workloads
     report: Report[Any]
     view: WorkloadView[Any]
     section: Section
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -29,27 +31,19 @@ class CaseText:
     workloads: list[WorkloadPart]
     runs: dict[str, RunResult]  # by label
     warnings: list[str]  # whatever a reader must know before trusting the numbers
-    notes: list[str]
+    notes: list[str]  # those that are about no one workload
 
 
 def case_text(summary: Summary, case: str) -> CaseText:
     parts = [_workload_part(summary, case, name) for name in summary.cases[case].workloads]
-    several = len(parts) > 1
-
-    def named(part: WorkloadPart, text: str) -> str:
-        return f"{part.name}: {text}" if several else text
-
-    warnings = [named(part, warning) for part in parts for warning in part.section.warnings]
-    notes = [named(part, note) for part in parts for note in _workload_notes(summary, part)]
+    warnings = [part.prefix + warning for part in parts for warning in part.section.warnings]
     return CaseText(
-        title=_shared_title(len(parts), case) if several else parts[0].section.title,
+        title=_shared_title(len(parts), case) if len(parts) > 1 else parts[0].section.title,
         finding=summary.cases[case].finding,
-        workloads=[
-            replace(part, section=replace(part.section, title=named(part, part.section.title))) for part in parts
-        ],
+        workloads=parts,
         runs=summary.runs(case),
         warnings=warnings + engine_warnings(summary) + fabric_warnings(summary, case),
-        notes=notes + _case_notes(summary, case),
+        notes=_case_notes(summary, case),
     )
 
 
@@ -86,31 +80,29 @@ def _shared_title(workloads: int, case: str) -> str:
 
 def _workload_part(summary: Summary, case: str, name: str) -> WorkloadPart:
     """If no run got far enough to have the workload's own metrics, its transfers are shown instead."""
-    runs = summary.runs(case)
+    runs, comparison = summary.runs(case), summary.cases[case].workloads[name]
+    several = len(summary.cases[case].workloads) > 1
     results = {label: run.workloads[name] for label, run in runs.items()}
     kind = next(iter(results.values())).kind
     analysed = {label: result for label, result in results.items() if result.metrics}
     report, shown = (kind.report, analysed or results) if analysed or not kind.analysis else (Report(), results)
     view = WorkloadView(
-        case,
+        comparison.case if several else case,
         statistics=shown,
         metrics={label: result.metrics for label, result in shown.items()},
         verdicts={label: _verdict(runs[label]) for label in shown},
-        ranking=summary.cases[case].workloads[name],
+        ranking=comparison,
         real_packets=summary.engine_info.abilities.real_packets,
     )
-    return WorkloadPart(name, report, view, report.section(view))
+    section = report.section(view)
+    notes = [*section.notes, *comparison.notes, *filter(None, [comparison.p99_caveat])]
+    return WorkloadPart(name, f"{name}: " if several else "", report, view, section, notes)
 
 
 def _verdict(run: RunResult) -> str:
     if run.failure:
         return "deadlock" if run.deadlocked else "cut short"
     return run.fidelity.verdict or "unchecked"
-
-
-def _workload_notes(summary: Summary, part: WorkloadPart) -> list[str]:
-    comparison = summary.cases[part.view.case].workloads[part.name]
-    return [*part.section.notes, *comparison.notes, *filter(None, [comparison.p99_caveat])]
 
 
 def _case_notes(summary: Summary, case: str) -> list[str]:

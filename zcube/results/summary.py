@@ -138,10 +138,14 @@ class FabricResult(Totals):
     cases: dict[str, RunResult]
 
 
-class WorkloadComparison(Ranking):
+class FabricComparison(Ranking):
     finding: str
     p99_caveat: str | None
     notes: list[str]
+
+
+class WorkloadComparison(FabricComparison):
+    case: str  # which of the workload's own cases ran
 
 
 class Retry(ResultModel):
@@ -152,7 +156,7 @@ class Retry(ResultModel):
     reasons: list[str]
 
 
-class CaseResult(WorkloadComparison):
+class CaseResult(FabricComparison):
     """How the fabrics compare in one case. The ranking is that of the first workload."""
 
     retry: Retry | None

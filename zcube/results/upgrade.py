@@ -5,11 +5,10 @@ Only here is anything inferred from an engine's name or from which keys are pres
 
 from typing import Any
 
-from zcube.results.summary import FORMAT
+from zcube.results.summary import FORMAT, FabricComparison
 from zcube.testbed.errors import InputError
 from zcube.testbed.model.job import ONLY_CASE
 from zcube.testbed.model.workload import ONLY_WORKLOAD
-from zcube.testbed.statistics.ranking import Ranking
 from zcube.testbed.statistics.transfers import TransferStatistics
 from zcube.traffic.workloads.registry import WORKLOADS
 
@@ -56,9 +55,9 @@ def _add_engine_and_workloads(document: Document) -> None:
     document["engine_info"] = {"description": description, "method": method, "abilities": abilities}
     document.setdefault("study", None)
     kind = _workload_type(document)
-    for case in document["cases"].values():
+    for name, case in document["cases"].items():
         case.setdefault("notes", [])
-        case["workloads"] = {ONLY_WORKLOAD: _pick(case, *Ranking.model_fields, "finding", "p99_caveat", "notes")}
+        case["workloads"] = {ONLY_WORKLOAD: {"case": name, **_pick(case, *FabricComparison.model_fields)}}
     analysis = WORKLOADS[kind].analysis
     keys = [*TransferStatistics.model_fields, *(analysis.metrics_type.model_fields if analysis else ())]
     for fabric in document["fabrics"].values():
