@@ -1,4 +1,4 @@
-"""The scenario file's JSON Schema, for editors. Only the loader checks how settings go together."""
+"""The scenario file's JSON Schema, for editors. It checks single settings; only the loader checks combinations."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from zcube.scenarios.schema import FABRICS, Scenario
 from zcube.traffic.workloads.registry import settings_types
 
 
-class _Plain(GenerateJsonSchema):
+class _WithoutTitlesOrDefaults(GenerateJsonSchema):
     """Leaves out titles and defaults, which are written for the code; the manual describes each setting for users."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -24,10 +24,13 @@ class _Plain(GenerateJsonSchema):
 def json_schema(engines: Iterable[str]) -> dict[str, Any]:
     workloads = settings_types()
     models: list[type[BaseModel]] = [Scenario, *FABRICS.values(), *workloads.values()]
-    references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Plain)
+    references, whole = models_json_schema(
+        [(model, "validation") for model in models], schema_generator=_WithoutTitlesOrDefaults
+    )
     definitions = whole["$defs"]
 
-    def typed(kinds: dict[str, Any]) -> dict[str, Any]:
+    def one_of_types(kinds: dict[str, Any]) -> dict[str, Any]:
+        """Return the schema of a block whose `type` key selects one of `kinds`."""
         return {
             "required": ["type"],
             "properties": {"type": {"enum": list(kinds)}},
@@ -42,22 +45,26 @@ def json_schema(engines: Iterable[str]) -> dict[str, Any]:
             definition.pop(key, None)
         fields = definition.get("properties", {})
         for key in fields.keys() & {"senders", "operation", "dims", "lengths", "output_lengths"}:
-            fields[key] = {"anyOf": [fields[key], {"type": ["string", "integer"]}]}  # one value will do for a list
+            # These keys also accept a single string or number.
+            fields[key] = {"anyOf": [fields[key], {"type": ["string", "integer"]}]}
         if "policy" in fields:
             fields["policy"] = {"enum": [*POLICIES, None]}
         if "beside" in fields:
-            fields["beside"] = typed({name: workloads[name] for name in ("kv-burst", "flows")})
+            fields["beside"] = one_of_types({name: workloads[name] for name in ("kv-burst", "flows")})
     definitions["Custom"]["properties"]["cables"] = {"type": "string"}
     scenario = definitions.pop("Scenario")
     scenario["required"].remove("name")
     scenario["properties"] |= {
         "engine": {"enum": list(engines)},
-        "fabrics": {"type": "object", "additionalProperties": {"if": {"type": "string"}, "else": typed(FABRICS)}},
+        "fabrics": {
+            "type": "object",
+            "additionalProperties": {"if": {"type": "string"}, "else": one_of_types(FABRICS)},
+        },
         "workload": {"$ref": "#/$defs/Workload"},
         "workloads": {"type": "object", "minProperties": 1, "additionalProperties": {"$ref": "#/$defs/Workload"}},
     }
     scenario["oneOf"] = [{"required": ["workload"]}, {"required": ["workloads"]}]
-    definitions["Workload"] = typed(workloads)
+    definitions["Workload"] = one_of_types(workloads)
     for unused in ("FabricSettings", "WorkloadSettings"):
         del definitions[unused]
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A zcube-testbed scenario"}

@@ -18,7 +18,7 @@ from zcube.traffic.models.presets import names_file
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 
-_FILE_KEYS = ("file", "trace", "topology", "hardware")  # of a workload, or of a fabric
+_FILE_KEYS = ("file", "trace", "topology", "hardware")  # the keys of a workload or a fabric whose value is a path
 
 
 def builtin_names() -> list[str]:
@@ -33,29 +33,34 @@ def load_scenario(
     seed: int | None = None,
     labels: Sequence[str] = (),
 ) -> Scenario:
-    """`source` is a file or a built-in name. Paths in a file are relative to it; in overrides, to the caller."""
+    """Load a scenario from a file, or by its built-in name.
+
+    A path in the file is relative to that file. A path in `overrides` is relative to the working directory.
+    """
     path = _find(source)
     text = read_text(path, MAX_CHARACTERS, "a scenario")
     with located(str(source)):
         document = parse_yaml(text)
         if not isinstance(document, dict):
             raise InputError("a scenario is a YAML mapping with at least `fabrics` and `workload`")
-        _anchor_files(document, path.parent)
+        _make_paths_absolute(document, path.parent)
         options = {key: value for key, value in (("engine", engine), ("seed", seed)) if value is not None}
         document = with_overrides(document, {**(overrides or {}), **options})
-        _anchor_files(document, Path())
+        _make_paths_absolute(document, Path())
         _cluster_from_file(document)
-        document.setdefault(_spelled(document, "name"), path.stem)
+        document.setdefault(_key_as_written(document, "name"), path.stem)
         return _select_fabrics(validate(Scenario, document), labels)
 
 
 def input_files(scenario: Scenario) -> list[Path]:
+    """Return the files that the scenario's workloads and fabrics read."""
     blocks = (*scenario.named_workloads().values(), *scenario.fabrics.values())
-    paths = [Path(value) for block in blocks for key, value in block if _names_file(key, value)]
+    paths = [Path(value) for block in blocks for key, value in block if _is_file_setting(key, value)]
     return [path / "config.json" if path.is_dir() else path for path in paths]
 
 
 def with_overrides(document: dict[str, Any], overrides: Mapping[str, object]) -> dict[str, Any]:
+    """Return a copy of the document with the overrides applied. Their keys are dotted, like `workload.load`."""
     document = copy.deepcopy(document)
     for key, value in overrides.items():
         with located(key):
@@ -63,7 +68,7 @@ def with_overrides(document: dict[str, Any], overrides: Mapping[str, object]) ->
     return document
 
 
-def _names_file(key: str, value: object) -> bool:
+def _is_file_setting(key: str, value: object) -> bool:
     return isinstance(value, str | Path) and (
         key.lower() in _FILE_KEYS or (key.lower() == "model" and names_file(str(value)))
     )
@@ -84,72 +89,80 @@ def _find(source: str | Path) -> Path:
     if str(source) in builtin_names():
         return BUILTIN_DIRECTORY / f"{source}.yaml"
     if path.suffix or len(path.parts) > 1 or path.is_dir():
-        return path  # opening it says what is wrong
+        return path  # the error from opening it will say what is wrong
     raise InputError(f"{source}: no such file or built-in scenario; {suggest(source, builtin_names())}")
 
 
-def _spelled(block: dict[str, Any], key: str) -> str:
-    """A key as the file spells it, in whatever letter case."""
+def _key_as_written(block: dict[str, Any], key: str) -> str:
+    """Return `key` in the letter case that the block uses, or unchanged if the block does not have it."""
     return next((known for known in block if known.lower() == key.lower()), key)
 
 
-def _anchor_files(document: dict[str, Any], directory: Path) -> None:
+def _make_paths_absolute(document: dict[str, Any], directory: Path) -> None:
     """Make the paths of files absolute, taking relative ones from `directory`."""
     for block in (*_workload_blocks(document), *_custom_fabrics(document)):
         for key, value in block.items():
-            if _names_file(key, value):
+            if _is_file_setting(key, value):
                 block[key] = (directory / os.path.expanduser(value)).absolute()
 
 
 def _workload_blocks(document: dict[str, Any]) -> list[dict[str, Any]]:
-    workload, named = (document.get(_spelled(document, key)) for key in ("workload", "workloads"))
+    workload, named = (document.get(_key_as_written(document, key)) for key in ("workload", "workloads"))
     blocks = list(named.values()) if isinstance(named, dict) else []
     if isinstance(workload, dict):
-        blocks += [workload, workload.get(_spelled(workload, "beside"))]
+        blocks += [workload, workload.get(_key_as_written(workload, "beside"))]
     return [block for block in blocks if isinstance(block, dict)]
 
 
 def _custom_fabrics(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The custom fabrics' blocks. Each is rewritten in place as keys and values, with its `file` spelled out."""
-    fabrics = document.get(_spelled(document, "fabrics"))
+    """Yield the block of each custom fabric, after rewriting it in place as a mapping that has a `file` key."""
+    fabrics = document.get(_key_as_written(document, "fabrics"))
     if not isinstance(fabrics, dict):
         return
     for label, given in fabrics.items():
         block = spec_settings(given) if isinstance(given, str) and given.lower().startswith("custom") else given
-        if isinstance(block, dict) and str(block.get(_spelled(block, "type"))).lower() == "custom":
-            block.setdefault(_spelled(block, "file"), block.pop(_spelled(block, "cables"), DEFAULT_FILE))
+        if isinstance(block, dict) and str(block.get(_key_as_written(block, "type"))).lower() == "custom":
+            block.setdefault(_key_as_written(block, "file"), block.pop(_key_as_written(block, "cables"), DEFAULT_FILE))
             fabrics[label] = block
             yield block
 
 
 def _cluster_from_file(document: dict[str, Any]) -> None:
     """Fill in the cluster's missing settings from the first custom fabric's file."""
-    key = _spelled(document, "cluster")
+    key = _key_as_written(document, "cluster")
     cluster = document.get(key) or {}
     if isinstance(cluster, dict) and (block := next(_custom_fabrics(document), None)):
-        said = {name: cluster.get(_spelled(cluster, name)) for name in ("gpus", "gpus_per_server", "nic")}
-        if not all(said.values()):
+        stated = {name: cluster.get(_key_as_written(cluster, name)) for name in ("gpus", "gpus_per_server", "nic")}
+        if not all(stated.values()):
             in_block = {
-                name: block[_spelled(block, name)] for name in ("file", *said) if _spelled(block, name) in block
+                name: block[_key_as_written(block, name)]
+                for name in ("file", *stated)
+                if _key_as_written(block, name) in block
             }
-            fabric = validate(Custom, {"type": "custom", **said, **in_block}).build()
+            fabric = validate(Custom, {"type": "custom", **stated, **in_block}).build()
             found = fabric.gpus, fabric.gpus_per_server, format_rate(fabric.nic_bps, 15)
-            filled = {_spelled(cluster, name): said[name] or value for name, value in zip(said, found, strict=True)}
+            filled = {
+                _key_as_written(cluster, name): stated[name] or value for name, value in zip(stated, found, strict=True)
+            }
             document[key] = cluster | filled
 
 
 def _override(block: dict[str, Any], keys: list[str], value: object, parent: str = "") -> None:
-    key = _spelled(block, keys[0])
+    key = _key_as_written(block, keys[0])
     if len(keys) == 1:
         known = key in block
         structured = isinstance(value, str) and (value in ("null", "") or value.startswith(("[", "{")))
         block[key] = parse_yaml(str(value)) if structured else value
-        if block[key] is None and known:  # an unknown key stays, for the schema to check its spelling
+        if block[key] is None and known:  # an unknown key stays, so that the schema reports it
             del block[key]
         return
     if parent in ("fabrics", "workloads") and block and key not in block and keys[1] != "type":
         raise InputError(f"the scenario has no {parent.removesuffix('s')} '{key}'; {suggest(key, block)}")
-    if not parent and key.lower() == "workload" and isinstance(named := block.get(_spelled(block, "workloads")), dict):
+    if (
+        not parent
+        and key.lower() == "workload"
+        and isinstance(named := block.get(_key_as_written(block, "workloads")), dict)
+    ):
         example = ".".join(["workloads", next(iter(named), "NAME"), *keys[1:]])
         raise InputError(f"this scenario names its workloads; say which one, as in {example}")
     inner = block.get(key) or {}

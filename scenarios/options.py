@@ -9,7 +9,7 @@ from zcube.testbed.model.miswiring import Mistake
 from zcube.testbed.model.transport import CongestionControl, Thresholds, Transport
 from zcube.traffic.workloads.base.schedulers import SchedulerName
 
-MOST_EVENTS = 1000
+MAX_EVENTS = 1000
 
 
 class Options(Settings):
@@ -22,12 +22,15 @@ class Options(Settings):
     miswire: tuple[Mistake, ...] | None = None
 
     def over(self, shared: "Options") -> "Options":
-        """These options, with the scenario's where they set none."""
+        """Return these options, with every unset one taken from `shared`, the options of the whole scenario."""
         chosen = {key: getattr(shared if getattr(self, key) is None else self, key) for key in Options.model_fields}
         return Options.model_construct(**chosen)
 
     def transport(self) -> Transport:
-        """Under PFC senders do not back off unless told to: a three-frame window would seldom reach XOFF."""
+        """Return the transport that these options describe.
+
+        With PFC the default is no congestion control, because a window of three frames would seldom reach XOFF.
+        """
         control = self.congestion_control or ("none" if self.pfc else "window")
         return Transport(control, bool(self.pfc), self.thresholds or Thresholds())
 
@@ -43,7 +46,7 @@ class Options(Settings):
 
     @field_validator("events", mode="before")
     @classmethod
-    def _listed(cls, given: object) -> object:
-        if not isinstance(given, list | tuple) or len(given) > MOST_EVENTS:
-            raise ValueError(f"expected a list of up to {MOST_EVENTS:,} events, like [{{at_s: 0.5, down: leaf1}}]")
+    def _check_event_list(cls, given: object) -> object:
+        if not isinstance(given, list | tuple) or len(given) > MAX_EVENTS:
+            raise ValueError(f"expected a list of up to {MAX_EVENTS:,} events, like [{{at_s: 0.5, down: leaf1}}]")
         return given

@@ -1,4 +1,4 @@
-"""Policies that are given on the command line or through the API. Only here can a user's code come in."""
+"""Applies the policies given on the command line or through the API. A scenario file cannot name a user's code."""
 
 from collections.abc import Mapping
 
@@ -7,10 +7,10 @@ from zcube.controllers.policies.registry import known_policy
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError, suggest
 
-Given = str | PolicyFunction  # a policy's name, FILE.py:FUNCTION, or the function itself
+GivenPolicy = str | PolicyFunction  # a policy's name, FILE.py:FUNCTION, or the function itself
 
 
-def resolve_policy(given: Given) -> str | UserChoice:
+def resolve_policy(given: GivenPolicy) -> str | UserChoice:
     if callable(given):
         return UserChoice.of(given)
     if not isinstance(given, str):
@@ -19,9 +19,12 @@ def resolve_policy(given: Given) -> str | UserChoice:
 
 
 def with_policies(
-    scenario: Scenario, for_all: Given | None, by_label: Mapping[str, Given]
+    scenario: Scenario, for_all: GivenPolicy | None, by_label: Mapping[str, GivenPolicy]
 ) -> tuple[Scenario, dict[str, UserChoice]]:
-    """Names become part of the scenario. Functions cannot, and are returned by label."""
+    """Return the scenario with the named policies set, and the user's policy functions by fabric label.
+
+    The functions are returned separately because a scenario cannot hold code.
+    """
     for label in by_label:
         if label not in scenario.fabrics:
             raise InputError(f"there is no fabric '{label}' to give a policy to; {suggest(label, scenario.fabrics)}")

@@ -39,44 +39,51 @@ def test_the_largest_scenario_has_every_prefill_gpu_sending():
         ("Fabrics: {a: {Type: ZCube}}\nWORKLOAD: {type: KV-Burst}", "ascii"),
     ],
 )
-def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encoding):
+def test_the_way_a_file_was_saved_does_not_change_what_is_read(tmp_path, text, encoding):
     assert load(tmp_path, text, encoding) == load(tmp_path, MINIMAL)
 
 
 def test_yaml_does_not_guess_types(tmp_path):
     scenario = load(tmp_path, "name: no\nseed: 010\nfabrics: {on: zcube, 1.10: roft}\nworkload: {type: kv-burst}")
-    assert (scenario.name, scenario.seed, list(scenario.fabrics)) == ("no", 10, ["on", "1.10"])
+    assert scenario.name == "no"
+    assert scenario.seed == 10
+    assert list(scenario.fabrics) == ["on", "1.10"]
 
 
 def test_overrides_reach_into_blocks_specs_and_lists(tmp_path):
     overrides = {"cluster.gpus": "64", "fabrics.a.per_switch": "8", "workload.senders": "[all, rank0]", "scale.rate": 9}
     scenario = load(tmp_path, MINIMAL, **overrides)
-    assert (scenario.fabrics["a"].gpus, scenario.fabrics["a"].per_switch) == (64, 8)
-    assert (scenario.workload.senders, scenario.scale.rate) == (("all", "rank0"), 9)
+    assert scenario.fabrics["a"].gpus == 64
+    assert scenario.fabrics["a"].per_switch == 8
+    assert scenario.workload.senders == ("all", "rank0")
+    assert scenario.scale.rate == 9
 
 
 def test_an_override_changes_one_fabric_even_if_another_is_its_alias(tmp_path):
     text = "fabrics: {a: &z {type: zcube, per_switch: 8}, b: *z, c: {<<: *z, cables: 2}}\nworkload: {type: kv-burst}"
     scenario = load(tmp_path, text, **{"fabrics.a.per_switch": 4})
-    assert [(shape.per_switch, shape.cables) for shape in scenario.fabrics.values()] == [(4, None), (8, None), (8, 2)]
+    assert [shape.per_switch for shape in scenario.fabrics.values()] == [4, 8, 8]
+    assert [shape.cables for shape in scenario.fabrics.values()] == [None, None, 2]
 
 
 def test_null_restores_a_default_or_drops_a_fabric(tmp_path):
     text = "seed: 5\nfabrics: {a: zcube, b: roft}\nworkload: {type: kv-burst}"
     scenario = load(tmp_path, text, **{"seed": "null", "fabrics.b": "null", "workload.load": "null"})
-    assert (scenario.seed, list(scenario.fabrics), scenario.workload.load) == (1, ["a"], 0.5)
+    assert scenario.seed == 1
+    assert list(scenario.fabrics) == ["a"]
+    assert scenario.workload.load == 0.5
     with pytest.raises(InputError, match="did you mean 'workload'"):
         load(tmp_path, text, worklod="null")
 
 
-def test_paths_are_relative_to_whoever_wrote_them(tmp_path, monkeypatch):
+def test_a_path_is_relative_to_the_scenario_file_but_in_an_override_to_the_working_directory(tmp_path, monkeypatch):
     monkeypatch.chdir("/")
     text = "fabrics: {a: zcube}\nworkload: {type: flows, file: f.csv}"
     assert load(tmp_path, text).workload.file == tmp_path / "f.csv"
     assert str(load(tmp_path, text, **{"workload.file": "g.csv"}).workload.file) == "/g.csv"
 
 
-BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
+ALIAS_BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"{name}: &{name} [{', '.join([f'*{last}'] * 9)}]\n" for last, name in zip("abcdefgh", "bcdefghi", strict=True)
 )
 
@@ -102,7 +109,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("fabrics: {summary.json: zcube}", "cannot name a folder"),
         ("fabrics: {a: zcube, A: roft}", "differ only in case"),
         ("", "a scenario is a YAML mapping"),
-        pytest.param(BOMB, "check its aliases", id="alias bomb"),
+        pytest.param(ALIAS_BOMB, "check its aliases", id="alias bomb"),
         pytest.param("a: " + "[" * 2000, "nests over", id="deep nesting"),
     ],
 )

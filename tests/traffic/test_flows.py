@@ -32,7 +32,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
-def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
+def test_the_way_a_file_was_saved_does_not_change_what_is_read(tmp_path, content):
     (tmp_path / "flows.csv").write_bytes(content)
     assert read_flows(tmp_path / "flows.csv", 32) == EXPECTED
 

@@ -16,12 +16,15 @@ def starts(seed=1, gpus=32, **settings):
     return case.workload.starts
 
 
-def ends(**settings):
-    transfers = [transfer for _, transfer in starts(**settings)]
-    return {transfer.src for transfer in transfers}, {transfer.dst for transfer in transfers}
+def sending_gpus(**settings):
+    return {transfer.src for _, transfer in starts(**settings)}
 
 
-def test_cache_sizes():
+def receiving_gpus(**settings):
+    return {transfer.dst for _, transfer in starts(**settings)}
+
+
+def test_a_cache_is_its_tokens_times_the_models_bytes_per_token():
     assert {transfer.size_bytes for _, transfer in starts(model="DeepSeek-V3", lengths=1000)} == {70_272_000}
 
 
@@ -34,19 +37,24 @@ def test_drawn_lengths_have_the_published_quantiles(name, quantiles):
     assert np.percentile(drawn, (50, 90, 99)) == pytest.approx(quantiles, rel=0.04)
 
 
-def test_sender_mappings():
-    assert ends(senders="rank0") == ({0, 8}, set(range(16, 32)))
-    assert ends(senders="all") == (set(range(16)), set(range(16, 32)))
+def test_the_sender_mapping_decides_which_gpus_send():
+    assert sending_gpus(senders="rank0") == {0, 8}
+    assert receiving_gpus(senders="rank0") == set(range(16, 32))
+    assert sending_gpus(senders="all") == set(range(16))
+    assert receiving_gpus(senders="all") == set(range(16, 32))
     shards = [transfer for _, transfer in starts(senders="rank-to-rank", requests=1, lengths=1001, bytes_per_token=3)]
     assert [(shard.src % 8, shard.dst % 8) for shard in shards] == [(rank, rank) for rank in range(8)]
     assert sum(shard.size_bytes for shard in shards) == 3003
 
 
-def test_pools_and_placement():
-    assert ends(prefill_servers=3) == ({0, 8, 16}, set(range(24, 32)))
-    assert ends(decode_servers=3) == ({0}, set(range(8, 32)))
-    assert ends(placement="interleaved") == ({0, 16}, {*range(8, 16), *range(24, 32)})
-    assert len({frozenset(ends(placement="random", seed=seed)[0]) for seed in range(8)}) > 1
+def test_pool_sizes_and_placement_decide_which_servers_send():
+    assert sending_gpus(prefill_servers=3) == {0, 8, 16}
+    assert receiving_gpus(prefill_servers=3) == set(range(24, 32))
+    assert sending_gpus(decode_servers=3) == {0}
+    assert receiving_gpus(decode_servers=3) == set(range(8, 32))
+    assert sending_gpus(placement="interleaved") == {0, 16}
+    assert receiving_gpus(placement="interleaved") == {*range(8, 16), *range(24, 32)}
+    assert len({frozenset(sending_gpus(placement="random", seed=seed)) for seed in range(8)}) > 1
 
 
 @pytest.mark.parametrize("arrivals", ["poisson", "bursty", "synchronised"])
@@ -57,7 +65,7 @@ def test_the_offered_load_is_the_stated_one(arrivals, senders, nics):
     assert bits / schedule[-1][0] / (nics * 400e9) == pytest.approx(0.7, rel=0.02)
 
 
-def test_arrival_patterns():
+def test_each_arrival_pattern_has_its_expected_gaps_or_bursts():
     gaps = np.diff([start_s for start_s, _ in starts(arrivals="poisson", requests=4000)])
     assert gaps.std() / gaps.mean() == pytest.approx(1, rel=0.08)
     bursts = Counter(start_s for start_s, _ in starts(arrivals="bursty", burst=5, requests=4000))
@@ -65,7 +73,10 @@ def test_arrival_patterns():
     rounds = defaultdict(list)
     for start_s, transfer in starts(arrivals="synchronised", senders="all", requests=64):
         rounds[start_s].append(transfer)
-    assert [(len({t.src for t in sent}), len({t.dst for t in sent})) for sent in rounds.values()] == [(16, 16)] * 4
+    assert len(rounds) == 4
+    for sent in rounds.values():
+        assert len({transfer.src for transfer in sent}) == 16
+        assert len({transfer.dst for transfer in sent}) == 16
 
 
 def test_a_trace_gives_lengths_and_if_asked_its_pattern(tmp_path):
@@ -91,6 +102,6 @@ def test_the_seed_decides_everything():
         ({"load": 0}, "load: should be greater than"),
     ],
 )
-def test_wrong_settings(settings, message):
+def test_wrong_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         starts(**settings)

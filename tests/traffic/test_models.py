@@ -36,7 +36,7 @@ def test_presets_have_the_sizes_that_their_configs_give():
     ],
 )
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_config_gives_its_cache(tmp_path, config, size, indent):
+def test_the_cache_size_is_computed_from_the_config(tmp_path, config, size, indent):
     assert inspect(tmp_path, config, indent)["kv_bytes_per_token"] == size
 
 
@@ -61,7 +61,7 @@ def test_a_config_gives_its_cache(tmp_path, config, size, indent):
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_what_is_not_understood_is_not_guessed(tmp_path, config, message):
+def test_a_config_that_is_not_understood_is_refused(tmp_path, config, message):
     with pytest.raises(InputError, match=message):
         inspect(tmp_path, config)
 

@@ -36,22 +36,24 @@ def test_a_scheduler_that_knows_the_fabric_removes_nearly_all_avoidable_delay(gp
 @pytest.mark.parametrize("senders", ["all", "rank-to-rank"])
 def test_no_decode_gpu_holds_more_than_it_has_room_for_and_requests_wait_in_order(scheduler, senders):
     outcomes = outcomes_of(f"zcube,scheduler={scheduler}", senders, requests=96, decode_slots=2, decode_s=2)
-    steps = [(o.start_s, 1, o.transfer.dst) for o in outcomes]
-    steps += [(o.start_s + o.completion_s + 2 - 1e-9, -1, o.transfer.dst) for o in outcomes]
-    held, most = Counter(), 0
+    steps = [(outcome.start_s, 1, outcome.transfer.dst) for outcome in outcomes]
+    steps += [(outcome.start_s + outcome.completion_s + 2 - 1e-9, -1, outcome.transfer.dst) for outcome in outcomes]
+    held, most_held = Counter(), 0
     for _, step, gpu in sorted(steps):
         held[gpu] += step
-        most = max(most, held[gpu])
-    assert (most, set(held)) == (2, set(range(16, 32)))
+        most_held = max(most_held, held[gpu])
+    assert most_held == 2
+    assert set(held) == set(range(16, 32))
     assert sorted(outcome.transfer.id for outcome in outcomes) == list(range(len(outcomes)))
     assert all(a.start_s - a.waited_s <= b.start_s - b.waited_s + 1e-9 for a, b in pairwise(outcomes))
     assert outcomes[-1].waited_s > 1
 
 
-def test_the_own_leaf_is_preferred_only_while_it_has_room():
+def test_the_senders_leaf_is_preferred_only_while_it_has_room():
     outcomes = outcomes_of("roft,scheduler=rail-aware", "rank0", requests=16, decode_slots=1, decode_s=100)
     receivers = [outcome.transfer.dst for outcome in outcomes]
-    assert (sorted(receivers[:2]), sorted(receivers)) == ([16, 24], list(range(16, 32)))
+    assert sorted(receivers[:2]) == [16, 24]
+    assert sorted(receivers) == list(range(16, 32))
 
 
 def test_a_decode_gpu_that_is_cut_off_gets_nothing():

@@ -1,4 +1,4 @@
-"""The queueing core against cases that have a closed form."""
+"""Checks the queueing model of `serving` against cases whose answer is known from a formula."""
 
 import random
 from collections import Counter
@@ -42,60 +42,62 @@ def serve(scenario=None, **workload):
     return simulate(jobs["main"]["one"])
 
 
-def mean_wait_s(log):
-    return fmean(request.started_s - request.arrived_s for request in log.requests[log.warm_up :])
+def record_of(scenario=None, **workload):
+    return serve(scenario, **workload).records["main"]
+
+
+def mean_wait_s(record):
+    return fmean(request.started_s - request.arrived_s for request in record.requests[record.warm_up :])
 
 
 def test_one_prefill_instance_is_an_m_d_1_queue():
-    assert mean_wait_s(serve(requests=12_000, load=0.5).records["main"]) == pytest.approx(
-        0.5 / (2 * (1 - 0.5)), rel=0.08
-    )
+    record = record_of(requests=12_000, load=0.5)
+    assert mean_wait_s(record) == pytest.approx(0.5 / (2 * (1 - 0.5)), rel=0.08)
 
 
 def test_two_prefill_instances_are_an_m_m_2_queue(tmp_path):
     rng = random.Random(1)
     rows = "".join(f"0,{1 + int(rng.expovariate(1 / 1000))}\n" for _ in range(16_000))
     (tmp_path / "t.csv").write_text("time,input_tokens\n" + rows)
-    log = serve(trace=tmp_path / "t.csv", requests=16_000, arrivals="poisson", load=0.5, prefill_servers=2).records[
-        "main"
-    ]
-    assert mean_wait_s(log) == pytest.approx(0.5**2 / (1 - 0.5**2), rel=0.12)  # Erlang's C formula
+    record = record_of(trace=tmp_path / "t.csv", requests=16_000, arrivals="poisson", load=0.5, prefill_servers=2)
+    assert mean_wait_s(record) == pytest.approx(0.5**2 / (1 - 0.5**2), rel=0.12)  # Erlang's C formula
 
 
 def test_one_client_waits_for_each_stage_in_turn():
-    figures = token_metrics(serve(clients=1, requests=20, output_lengths=51).records["main"]).as_dict()
-    assert (figures["ttft_s"]["max"], figures["tpot_s"]["max"]) == pytest.approx((1.2, 0.01))
-    assert (figures["requests_per_s"], figures["tokens_per_s_per_gpu"]) == pytest.approx((1 / 1.7, 51 / 1.7 / 2))
+    metrics = token_metrics(record_of(clients=1, requests=20, output_lengths=51))
+    assert metrics.ttft_s.max == pytest.approx(1.2)
+    assert metrics.tpot_s.max == pytest.approx(0.01)
+    assert metrics.requests_per_s == pytest.approx(1 / 1.7)
+    assert metrics.tokens_per_s_per_gpu == pytest.approx(51 / 1.7 / 2)
 
 
 def test_many_clients_saturate_prefill_and_obey_littles_law():
-    figures = token_metrics(serve(clients=8, requests=208, output_lengths=51).records["main"]).as_dict()
-    assert figures["requests_per_s"] == pytest.approx(1, rel=0.01)
-    assert figures["latency_s"] * figures["requests_per_s"] == pytest.approx(8, rel=0.01)
+    metrics = token_metrics(record_of(clients=8, requests=208, output_lengths=51))
+    assert metrics.requests_per_s == pytest.approx(1, rel=0.01)
+    assert metrics.latency_s * metrics.requests_per_s == pytest.approx(8, rel=0.01)
 
 
 @pytest.mark.parametrize(("nic", "wire_s"), [("400G", 0.2), ("100G", 0.8)])
-def test_with_room_for_one_cache_prefill_stands_still_while_it_is_sent(nic, wire_s):
-    figures = token_metrics(
-        serve({"cluster.nic": nic}, clients=4, requests=60, prefill__cache_per_gpu="10GB").records["main"]
-    ).as_dict()
-    assert figures["requests_per_s"] == pytest.approx(1 / (1 + wire_s))
-    assert figures["prefill_time"]["held_by_network"] == pytest.approx(wire_s / (1 + wire_s))
+def test_with_room_for_one_cache_prefill_stalls_while_it_is_sent(nic, wire_s):
+    metrics = token_metrics(record_of({"cluster.nic": nic}, clients=4, requests=60, prefill__cache_per_gpu="10GB"))
+    assert metrics.requests_per_s == pytest.approx(1 / (1 + wire_s))
+    assert metrics.prefill_time.held_by_network == pytest.approx(wire_s / (1 + wire_s))
 
 
 def test_with_room_for_one_cache_decode_holds_it_from_first_byte_to_last_token():
     tight = {"prefill__cache_per_gpu": "20GB", "decode__cache_per_gpu": "15GB"}
-    figures = token_metrics(serve(clients=8, requests=80, output_lengths=301, **tight).records["main"]).as_dict()
-    assert figures["requests_per_s"] == pytest.approx(1 / 3.2)
-    assert figures["decode_memory_waiting"] == pytest.approx(0.2 / 3.2)
-    assert figures["prefill_time"]["held_by_decode"] == pytest.approx(2.2 / 3.2)
+    metrics = token_metrics(record_of(clients=8, requests=80, output_lengths=301, **tight))
+    assert metrics.requests_per_s == pytest.approx(1 / 3.2)
+    assert metrics.decode_memory_waiting == pytest.approx(0.2 / 3.2)
+    assert metrics.prefill_time.held_by_decode == pytest.approx(2.2 / 3.2)
 
 
 def test_a_batch_slows_as_it_grows():
     settings = {"output_lengths": 201, "decode__step_s_per_request": 0.01, "speedup": None}
-    first, second = serve(requests=2, rate_per_s=1e9, **settings).records["main"].requests
-    # Alone at 20 ms a step for 1 s, which is 50 steps; then 150 together at 30 ms; then 50 alone.
-    assert (first.last_token_s, second.last_token_s) == pytest.approx((1.2 + 1 + 4.5, 2.2 + 4.5 + 1))
+    first, second = record_of(requests=2, rate_per_s=1e9, **settings).requests
+    # The first runs alone for 50 steps of 20 ms, both run for 150 steps of 30 ms, then the second runs alone for 50.
+    assert first.last_token_s == pytest.approx(1.2 + 1 + 4.5)
+    assert second.last_token_s == pytest.approx(2.2 + 4.5 + 1)
 
 
 @pytest.mark.parametrize(("send_cached", "first_tokens"), [(True, 800), (False, 300)])
@@ -110,9 +112,9 @@ def test_chunks_leave_as_they_are_computed_over_the_same_paths(send_cached, firs
 
 def test_a_request_whose_cache_has_no_path_fails_and_frees_its_memory():
     events = [{"at_s": 2.1, "down": "g0"}]
-    log = serve({"events": events}, clients=2, requests=6, prefill__cache_per_gpu="20GB").records["main"]
-    assert [request.failed for request in log.requests] == [False] + [True] * 5
-    assert token_metrics(log).ttft_s.mean is None
+    record = record_of({"events": events}, clients=2, requests=6, prefill__cache_per_gpu="20GB")
+    assert [request.failed for request in record.requests] == [False] + [True] * 5
+    assert token_metrics(record).ttft_s.mean is None
 
 
 @pytest.mark.parametrize(

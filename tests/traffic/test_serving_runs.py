@@ -9,16 +9,16 @@ PARTS = ("queue", "compute", "unavoidable_network", "avoidable_network")
 
 
 @pytest.mark.parametrize("changes", [{}, {"workload.prefill.split": "layers", "workload.clients": 60}])
-def test_the_summary_is_what_the_requests_add_up_to(tmp_path, changes):
+def test_the_summary_agrees_with_the_rows_of_requests_csv(tmp_path, changes):
     summary = zcube.run("serving", engine="fluid", out=tmp_path, settings={"cluster.nic": "100G", **changes})
-    for label, figures in summary["fabrics"].items():
+    for label, metrics in summary["fabrics"].items():
         rows = read_csv(tmp_path / label / "requests.csv")
         for row in rows:
             assert sum(float(row[f"{part}_s"]) for part in PARTS) == pytest.approx(float(row["ttft_s"]))
         counted = [row for row in rows if row["warm_up"] == "0"]
-        assert len(rows) - len(counted) == figures["warm_up_requests"] > 0
-        assert figures["ttft_s"]["mean"] == pytest.approx(fmean(float(row["ttft_s"]) for row in counted))
-        assert figures["slo_attainment"] == fmean(int(row["met_slo"]) for row in counted)
+        assert len(rows) - len(counted) == metrics["warm_up_requests"] > 0
+        assert metrics["ttft_s"]["mean"] == pytest.approx(fmean(float(row["ttft_s"]) for row in counted))
+        assert metrics["slo_attainment"] == fmean(int(row["met_slo"]) for row in counted)
         sent = sum(int(row["bytes"]) for row in read_csv(tmp_path / label / "transfers.csv"))
         assert sent == pytest.approx(100_152 * sum(int(row["input_tokens"]) for row in rows))
     assert summary["fabrics"]["roft-bonded"]["ttft_parts_s"]["avoidable_network"] > 0.1
@@ -31,8 +31,10 @@ def test_goodput_counts_only_requests_within_the_slo(tmp_path):
         return zcube.run("serving", engine="fluid", fabrics="zcube", out=tmp_path / str(ttft_s), settings=settings)
 
     none, some, every = (zcube_with(ttft_s)["fabrics"]["zcube"] for ttft_s in (0.01, 1.2, 100))
-    goodputs = [figures["goodput_tokens_per_s_per_gpu"] for figures in (none, some, every)]
-    assert 0 == goodputs[0] < goodputs[1] < goodputs[2] == every["tokens_per_s_per_gpu"]
+    goodputs = [metrics["goodput_tokens_per_s_per_gpu"] for metrics in (none, some, every)]
+    assert goodputs[0] == 0
+    assert goodputs[0] < goodputs[1] < goodputs[2]
+    assert goodputs[2] == every["tokens_per_s_per_gpu"]
 
 
 def test_a_trace_is_replayed_at_its_own_speed_or_faster(tmp_path):
@@ -50,12 +52,13 @@ def test_the_reader_is_told_what_is_modelled_and_when_the_cluster_is_overloaded(
         assert "waits were still growing" in text
 
 
-def test_a_decode_pool_that_falls_behind_late_is_named(tmp_path):
+def test_a_decode_pool_that_falls_behind_late_in_the_run_is_reported(tmp_path):
     settings = {"workload.lengths": 1000, "workload.output_lengths": 1000, "workload.requests": 4000}
     summary = zcube.run("serving", engine="fluid", fabrics="zcube", out=tmp_path, settings=settings)
-    figures = summary["fabrics"]["zcube"]["cases"]["main"]
-    assert (figures["queue_growing"], figures["offered_tokens_per_s_per_gpu"]) == (True, pytest.approx(450, rel=0.01))
-    assert "Waiting for room in decode is 99%" in figures["explanation"]
+    metrics = summary["fabrics"]["zcube"]["cases"]["main"]
+    assert metrics["queue_growing"] is True
+    assert metrics["offered_tokens_per_s_per_gpu"] == pytest.approx(450, rel=0.01)
+    assert "Waiting for room in decode is 99%" in metrics["explanation"]
 
 
 def test_a_window_hits_the_prefixes_of_the_requests_before_it(tmp_path):

@@ -52,7 +52,7 @@ def saved(tmp_path, text):
 
 @pytest.mark.parametrize("text", TRACES.values(), ids=TRACES)
 @pytest.mark.parametrize("save", [str.encode, lambda text: gzip.compress(text.encode("utf-16"))], ids=["plain", "gzip"])
-def test_formats_are_told_apart_by_content(tmp_path, text, save):
+def test_the_format_is_recognised_from_the_content(tmp_path, text, save):
     path = saved(tmp_path, save(text))
     assert [request[:3] for request in window(path).requests] == [(0, 10, 1), (pytest.approx(1.5, abs=2e-6), 20, 2)]
     facts = zcube.inspect(path)
@@ -142,7 +142,7 @@ def test_a_trace_over_the_limit_is_refused(tmp_path, monkeypatch):
         zcube.inspect(saved(tmp_path, TRACES["vidur"]))
 
 
-def test_the_mooncake_trace():
+def test_the_mooncake_trace_has_the_expected_statistics():
     facts = zcube.inspect(public_trace("mooncake-conversation.jsonl"))
     assert facts["requests"] == 12_031
     assert round(facts["span_s"], 1) == 3537.0

@@ -1,4 +1,4 @@
-"""Seeded random orders that cost only as much as is used of them."""
+"""A seeded shuffle that does its work lazily, so that taking a few of many items is fast."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,11 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def deal(deck: Sequence[T], rng: random.Random) -> Iterator[T]:
-    """The deck in random order, again and again. It is shuffled only as far as it is dealt."""
+def deal(items: Sequence[T], rng: random.Random) -> Iterator[T]:
+    """Yield the items in random order, like cards from a deck. When all are used, start again in a new order."""
     while True:
         moved: dict[int, int] = {}
-        for top in range(len(deck)):
-            pick = rng.randrange(top, len(deck))
-            yield deck[moved.get(pick, pick)]
+        for top in range(len(items)):
+            pick = rng.randrange(top, len(items))
+            yield items[moved.get(pick, pick)]
             moved[pick] = moved.get(top, top)

@@ -1,4 +1,7 @@
-"""Chooses where a cache goes, by what each scheduler thinks it costs to send it there. Zero cannot be bettered."""
+"""Schedulers choose the decode GPUs that receive a request's KV cache.
+
+Each scheduler is a cost function. The cheapest receiver wins; a cost of zero ends the search.
+"""
 
 import itertools
 import math
@@ -9,42 +12,47 @@ from typing import Literal
 from zcube.testbed.model.workload import WorkloadNetwork
 from zcube.traffic.workloads.base.dealing import deal
 
-MOST_CONSIDERED = 1024  # receivers with room, for one request
+MAX_CANDIDATES = 1024  # at most this many receivers with room are compared for one request
 
-Unit = Sequence[int]  # GPUs that send, or receive, one request together
+GpuGroup = Sequence[int]  # the GPUs that together send, or receive, one request's cache
 SchedulerName = Literal["random", "path-aware", "rail-aware"]
-Cost = Callable[
-    [WorkloadNetwork, int, int, int], float
-]  # of a sender, a receiver, and the transfers on their way to it
+# The arguments are the network, the sender, the receiver, and the number of caches being sent to that receiver.
+Cost = Callable[[WorkloadNetwork, int, int, int], float]
 
 
-def _blind(network: WorkloadNetwork, src: int, dst: int, incoming: int) -> float:
+def _no_preference(network: WorkloadNetwork, src: int, dst: int, caches_incoming: int) -> float:
     return 0
 
 
-def _path_aware(network: WorkloadNetwork, src: int, dst: int, incoming: int) -> float:
-    """Where paths are fixed, it is known beforehand which links a transfer would meet others on."""
+def _path_aware(network: WorkloadNetwork, src: int, dst: int, caches_incoming: int) -> float:
+    """Prefer the least overloaded paths. This suits fabrics whose paths are fixed, and so known in advance."""
     return network.crowding(src, dst) - 1
 
 
-def _rail_aware(network: WorkloadNetwork, src: int, dst: int, incoming: int) -> float:
-    """Under ECMP paths are not known. Prefer an idle NIC, then the sender's own leaf, then its rail."""
+def _rail_aware(network: WorkloadNetwork, src: int, dst: int, caches_incoming: int) -> float:
+    """Prefer an idle NIC, then the sender's leaf, then its rail. This suits ECMP, whose paths are not known."""
     fabric = network.fabric
-    near, far = ({fabric.far_node(port) for port in fabric.ports_of[gpu]} for gpu in (src, dst))
+    src_neighbours, dst_neighbours = ({fabric.far_node(port) for port in fabric.ports_of[gpu]} for gpu in (src, dst))
     same_rail = (src - dst) % fabric.gpus_per_server == 0
-    return 3 * incoming + (0 if near & far else 1 if same_rail else 2)
+    if src_neighbours & dst_neighbours:
+        distance = 0
+    elif same_rail:
+        distance = 1
+    else:
+        distance = 2
+    return 3 * caches_incoming + distance
 
 
-COSTS: dict[SchedulerName, Cost] = {"random": _blind, "path-aware": _path_aware, "rail-aware": _rail_aware}
+COSTS: dict[SchedulerName, Cost] = {"random": _no_preference, "path-aware": _path_aware, "rail-aware": _rail_aware}
 
 
-class Receivers:
-    """The decode side of one run. Its user keeps the counts."""
+class ReceiverChooser:
+    """Chooses a group of decode GPUs for each request of one run. The caller keeps the two counts up to date."""
 
-    def __init__(self, units: Sequence[Unit], scheduler: SchedulerName) -> None:
-        self.caches = [0] * len(units)  # that each holds room for
-        self.incoming = [0] * len(units)  # those of them that are on their way
-        self._units = units
+    def __init__(self, groups: Sequence[GpuGroup], scheduler: SchedulerName) -> None:
+        self.caches_held = [0] * len(groups)  # for each group, the caches that it has reserved room for
+        self.caches_incoming = [0] * len(groups)  # how many of those have not yet arrived
+        self._groups = groups
         self._cost = COSTS[scheduler]
 
     def choose(
@@ -55,26 +63,28 @@ class Receivers:
         rng: random.Random,
         drawn: int | None = None,
     ) -> int | None:
-        """A unit for a request whose shards are each a sending GPU and a receiving rank, or None to wait.
+        """Return the index of the cheapest group that has room, or None if the request must wait.
 
-        A unit that was `drawn` for the request beforehand wins a tie.
+        Each of `shards` is a sending GPU and a rank in the receiving group. `drawn` is the group that was drawn at
+        random for the request in advance; it wins a tie.
         """
 
-        def cost_of(unit: int) -> float:
-            pairs = ((src, self._units[unit][rank]) for src, rank in shards)
+        def cost_of(group: int) -> float:
+            pairs = ((src, self._groups[group][rank]) for src, rank in shards)
             return sum(
-                self._cost(network, *pair, self.incoming[unit]) if network.reaches(*pair) else math.inf
+                self._cost(network, *pair, self.caches_incoming[group]) if network.reaches(*pair) else math.inf
                 for pair in pairs
             )
 
-        units = range(len(self._units))
-        order = itertools.chain([] if drawn is None else [drawn], itertools.islice(deal(units, rng), len(units)))
-        best, lowest = None, math.inf
-        for unit in itertools.islice(filter(has_room, order), MOST_CONSIDERED):
-            cost = cost_of(unit)
-            if best is None or cost < lowest:
-                best, lowest = unit, cost
-            if lowest <= 1e-9:
+        groups = range(len(self._groups))
+        order = itertools.chain([] if drawn is None else [drawn], itertools.islice(deal(groups, rng), len(groups)))
+        best, lowest_cost = None, math.inf
+        for group in itertools.islice(filter(has_room, order), MAX_CANDIDATES):
+            cost = cost_of(group)
+            if best is None or cost < lowest_cost:
+                best, lowest_cost = group, cost
+            if lowest_cost <= 1e-9:
                 break
-        worth_waiting = (self.caches[unit] and cost_of(unit) < math.inf for unit in units)
-        return None if lowest == math.inf and any(worth_waiting) else best
+        # If no group with room can be reached, wait for a reachable one to free a cache.
+        worth_waiting = (self.caches_held[group] and cost_of(group) < math.inf for group in groups)
+        return None if lowest_cost == math.inf and any(worth_waiting) else best

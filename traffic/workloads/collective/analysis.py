@@ -17,7 +17,7 @@ class CollectiveTimes(ResultModel):
     ranks: int
     pxn: bool
     iterations_s: list[float | None]
-    time_s: float | None  # the mean iteration
+    time_s: float | None  # the mean time of an iteration
     algorithm_bytes_per_s: float | None
     bus_bytes_per_s: float | None
 

@@ -1,4 +1,4 @@
-"""A graph of transfers and waits, and the workload that starts each when those before it are done."""
+"""A program is a graph of transfers and waits. Its workload starts each node when the nodes before it are done."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,27 +10,27 @@ from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.workload import Transfer, Workload, WorkloadNetwork
 from zcube.traffic.workloads.base.settings import check_transfer_count
 
-Ready = Sequence[int]  # for each GPU, the node after which it can go on
+ReadyNodes = Sequence[int]  # for each GPU, the node that must be done before the GPU can continue
 Subject = TypeVar("Subject")
 
 
 class _Node(NamedTuple):
-    after: tuple[int, ...]
+    after: tuple[int, ...]  # the nodes that must be done first
     wait_s: float = 0.0
-    transfer: tuple[int, int, int] | None = None  # from, to, bytes
+    transfer: tuple[int, int, int] | None = None  # sender, receiver, bytes
 
 
 class Span(NamedTuple):
-    """From when the last GPU was ready for something until the last was done with it."""
+    """A timed part of a program: from when the last GPU was ready to start it until the last GPU finished it."""
 
     name: str
     time_s: float | None
-    latency_s: float  # the part that hops' latency added, along the slowest chain
+    latency_s: float  # the part of the time that is hop latency, along the slowest chain of transfers
 
 
 @dataclass(frozen=True)
 class ProgramRecord(Generic[Subject]):
-    subject: Subject  # what the program was written for
+    subject: Subject  # what the program describes, such as a collective's settings or a decode step
     spans: list[Span]
 
     def named(self, name: str) -> list[Span]:
@@ -38,12 +38,14 @@ class ProgramRecord(Generic[Subject]):
 
 
 def mean_time_s(spans: Sequence[Span]) -> float | None:
-    """None if any of them never ended."""
+    """Return the mean time of the spans, or None if any of them never ended."""
     times_s = [span.time_s for span in spans if span.time_s is not None]
     return fmean(times_s) if len(times_s) == len(spans) else None
 
 
 class Program:
+    """Builds the graph. A node is known by its index in `nodes`, and node 0 is the start."""
+
     def __init__(self, fabric: Fabric, nvlink_bps: float) -> None:
         self.fabric = fabric
         self.nvlink_bps = nvlink_bps
@@ -51,31 +53,35 @@ class Program:
         self.spans: list[tuple[str, int, int]] = []
         self._transfers = 0
 
-    def start(self) -> Ready:
+    def start(self) -> ReadyNodes:
         return [0] * self.fabric.gpus
 
     def wait(self, after: Iterable[int], wait_s: float = 0.0) -> int:
+        """Add a node that is done `wait_s` after all the nodes in `after`, and return it."""
         self.nodes.append(_Node(tuple(dict.fromkeys(after)), wait_s))
         return len(self.nodes) - 1
 
     def over_nvlink(self, after: Iterable[int], size_bytes: float) -> int:
         return self.wait(after, 8 * size_bytes / self.nvlink_bps)
 
-    def exchange(self, ready: Ready, transfers: Iterable[tuple[int, int, float]]) -> Ready:
-        """Each starts when its sender is ready. A GPU is done when all that it sends and receives has arrived."""
-        awaited = [[own] for own in ready]
+    def exchange(self, ready: ReadyNodes, transfers: Iterable[tuple[int, int, float]]) -> ReadyNodes:
+        """Add transfers, given as sender, receiver and bytes. Each starts when its sender is ready.
+
+        Returns a node for each GPU, which is done when all that the GPU sends and receives has arrived.
+        """
+        awaited_by_gpu = [[node] for node in ready]
         for src, dst, size_bytes in transfers:
             for gpu in (src, dst):
-                awaited[gpu].append(len(self.nodes))
+                awaited_by_gpu[gpu].append(len(self.nodes))
             self.nodes.append(_Node((ready[src],), 0.0, (src, dst, max(1, round(size_bytes)))))
             self._transfers += 1
-        return [self.wait(own) for own in awaited]
+        return [self.wait(nodes) for nodes in awaited_by_gpu]
 
-    def expect(self, transfers: int) -> None:
-        """Refuse too many before they are made."""
+    def check_room_for(self, transfers: int) -> None:
+        """Raise an InputError if this many more transfers would exceed the limit. Call it before building them."""
         check_transfer_count(self._transfers + transfers)
 
-    def time(self, name: str, ready: Ready, done: Ready) -> int:
+    def add_span(self, name: str, ready: ReadyNodes, done: ReadyNodes) -> int:
         """Record a span. Returns the node at its end."""
         self.spans.append((name, self.wait(ready), end := self.wait(done)))
         return end
@@ -83,9 +89,9 @@ class Program:
 
 @dataclass
 class ProgramWorkload(Workload, Generic[Subject]):
-    """Writes its program for the fabric that it runs on, since the algorithm depends on the fabric, and plays it.
+    """Builds a program and plays it. It is built at the start of a run, because the algorithm depends on the fabric.
 
-    A hop's latency is a wait after the transfer's last byte, on every engine; no link delays a frame.
+    On every engine, hop latency is a wait after the transfer's last byte; no link delays a frame.
     """
 
     subject: Subject
@@ -96,11 +102,11 @@ class ProgramWorkload(Workload, Generic[Subject]):
         self._program = Program(network.fabric, network.nvlink_bps)
         self.write(self._program)
         nodes = self._program.nodes
-        self._unmet = [len(node.after) for node in nodes]
-        self._next: list[list[int]] = [[] for _ in nodes]
+        self._unfinished_before = [len(node.after) for node in nodes]
+        self._successors: list[list[int]] = [[] for _ in nodes]
         for index, node in enumerate(nodes):
             for before in node.after:
-                self._next[before].append(index)
+                self._successors[before].append(index)
         self._done_s: list[float | None] = [None] * len(nodes)
         self._latency_s = [0.0] * len(nodes)
         network.call_at(0.0, partial(self._done, network, 0))
@@ -125,9 +131,9 @@ class ProgramWorkload(Workload, Generic[Subject]):
         done = [first]
         for node in done:
             self._done_s[node] = network.now_s
-            for index in self._next[node]:
-                self._unmet[index] -= 1
-                if self._unmet[index]:
+            for index in self._successors[node]:
+                self._unfinished_before[index] -= 1
+                if self._unfinished_before[index]:
                     continue
                 self._latency_s[index] = self._latency_s[node]
                 _, wait_s, transfer = self._program.nodes[index]

@@ -1,4 +1,4 @@
-"""What `collective` and `moe` share in their results: each is one piece of work that ends with its slowest transfer."""
+"""Results that `collective` and `moe` share. Each is one piece of work that ends with its slowest transfer."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +19,7 @@ class ProgramMetrics(ResultModel):
 
 
 def other_traffic(run: WorkloadRun[Any]) -> dict[str, Durations]:
-    """The fields of `ProgramMetrics`."""
+    """Return the fields of `ProgramMetrics`: the completion times of the other workloads on the fabric."""
     times_s = [outcome.completion_s for outcome in run.other_outcomes if outcome.over_fabric]
     return {"beside_completion_s": describe(times_s)} if times_s else {}
 
@@ -27,7 +27,7 @@ def other_traffic(run: WorkloadRun[Any]) -> dict[str, Durations]:
 def compare_programs(
     what: str, times_s: Mapping[str, float | None], runs: Mapping[str, WorkloadRun[Any]]
 ) -> Comparison:
-    """`what` names the work, and `times_s` is how long it took on each fabric."""
+    """Rank the fabrics by `times_s`, the time that the work took on each. `what` names the work in the finding."""
     finished_s = {label: time_s for label, time_s in times_s.items() if time_s}
     ranking = rank({label: {0: time_s} for label, time_s in finished_s.items()})
     finding = "No fabric finished."
@@ -49,7 +49,7 @@ def with_case(title: str, case: str) -> str:
 
 
 def program_table(view: WorkloadView[Any], cells: Mapping[str, Mapping[str, str]]) -> TextTable:
-    """`cells` holds the workload's own columns: by fabric, then by heading."""
+    """Make a table with a row for each fabric. `cells` holds the workload's columns, by fabric and then heading."""
     rows = {label: dict(row) for label, row in cells.items()}
     for label, metrics in view.metrics.items():
         if metrics.beside_completion_s:

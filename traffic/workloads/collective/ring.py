@@ -2,42 +2,46 @@
 
 import math
 
-from zcube.traffic.workloads.collective.program import Program, Ready
+from zcube.traffic.workloads.collective.program import Program, ReadyNodes
 
 
-def ring(program: Program, ready: Ready, size_bytes: float, scatter: bool, gather: bool) -> Ready:
+def ring(program: Program, ready: ReadyNodes, size_bytes: float, scatter: bool, gather: bool) -> ReadyNodes:
+    """Add a reduce-scatter if `scatter`, and then an all-gather if `gather`. Both together are an all-reduce."""
+    passes = [scatter, gather].count(True)
     if not (dims := program.fabric.dims):
-        return _by_rail(program, ready, size_bytes, (scatter + gather) * (len(ready) - 1))
-    program.expect(2 * len(ready) * len(dims) * sum(size - 1 for size in dims) * (scatter + gather))
+        return _by_rail(program, ready, size_bytes, passes * (len(ready) - 1))
+    program.check_room_for(2 * len(ready) * len(dims) * sum(size - 1 for size in dims) * passes)
     chunks = []
     for first in range(len(dims)):
         order = [(first + turn) % len(dims) for turn in range(len(dims))]
         phases = [(dim, math.prod(dims[done] for done in order[: turn + 1])) for turn, dim in enumerate(order)]
-        own = ready
-        for dim, pieces in phases * scatter + phases[::-1] * gather:
-            own = _along(program, own, dim, size_bytes / len(dims) / pieces)
-        chunks.append(own)
-    return [program.wait(own) for own in zip(*chunks, strict=True)]
+        scatter_phases = phases if scatter else []
+        gather_phases = phases[::-1] if gather else []
+        chunk_ready = ready
+        for dim, pieces in scatter_phases + gather_phases:
+            chunk_ready = _along_dimension(program, chunk_ready, dim, size_bytes / len(dims) / pieces)
+        chunks.append(chunk_ready)
+    return [program.wait(nodes) for nodes in zip(*chunks, strict=True)]
 
 
-def _by_rail(program: Program, ready: Ready, size_bytes: float, steps: int) -> Ready:
-    """There is one ring for each rail, and it leaves every server by that rail's NIC.
+def _by_rail(program: Program, ready: ReadyNodes, size_bytes: float, steps: int) -> ReadyNodes:
+    """Run one ring for each rail. A ring leaves every server through that rail's NIC.
 
-    A piece takes as many steps to cross a server as it has GPUs. Those are sent as one transfer, with NVLink's
-    share of them timed beside it.
+    A piece needs one step for each GPU to cross a server. The data of those steps is sent as one transfer, and the time
+    that they spend on NVLink runs in parallel with it.
     """
     gpus, size = len(ready), program.fabric.gpus_per_server
-    program.expect(gpus * -(-steps // size))
+    program.check_room_for(gpus * -(-steps // size))
     for step in range(0, steps, size):
-        passed = min(size, steps - step) * size_bytes / size / gpus
-        inside = [program.over_nvlink([own], (size - 1) * passed) for own in ready]
-        sent = program.exchange(ready, ((src, (src + size) % gpus, passed) for src in range(gpus)))
-        ready = [program.wait(own) for own in zip(sent, inside, strict=True)]
+        sent_bytes = min(size, steps - step) * size_bytes / size / gpus
+        nvlink_done = [program.over_nvlink([node], (size - 1) * sent_bytes) for node in ready]
+        sent = program.exchange(ready, ((src, (src + size) % gpus, sent_bytes) for src in range(gpus)))
+        ready = [program.wait(nodes) for nodes in zip(sent, nvlink_done, strict=True)]
     return ready
 
 
-def _along(program: Program, ready: Ready, dim: int, piece_bytes: float) -> Ready:
-    """Round every line of one dimension, with half of each piece going each way."""
+def _along_dimension(program: Program, ready: ReadyNodes, dim: int, piece_bytes: float) -> ReadyNodes:
+    """Run a ring along every line of GPUs in one dimension. Half of each piece goes in each direction."""
     size = program.fabric.dims[dim]
     for _ in range(size - 1):
         pairs = ((src, program.fabric.along(src, dim, step)) for src in range(len(ready)) for step in (1, -1))

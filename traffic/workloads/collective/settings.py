@@ -32,7 +32,7 @@ class ProgramSettings(WorkloadSettings):
 
     @field_validator("beside", mode="before")
     @classmethod
-    def _open_loop(cls, given: Any) -> WorkloadSettings:
+    def _parse_beside(cls, given: Any) -> WorkloadSettings:
         kinds: dict[str, type[WorkloadSettings]] = {"kv-burst": KvBurst, "flows": Flows}
         return validate_typed(kinds, given)
 
@@ -47,10 +47,10 @@ class ProgramSettings(WorkloadSettings):
 
 class Collective(ProgramSettings):
     operation: Annotated[tuple[Operation, ...], Field(min_length=1)] = ("all-reduce",)
-    size: Size = 64_000_000  # as nccl-tests counts it: a rank's whole buffer
+    size: Size = 64_000_000  # the size of one rank's whole buffer, as in nccl-tests
     iterations: Annotated[Count, Field(le=10_000)] = 1
     pxn: bool = False
-    servers_at_once: Count | None = None  # that a GPU sends to, in an all-to-all
+    servers_at_once: Count | None = None  # how many servers a GPU sends to at a time, in an all-to-all
 
     @field_validator("operation", mode="before")
     @classmethod
@@ -61,14 +61,14 @@ class Collective(ProgramSettings):
         return [known.get("".join(filter(str.isalpha, str(name).lower())), name) for name in listed]
 
     def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
-        each = [self.model_copy(update={"operation": (operation,)}) for operation in self.operation]
-        return {single.operation[0]: self.program_case(single, single._write) for single in each}
+        single_operations = [self.model_copy(update={"operation": (operation,)}) for operation in self.operation]
+        return {single.operation[0]: self.program_case(single, single._write_program) for single in single_operations}
 
     def bus_factor(self, ranks: int) -> float:
-        """From nccl-tests' algorithm bandwidth to its bus bandwidth."""
+        """Return the factor that turns algorithm bandwidth into bus bandwidth, as nccl-tests defines them."""
         return (2 if self.operation[0] == "all-reduce" else 1) * (ranks - 1) / ranks
 
-    def _write(self, program: Program) -> None:
+    def _write_program(self, program: Program) -> None:
         gpus, ready = program.fabric.gpus, program.start()
         for _ in range(self.iterations):
             if self.operation[0] == "all-to-all":
@@ -82,15 +82,20 @@ class Collective(ProgramSettings):
                 )
             else:
                 done = ring(
-                    program, ready, self.size, self.operation[0] != "all-gather", self.operation[0] != "reduce-scatter"
+                    program,
+                    ready,
+                    self.size,
+                    scatter=self.operation[0] != "all-gather",
+                    gather=self.operation[0] != "reduce-scatter",
                 )
-            ready = [program.time("iteration", ready, done)] * gpus
+            ready = [program.add_span("iteration", ready, done)] * gpus
 
 
 def _on_whole_servers(write: Callable[[Program], None], program: Program) -> None:
     gpus, size = program.fabric.gpus, program.fabric.gpus_per_server
     if gpus % size or gpus == size:
         raise InputError(
-            f"this workload needs two or more whole servers, and {gpus} GPUs are not that at {size} a server"
+            f"this workload needs two or more whole servers, but the fabric has {gpus} GPUs with {size} per server; "
+            "change gpus or gpus_per_server"
         )
     write(program)

@@ -1,4 +1,4 @@
-"""Which servers prefill, and which decode."""
+"""The settings that divide the servers into a prefill pool and a decode pool."""
 
 import random
 from typing import Literal
@@ -21,19 +21,21 @@ class PoolSettings(Settings):
         return str(given).lower()
 
     def pools(self, cluster: Cluster, seed: int) -> tuple[list[range], list[range]]:
-        """Each server is the range of its GPUs."""
-        size = cluster.gpus_per_server
-        servers = [range(first, first + size) for first in range(0, cluster.gpus - size + 1, size)]
+        """Return the prefill servers and the decode servers. Each server is given as the range of its GPUs."""
+        server_size = cluster.gpus_per_server
+        servers = [range(first, first + server_size) for first in range(0, cluster.gpus - server_size + 1, server_size)]
         prefill = self.prefill_servers or max(1, len(servers) - (self.decode_servers or (len(servers) + 1) // 2))
         decode = self.decode_servers or max(1, len(servers) - prefill)
         if prefill + decode > len(servers):
             raise InputError(
-                f"{prefill} prefill and {decode} decode servers do not fit in {len(servers)} of {size} GPUs; "
-                "shrink the pools or raise cluster.gpus"
+                f"{prefill} prefill and {decode} decode servers do not fit in {len(servers)} servers "
+                f"of {server_size} GPUs; shrink the pools or raise cluster.gpus"
             )
         if self.placement == "random":
             random.Random(f"{seed}/placement").shuffle(servers)
         elif self.placement == "interleaved":
-            spread = {index * len(servers) // prefill for index in range(prefill)}
-            servers = [servers[index] for index in sorted(range(len(servers)), key=lambda index: index not in spread)]
+            prefill_indices = {index * len(servers) // prefill for index in range(prefill)}
+            servers = [
+                servers[index] for index in sorted(range(len(servers)), key=lambda index: index not in prefill_indices)
+            ]
         return servers[:prefill], servers[prefill : prefill + decode]

@@ -8,7 +8,7 @@ from zcube.testbed.model.workload import Transfer, Workload, WorkloadNetwork
 
 @dataclass(frozen=True)
 class Schedule(Workload):
-    starts: tuple[tuple[float, Transfer], ...]  # each transfer, after its start time
+    starts: tuple[tuple[float, Transfer], ...]  # pairs of a start time and a transfer
 
     def begin(self, network: WorkloadNetwork) -> None:
         for start_s, transfer in self.starts:

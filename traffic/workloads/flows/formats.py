@@ -1,4 +1,4 @@
-"""Flow files of HPCC's ns-3 model, and htsim's connection matrices."""
+"""Reads and writes two formats of flow file: that of HPCC's ns-3 model, and htsim's connection matrix."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ from zcube.testbed.io.textfile import fields_by_line, whole_numbers
 
 HTSIM_MOST_BYTES = 2**31 - 1
 _PICOSECONDS = 10**12
-_HPCC_PRIORITY, _HPCC_PORT = 3, 100  # as in its own examples
+_HPCC_PRIORITY, _HPCC_PORT = 3, 100  # the values in HPCC's example files
 
 
 class Flow(NamedTuple):
@@ -21,11 +21,11 @@ class Flow(NamedTuple):
     size_bytes: int
 
 
-Numbered = Iterator[tuple[int, Flow]]  # with its line
+NumberedFlows = Iterator[tuple[int, Flow]]  # each flow with its line number
 
 
-def flow_reader(head: Iterable[str]) -> Callable[[Iterator[str]], Numbered] | None:
-    """By a file's first lines. None for a table, or for anything else."""
+def flow_reader(head: Iterable[str]) -> Callable[[Iterator[str]], NumberedFlows] | None:
+    """Return the reader for a file that begins with these lines, or None if it is in neither format."""
     rows = [fields for _, fields in itertools.islice(fields_by_line(iter(head)), 2)]
     if len(rows) == 2 and len(rows[0]) == 2 and {rows[0][0].lower(), rows[1][0].lower()} <= {"nodes", "connections"}:
         return read_htsim
@@ -41,23 +41,24 @@ def write_hpcc(flows: Sequence[Flow]) -> str:
     return "\n".join([str(len(flows)), *rows, ""])
 
 
-def read_hpcc(lines: Iterator[str]) -> Numbered:
-    """What follows the stated number of flows is not read, as in HPCC itself."""
+def read_hpcc(lines: Iterator[str]) -> NumberedFlows:
+    """Read as many flows as the first line states. Like HPCC, ignore any lines after them."""
     rows = fields_by_line(lines)
-    (count,), read = whole_numbers(next(rows)[1]), 0
+    (count,) = whole_numbers(next(rows)[1])
+    found = 0
     for line, fields in itertools.islice(rows, count):
         with located(f"line {line}"):
             if len(fields) != 6:
-                raise InputError(f"expected flow {read + 1:,} of {count:,}, like 2 1 3 100 200000000 2.5")
+                raise InputError(f"expected flow {found + 1:,} of {count:,}, like 2 1 3 100 200000000 2.5")
             src, dst, _, _, size_bytes = whole_numbers(fields[:5])
-            flow = Flow(_time(fields[5]), src, dst, size_bytes)
-        read += 1
+            flow = Flow(_parse_time(fields[5]), src, dst, size_bytes)
+        found += 1
         yield line, flow
-    _check_count(count, read)
+    _check_count(count, found)
 
 
 def write_htsim(flows: Sequence[Flow], gpus: int) -> str:
-    """A flow that is too large for htsim becomes equal parts, which start together."""
+    """Write a connection matrix. A flow that is too large for htsim is cut into equal parts that start together."""
     parts = [
         flow._replace(size_bytes=(flow.size_bytes + part) // count)
         for flow in sorted(flows)
@@ -71,8 +72,8 @@ def write_htsim(flows: Sequence[Flow], gpus: int) -> str:
     return "\n".join([f"Nodes {gpus}", f"Connections {len(parts)}", *rows, ""])
 
 
-def read_htsim(lines: Iterator[str]) -> Numbered:
-    counts, read = {}, 0
+def read_htsim(lines: Iterator[str]) -> NumberedFlows:
+    counts, found = {}, 0
     for line, (first, *rest) in fields_by_line(lines):
         with located(f"line {line}"):
             if first.lower() in ("nodes", "connections", "triggers", "failures") and len(rest) == 1:
@@ -83,18 +84,18 @@ def read_htsim(lines: Iterator[str]) -> Numbered:
                 raise InputError("triggers and failures are not read; give each connection a start time")
             if not (pair := re.fullmatch(r"(\d+)->(\d+)", first)) or not {"start", "size"} <= values.keys():
                 raise InputError("expected a connection, like 3->6 id 1 start 0 size 2000000")
-            flow = Flow(_time(values["start"]) / _PICOSECONDS, *whole_numbers([pair[1], pair[2], values["size"]]))
-        read += 1
+            flow = Flow(_parse_time(values["start"]) / _PICOSECONDS, *whole_numbers([pair[1], pair[2], values["size"]]))
+        found += 1
         yield line, flow
-    _check_count(counts.get("connections", read), read)
+    _check_count(counts.get("connections", found), found)
 
 
-def _time(text: str) -> float:
+def _parse_time(text: str) -> float:
     if not re.fullmatch(r"\d+\.?\d*([eE][-+]?\d\d?)?|\.\d+", text):
         raise InputError(f"the start is {text!r:.40}; it must be a number, zero or more")
     return float(text)
 
 
-def _check_count(promised: int, read: int) -> None:
-    if promised != read:
-        raise InputError(f"it promises {promised:,} flows, and has {read:,}; correct the count")
+def _check_count(stated: int, found: int) -> None:
+    if stated != found:
+        raise InputError(f"the header states {stated:,} flows, but the file has {found:,}; correct the count")

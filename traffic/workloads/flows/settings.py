@@ -18,7 +18,7 @@ from zcube.testbed.model.workload import Transfer
 from zcube.traffic.workloads.base.settings import Case, WorkloadSettings, check_transfer_count
 from zcube.traffic.workloads.common.arrivals import LATEST_START_S
 from zcube.traffic.workloads.common.schedule import Schedule
-from zcube.traffic.workloads.flows.formats import Flow, Numbered, flow_reader, read_hpcc
+from zcube.traffic.workloads.flows.formats import Flow, NumberedFlows, flow_reader, read_hpcc
 
 COLUMNS = {
     "start_s": ("start_s",),
@@ -30,46 +30,49 @@ COLUMNS = {
 
 class Flows(WorkloadSettings):
     file: Path
-    topology: Path | None = None  # whose node ids an HPCC file uses
+    topology: Path | None = None  # the topology file that defines the node ids of an HPCC flow file
     repeat: Count = 1
     period_s: Positive | None = None
 
     def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
         if self.repeat > 1 and self.period_s is None:
             raise InputError("repeat needs period_s, the time from one round to the next")
-        listed = read_flows(self.file, cluster.gpus, self.topology)
-        check_transfer_count(len(listed) * self.repeat)
+        one_round = read_flows(self.file, cluster.gpus, self.topology)
+        check_transfer_count(len(one_round) * self.repeat)
         period_s = self.period_s or 0.0
         if period_s * (self.repeat - 1) > LATEST_START_S:
             raise InputError(f"the last round would start after {LATEST_START_S:,.0f} s; lower period_s")
         starts = tuple(
-            (start_s + turn * period_s, transfer._replace(id=transfer.id + turn * len(listed)))
-            for turn in range(self.repeat)
-            for start_s, transfer in listed
+            (start_s + round_number * period_s, transfer._replace(id=transfer.id + round_number * len(one_round)))
+            for round_number in range(self.repeat)
+            for start_s, transfer in one_round
         )
         return {ONLY_CASE: Case(Schedule(starts))}
 
 
 def read_flows(path: Path, gpus: int, topology: Path | None = None) -> list[tuple[float, Transfer]]:
-    """Transfers are numbered after sorting, so that the order of the rows changes nothing, ECMP included."""
+    """Read a flow file in any supported format, and return each transfer with its start time.
+
+    Transfers are numbered after sorting, so the order of the rows changes nothing, not even ECMP's choices.
+    """
     flows = []
     with open_lines(path) as lines:
         head = list(itertools.islice(lines, 50))
         read, lines = flow_reader(head), itertools.chain(head, lines)
-        gpu_of = read_topology(topology).gpu_of_node if topology and read is read_hpcc else None
-        for line, flow in read(lines) if read else _table(lines, gpus):
+        gpu_of_node = read_topology(topology).gpu_of_node if topology and read is read_hpcc else None
+        for line, flow in read(lines) if read else _read_table(lines, gpus):
             with located(f"line {line}"):
-                flows.append(_checked(flow, gpus, gpu_of))
+                flows.append(_checked(flow, gpus, gpu_of_node))
                 check_transfer_count(len(flows))
         if not flows:
             raise InputError("there are no transfers under the header; add a row such as 0,g0,g8,1GB")
     return [(flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(sorted(flows))]
 
 
-def _checked(flow: Flow, gpus: int, gpu_of: dict[int, int] | None) -> Flow:
-    if gpu_of and not gpu_of.keys() >= {flow.src, flow.dst}:
-        raise InputError(f"nodes {flow.src} and {flow.dst} are not both hosts of the topology")
-    src, dst = (parse_gpu(gpu_of[node] if gpu_of else node, gpus) for node in (flow.src, flow.dst))
+def _checked(flow: Flow, gpus: int, gpu_of_node: dict[int, int] | None) -> Flow:
+    if gpu_of_node and not gpu_of_node.keys() >= {flow.src, flow.dst}:
+        raise InputError(f"nodes {flow.src} and {flow.dst} are not both hosts of the topology; use the ids of hosts")
+    src, dst = (parse_gpu(gpu_of_node[node] if gpu_of_node else node, gpus) for node in (flow.src, flow.dst))
     if src == dst:
         raise InputError(f"g{src} sends to itself; src and dst must differ")
     if flow.start_s > LATEST_START_S:
@@ -80,14 +83,14 @@ def _checked(flow: Flow, gpus: int, gpu_of: dict[int, int] | None) -> Flow:
         return Flow(flow.start_s, src, dst, parse_size(flow.size_bytes))
 
 
-def _table(lines: Iterator[str], gpus: int) -> Numbered:
+def _read_table(lines: Iterator[str], gpus: int) -> NumberedFlows:
     for row in read_rows(lines, COLUMNS):
         with located(f"line {row.line}"):
-            flow = _flow(row, gpus)
+            flow = _parse_row(row, gpus)
         yield row.line, flow
 
 
-def _flow(row: Row, gpus: int) -> Flow:
+def _parse_row(row: Row, gpus: int) -> Flow:
     src, dst = parse_gpu(row.cells["src"], gpus), parse_gpu(row.cells["dst"], gpus)
     start_s = row.number("start_s")
     if with_unit := re.fullmatch(r"(.*\d)\s*([A-Za-z]+)", row.cells["bytes"]):

@@ -1,4 +1,4 @@
-"""Workload `kv-burst`: prefill GPUs ship each request's KV cache to decode GPUs."""
+"""Workload `kv-burst`: prefill GPUs send each request's KV cache to decode GPUs."""
 
 from zcube.traffic.workloads.base.workload_type import WorkloadType
 from zcube.traffic.workloads.kv_burst.report import KvBurstReport

@@ -1,4 +1,4 @@
-"""The settings of workload `kv-burst`, and the transfers that they give."""
+"""The settings of workload `kv-burst`, and the code that turns them into transfers."""
 
 import random
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from zcube.traffic.models.presets import ModelSettings
 from zcube.traffic.traces.reader import Request
 from zcube.traffic.traces.window import TraceSettings
 from zcube.traffic.workloads.base.dealing import deal
-from zcube.traffic.workloads.base.schedulers import Unit
+from zcube.traffic.workloads.base.schedulers import GpuGroup
 from zcube.traffic.workloads.base.settings import MAX_TRANSFERS, Case, WorkloadSettings, check_transfer_count
 from zcube.traffic.workloads.common.arrivals import Bursts, poisson, recorded, synchronised
 from zcube.traffic.workloads.common.lengths import PROMPTS, LengthsName, draw_lengths
@@ -61,7 +61,7 @@ class KvBurst(TraceSettings, ModelSettings, PoolSettings, WorkloadSettings):
         cases = {}
         first_id = 0
         for mapping in self.senders:
-            senders, receivers = _units(mapping, prefill, decode)
+            senders, receivers = _gpu_groups(mapping, prefill, decode)
             check_transfer_count(first_id + len(requests) * len(senders[0]))
             flows = self._flows(requests, senders, receivers, cluster.nic, random.Random(f"{seed}/{mapping}"))
             starts = tuple((flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(flows, first_id))
@@ -79,20 +79,27 @@ class KvBurst(TraceSettings, ModelSettings, PoolSettings, WorkloadSettings):
         return [Request(0, tokens) for tokens in lengths], ()
 
     def _flows(
-        self, requests: list[Request], senders: list[Unit], receivers: list[Unit], nic_bps: float, rng: random.Random
+        self,
+        requests: list[Request],
+        senders: list[GpuGroup],
+        receivers: list[GpuGroup],
+        nic_bps: float,
+        rng: random.Random,
     ) -> Iterator[tuple[float, int, int, int]]:
+        """Yield each transfer's start time, sender, receiver and size in bytes."""
         bytes_per_token = self.token_bytes()
         sizes = [request.input_tokens * bytes_per_token for request in requests]
-        width = len(senders[0])
-        # Load is a share of what the narrower side's NICs can carry.
-        span_s = 8 * sum(sizes) / (self.load * nic_bps * width * min(len(senders), len(receivers)))
-        next_size, next_sender = iter(sizes), deal(senders, rng)
+        group_size = len(senders[0])
+        # `load` is a share of the NIC capacity of the senders or of the receivers, whichever is smaller.
+        span_s = 8 * sum(sizes) / (self.load * nic_bps * group_size * min(len(senders), len(receivers)))
+        size_stream, sender_stream = iter(sizes), deal(senders, rng)
         for share, count in self._bursts(requests, len(senders), rng):
-            next_receiver = deal(receivers, rng)  # a burst goes to distinct receivers while there are any
+            # Within a burst, no receiver is used twice until all have been used.
+            receiver_stream = deal(receivers, rng)
             for _ in range(count):
-                size = next(next_size)
-                for rank, (src, dst) in enumerate(zip(next(next_sender), next(next_receiver), strict=True)):
-                    yield share * span_s, src, dst, max(1, (size + rank) // width)
+                size = next(size_stream)
+                for rank, (src, dst) in enumerate(zip(next(sender_stream), next(receiver_stream), strict=True)):
+                    yield share * span_s, src, dst, max(1, (size + rank) // group_size)
 
     def _bursts(self, requests: list[Request], senders: int, rng: random.Random) -> Bursts:
         if self.arrivals == "trace":
@@ -102,7 +109,8 @@ class KvBurst(TraceSettings, ModelSettings, PoolSettings, WorkloadSettings):
         return poisson(len(requests), self.burst if self.arrivals == "bursty" else 1.0, rng)
 
 
-def _units(mapping: str, prefill: list[range], decode: list[range]) -> tuple[list[Unit], list[Unit]]:
+def _gpu_groups(mapping: str, prefill: list[range], decode: list[range]) -> tuple[list[GpuGroup], list[GpuGroup]]:
+    """Return the sending groups and the receiving groups. A group is one GPU, or a server with `rank-to-rank`."""
     if mapping == "rank-to-rank":
         return list(prefill), list(decode)
     ranks = slice(1) if mapping == "rank0" else slice(None)

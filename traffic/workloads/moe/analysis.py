@@ -8,10 +8,10 @@ from zcube.testbed.model.job import Job
 from zcube.traffic.workloads.base.analysis import Analysis, Comparison, WorkloadRun
 from zcube.traffic.workloads.collective.program import ProgramRecord, mean_time_s
 from zcube.traffic.workloads.collective.program_results import ProgramMetrics, compare_programs, other_traffic
+from zcube.traffic.workloads.moe.priced_cluster import PricedCluster, decode_workload
 from zcube.traffic.workloads.moe.settings import DecodeStep
 from zcube.traffic.workloads.moe.study import run_study
 from zcube.traffic.workloads.moe.study_results import CostStudy
-from zcube.traffic.workloads.moe.system import System, decode_workload
 
 Run = WorkloadRun[ProgramRecord[DecodeStep]]
 
@@ -19,7 +19,7 @@ _STUDY_COLUMNS = ("batch", "usd_per_gpu", "tokens_per_s_per_usd")
 
 
 class DecodeStepTimes(ResultModel):
-    """The dispatch and the combine are those of one layer, averaged over the layers that were played."""
+    """The times of a decode step. Dispatch and combine are given for one layer, as the mean of the layers played."""
 
     batch: int
     overlap: bool
@@ -53,10 +53,10 @@ class MoeAnalysis(Analysis[ProgramRecord[DecodeStep], MoeMetrics]):
             overlap=step.settings.overlap,
             gpu=step.gpu_name,
             time_s=time_s,
-            dispatch_bytes=step.decoder.exchanged_bytes("dispatch", batch / step.halves),
+            dispatch_bytes=step.decoder.exchanged_bytes("dispatch", batch / step.micro_batches),
             dispatch_s=mean_time_s(dispatches),
             dispatch_latency_s=fmean(span.latency_s for span in dispatches),
-            combine_bytes=step.decoder.exchanged_bytes("combine", batch / step.halves),
+            combine_bytes=step.decoder.exchanged_bytes("combine", batch / step.micro_batches),
             combine_s=mean_time_s(combines),
             combine_latency_s=fmean(span.latency_s for span in combines),
             tokens_per_s_per_gpu=time_s and batch / time_s,
@@ -68,7 +68,7 @@ class MoeAnalysis(Analysis[ProgramRecord[DecodeStep], MoeMetrics]):
 
     def study(self, jobs: Mapping[str, Job]) -> CostStudy | None:
         settings = decode_workload(next(iter(jobs.values()))).subject.settings.study
-        return run_study({label: System.of(job) for label, job in jobs.items()}, settings) if settings else None
+        return run_study({label: PricedCluster.of(job) for label, job in jobs.items()}, settings) if settings else None
 
     def sweep_columns(self) -> Mapping[str, str]:
         return {
@@ -79,13 +79,17 @@ class MoeAnalysis(Analysis[ProgramRecord[DecodeStep], MoeMetrics]):
         }
 
     def study_values(self, study: CostStudy, label: str) -> Mapping[str, float]:
-        """Under the tightest limit."""
+        """Return a fabric's values under the tightest limit on the time per output token."""
         row = next(row for row in study.rows if row.fabric == label)
         return {name: getattr(row, name) for name in _STUDY_COLUMNS}
 
 
 def _step_time_s(record: ProgramRecord[DecodeStep]) -> float | None:
-    """The layers that were played, the like of them for the others, and the parts that have no experts."""
+    """Return the time of a whole decode step, or None if a layer never ended.
+
+    It is the sum of the layers that were played, an estimate for the other expert layers, and the parts of the model
+    that have no experts.
+    """
     step, layers = record.subject, record.named("layer")
     if (played_s := mean_time_s(layers)) is None:
         return None

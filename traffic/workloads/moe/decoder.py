@@ -1,6 +1,6 @@
-"""One GPU's decode step: how long each part computes, what it sends, and in which order. All of it is modelled.
+"""A model of one GPU's decode step: how long each stage computes, what it sends, and the order of the stages.
 
-A part takes the longer of its arithmetic and its reading from memory. Weights have 8 bits.
+A stage takes as long as its arithmetic or its reading from memory, whichever is slower. Weights have 8 bits.
 """
 
 from collections.abc import Iterator
@@ -10,13 +10,16 @@ from typing import Literal
 from zcube.traffic.models.experts import Experts
 from zcube.traffic.workloads.moe.hardware import Efficiency, Gpu
 
-Part = Literal["attention", "dispatch", "experts", "combine"]
+Stage = Literal["attention", "dispatch", "experts", "combine"]
 BYTES_PER_NUMBER = {"dispatch": 1, "combine": 2}  # tokens go out at 8 bits and come back at 16, as in DeepEP
 
 
 @dataclass(frozen=True)
 class Decoder:
-    """Attention is data-parallel, and the experts are shared out. A batch is the requests of one GPU."""
+    """One GPU of the cluster. Attention is data-parallel, and the experts are divided among the GPUs.
+
+    A batch is the requests on one GPU.
+    """
 
     model: Experts
     gpu: Gpu
@@ -26,23 +29,26 @@ class Decoder:
     cache_bytes_per_token: int
 
     def largest_batch(self) -> int:
-        """That memory has room for."""
+        """Return the largest batch whose caches fit in memory beside the weights."""
         free_bytes = self.gpu.memory * self.efficiency.memory - self.model.weights(self.gpus)
         return max(0, int(free_bytes / (self.context_tokens * self.cache_bytes_per_token)))
 
-    def exchanged_bytes(self, part: Part, batch: float) -> float:
-        return batch * self.model.top_k * self.model.hidden * BYTES_PER_NUMBER[part]
+    def exchanged_bytes(self, stage: Stage, batch: float) -> float:
+        return batch * self.model.top_k * self.model.hidden * BYTES_PER_NUMBER[stage]
 
-    def compute_s(self, part: Part, batch: float, popularity: float = 1.0) -> float:
-        """For one layer. `popularity` is this GPU's experts' share of the tokens, over an even share."""
+    def compute_s(self, stage: Stage, batch: float, popularity: float = 1.0) -> float:
+        """Return the compute time of a stage in one layer.
+
+        `popularity` is the share of tokens that go to this GPU's experts, divided by an even share.
+        """
         model = self.model
-        if part == "experts":
+        if stage == "experts":
             weights = model.experts // self.gpus * model.expert_weights
             return self._time_s(2 * batch * model.top_k * popularity * model.expert_weights, weights)
         return self._attention_s(batch) + self._dense_s(model.shared_weights, batch)
 
     def outside_experts_s(self, batch: float) -> float:
-        """The dense layers and the output."""
+        """Return the compute time of the dense layers and the output layer."""
         model = self.model
         layer_s = self._attention_s(batch) + self._dense_s(model.dense_weights, batch)
         return model.dense_layers * layer_s + self._dense_s(model.embedding_weights // 2, batch)
@@ -57,11 +63,16 @@ class Decoder:
         return self._time_s(2 * batch * weights, weights)
 
     def _time_s(self, flops: float, read_bytes: float) -> float:
-        gpu, share = self.gpu, self.efficiency
-        return max(flops / (gpu.tflops * 1e12 * share.compute), 8 * read_bytes / (gpu.memory_rate * share.memory_rate))
+        gpu, efficiency = self.gpu, self.efficiency
+        arithmetic_s = flops / (gpu.tflops * 1e12 * efficiency.compute)
+        reading_s = 8 * read_bytes / (gpu.memory_rate * efficiency.memory_rate)
+        return max(arithmetic_s, reading_s)
 
 
-def parts(halves: int) -> Iterator[tuple[Part, int]]:
-    """Of one layer, each with its half-batch. A GPU computes one at a time, and beside that exchanges one at a time."""
-    order: tuple[Part, ...] = ("attention", "dispatch", "experts", "combine")
-    return ((part, half) for part in order for half in range(halves))
+def layer_stages(micro_batches: int) -> Iterator[tuple[Stage, int]]:
+    """Yield the stages of one layer in order, each with the index of its micro-batch.
+
+    A GPU computes one stage at a time, and in parallel it exchanges data for one stage at a time.
+    """
+    order: tuple[Stage, ...] = ("attention", "dispatch", "experts", "combine")
+    return ((stage, micro_batch) for stage in order for micro_batch in range(micro_batches))

@@ -1,4 +1,4 @@
-"""The hardware file: GPUs' speeds, and prices."""
+"""The hardware file, which gives the speeds of GPUs and the prices of GPUs and network parts."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.io.settings import Count, NotNegative, Positive, Rate, RateInBitsOrBytes, Settings, Size
 from zcube.testbed.io.yamlfile import SettingsFile
 
-SHIPPED = Path(__file__).with_name("hardware.yaml")
+BUILTIN_HARDWARE = Path(__file__).with_name("hardware.yaml")
 Share = Annotated[Positive, Field(le=1)]
 
 
@@ -42,7 +42,7 @@ class Hardware(SettingsFile):
     copper_gpus: Count
 
     def gpu(self, name: str | None) -> tuple[str, Gpu]:
-        """The first, if none is named."""
+        """Return the name and the description of a GPU. If `name` is None, return the file's first GPU."""
         for known, gpu in self.gpus.items():
             if name is None or known.lower() == name.lower():
                 return known, gpu

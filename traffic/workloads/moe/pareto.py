@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def pareto_plot(study: CostStudy) -> DrawnPlot:
-    """A panel for each size and limit."""
+    """Return a plot with one panel for each cluster size and each limit on the time per output token."""
     sizes = sorted({row.gpus for row in study.rows})
     return DrawnPlot(0.6 + 2.6 * len(sizes), partial(_draw, study, sizes))
 
@@ -30,10 +30,10 @@ def _draw(study: CostStudy, sizes: list[int], figure: "Figure") -> None:
             line, colour = [row for row in shown if row.fabric == label], f"C{types.index(kind)}"
             (curves[kind],) = axes.plot(*_points(line), ".-", color=colour, linewidth=1, markersize=4)
             axes.plot(*_points([row for row in line if row.link_share == 1]), "o", color=colour)
-        axes.set(title=f"{gpus} GPUs, within {format_time(limit_s)}", xlabel="$1,000 a GPU, with its network")
+        axes.set(title=f"{gpus} GPUs, within {format_time(limit_s)}", xlabel="cost per GPU with network, $1,000")
         axes.set_ylim(bottom=0)
     for axes in panels[:, 0]:
-        axes.set_ylabel("tokens/s a GPU")
+        axes.set_ylabel("tokens/s per GPU")
     figure.legend(list(curves.values()), list(curves), frameon=False, loc="outside upper center", ncols=len(types))
 
 

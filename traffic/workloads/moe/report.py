@@ -10,7 +10,7 @@ from zcube.traffic.workloads.moe.pareto import pareto_plot
 from zcube.traffic.workloads.moe.study_results import CostStudy, StudyRow, gain_range
 
 _CAPTION = (
-    "A large dot is a fabric at the GPU's own link rate, and its line runs through thinner and thicker links. The grey "
+    "A large dot is a fabric at the GPU's standard link rate, and its line shows slower and faster links. The grey "
     "band is the Pareto front. Exchanges are played on the fluid engine and scaled; compute and prices are "
     "assumptions, from the hardware file."
 )
@@ -19,7 +19,7 @@ _CAPTION = (
 class MoeReport(Report[MoeMetrics]):
     def section(self, view: WorkloadView[MoeMetrics]) -> Section:
         first = next(iter(view.metrics.values())).moe
-        title = f"A decode step with {first.batch:,} requests a GPU"
+        title = f"A decode step with {first.batch:,} requests per GPU"
         title += ", in overlapping halves" if first.overlap else ""
         cells = {
             label: {
@@ -66,7 +66,9 @@ def _study_tables(study: CostStudy) -> list[TextTable]:
         for row in study.sensitivity
     ]
     return [
-        TextTable(("Fabric and limit", "Batch", "Held by", "Tokens/s/GPU", "Cost a GPU", "Tokens/s per $1,000"), rows),
+        TextTable(
+            ("Fabric and limit", "Batch", "Limited by", "Tokens/s/GPU", "Cost per GPU", "Tokens/s per $1,000"), rows
+        ),
         TextTable(("Scale-up with thinner links", "Best rate", "Gain"), thinner),
         TextTable(
             ("If the assumptions change", "Most cost-effective, and how often", "Switchless against scale-up"), changed

@@ -20,8 +20,8 @@ from zcube.traffic.workloads.base.settings import Case
 from zcube.traffic.workloads.collective.all_to_all import Weights, all_to_all
 from zcube.traffic.workloads.collective.program import Program
 from zcube.traffic.workloads.collective.settings import ProgramSettings
-from zcube.traffic.workloads.moe.decoder import BYTES_PER_NUMBER, Decoder, parts
-from zcube.traffic.workloads.moe.hardware import SHIPPED, Hardware
+from zcube.traffic.workloads.moe.decoder import BYTES_PER_NUMBER, Decoder, layer_stages
+from zcube.traffic.workloads.moe.hardware import BUILTIN_HARDWARE, Hardware
 
 
 class Study(Settings):
@@ -33,7 +33,7 @@ class Moe(ProgramSettings, ModelSettings):
     model: str = "deepseek-v3"
     batch: Annotated[Count, Field(le=10**6)] = 64  # requests on each GPU
     context_tokens: Annotated[Count, Field(le=10**8)] = 4096
-    layers: Count | Literal["all"] = 3  # that are played; the rest are taken to be alike
+    layers: Count | Literal["all"] = 3  # how many layers are played; the rest are assumed to take as long
     skew: Annotated[NotNegative, Field(le=5)] = 0.0  # the exponent of a Zipf law
     overlap: bool = False
     hop_latency_s: Annotated[NotNegative, Field(le=1)] = 1e-6
@@ -42,7 +42,7 @@ class Moe(ProgramSettings, ModelSettings):
     study: Study | None = None
 
     def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
-        hardware = read_settings(Hardware, self.hardware or SHIPPED, "a hardware file")
+        hardware = read_settings(Hardware, self.hardware or BUILTIN_HARDWARE, "a hardware file")
         name, gpu = hardware.gpu(self.gpu)
         with located(self.model):
             model = experts_of(load_model(self.model))
@@ -52,11 +52,11 @@ class Moe(ProgramSettings, ModelSettings):
                 f"try gpus={nearest(cluster.gpus, divisors(model.experts))}"
             )
         decoder = Decoder(model, gpu, hardware.efficiency, cluster.gpus, self.context_tokens, self.token_bytes())
-        if (most := decoder.largest_batch()) < (1 if self.study else self.batch):
+        if (largest_batch := decoder.largest_batch()) < (1 if self.study else self.batch):
             raise InputError(
                 f"the model does not fit in memory on {cluster.gpus} GPUs: each has "
                 f"{format_size(gpu.memory * hardware.efficiency.memory)} to use, the weights take "
-                f"{format_size(model.weights(cluster.gpus))}, and that leaves room for a batch of {most:,}; "
+                f"{format_size(model.weights(cluster.gpus))}, and that leaves room for a batch of {largest_batch:,}; "
                 "use more GPUs, or lower batch or context_tokens"
             )
         if self.background:
@@ -65,19 +65,22 @@ class Moe(ProgramSettings, ModelSettings):
         if self.overlap and (self.batch < 2 or layers < min(2, model.moe_layers)):
             raise InputError("overlap needs a batch of two or more, and two or more layers")
         step = DecodeStep(
-            self.model_copy(update={"batch": min(self.batch, most)}), decoder, hardware, name, layers, seed
+            self.model_copy(update={"batch": min(self.batch, largest_batch)}), decoder, hardware, name, layers, seed
         )
         notes = [
             f"Compute is modelled, for {name} GPUs; these links have the scenario's rates. "
             f"{layers} of the {model.moe_layers} layers of experts were played."
         ]
         if self.skew and layers < model.moe_layers:
-            notes.append("Each layer draws its popular experts afresh, so try more layers, or other seeds.")
+            notes.append("Each layer draws its popular experts again, so try more layers, or other seeds.")
         return {ONLY_CASE: self.program_case(step, step.write, *notes, *load_model(self.model).remarks)}
 
     def check_can_share(self) -> None:
         if self.study:
-            raise InputError("a study scales a fabric's own exchanges, so it cannot have traffic beside them")
+            raise InputError(
+                "a study scales the times of the exchanges, so it cannot have traffic beside them; "
+                "remove study or the other traffic"
+            )
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,15 @@ class DecodeStep:
     seed: int
 
     @property
-    def halves(self) -> int:
-        return 1 + self.settings.overlap
+    def micro_batches(self) -> int:
+        """With overlap the batch is split into two halves: one computes while the other exchanges."""
+        return 2 if self.settings.overlap else 1
 
     def popularity(self, layer: int) -> Weights:
-        """Each GPU's share of the tokens. A token picks an expert only once, which caps any expert's share."""
+        """Return each GPU's share of the tokens in a layer.
+
+        A token picks an expert at most once, so no expert's share can exceed 1 / top_k.
+        """
         model = self.decoder.model
         shares = np.arange(1.0, model.experts + 1) ** -self.settings.skew
         for capped in range(model.top_k):
@@ -106,20 +113,23 @@ class DecodeStep:
         return np.asarray(shares[order].reshape(self.decoder.gpus, -1).sum(axis=1))
 
     def write(self, program: Program) -> None:
-        decoder, batch = self.decoder, self.settings.batch / self.halves
-        data = [program.start()] * self.halves
-        computing = exchanging = layer_began = program.start()
+        """Add the stages of every layer that is played to the program."""
+        decoder, batch = self.decoder, self.settings.batch / self.micro_batches
+        data_ready = [program.start()] * self.micro_batches
+        computing = exchanging = layer_start = program.start()
         for layer in range(self.layers):
             shares = self.popularity(layer)
-            for part, half in parts(self.halves):
-                before = exchanging if part in BYTES_PER_NUMBER else computing
-                ready = [program.wait(own) for own in zip(data[half], before, strict=True)]
-                if part in BYTES_PER_NUMBER:
-                    even = np.full(decoder.gpus, decoder.exchanged_bytes(part, batch))
-                    sends, takes = (even, shares) if part == "dispatch" else (shares, even)
-                    data[half] = exchanging = all_to_all(program, ready, sends, takes, self.settings.pxn)
-                    program.time(part, ready, exchanging)
+            for stage, micro_batch in layer_stages(self.micro_batches):
+                before = exchanging if stage in BYTES_PER_NUMBER else computing
+                ready = [program.wait(nodes) for nodes in zip(data_ready[micro_batch], before, strict=True)]
+                if stage in BYTES_PER_NUMBER:
+                    even_bytes = np.full(decoder.gpus, decoder.exchanged_bytes(stage, batch))
+                    sends, receives = (even_bytes, shares) if stage == "dispatch" else (shares, even_bytes)
+                    exchanging = all_to_all(program, ready, sends, receives, self.settings.pxn)
+                    data_ready[micro_batch] = exchanging
+                    program.add_span(stage, ready, exchanging)
                 else:
-                    times_s = (decoder.compute_s(part, batch, share * decoder.gpus) for share in shares.tolist())
-                    data[half] = computing = [program.wait([own], s) for own, s in zip(ready, times_s, strict=True)]
-            layer_began = [program.time("layer", layer_began, exchanging)]
+                    times_s = (decoder.compute_s(stage, batch, share * decoder.gpus) for share in shares.tolist())
+                    computing = [program.wait([node], time_s) for node, time_s in zip(ready, times_s, strict=True)]
+                    data_ready[micro_batch] = computing
+            layer_start = [program.add_span("layer", layer_start, exchanging)]

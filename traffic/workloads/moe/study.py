@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from zcube.testbed.io.settings import S
 from zcube.testbed.io.text_table import time_cell
 from zcube.testbed.io.units import format_time
 from zcube.testbed.io.wording import counted, listed
 from zcube.testbed.statistics.ranking import RESOLUTION
+from zcube.traffic.workloads.moe.priced_cluster import PricedCluster
 from zcube.traffic.workloads.moe.settings import Study
 from zcube.traffic.workloads.moe.study_results import (
     CostStudy,
@@ -18,53 +20,56 @@ from zcube.traffic.workloads.moe.study_results import (
     ThinnerLinkGain,
     gain_range,
 )
-from zcube.traffic.workloads.moe.system import System
 
 
-def run_study(systems: Mapping[str, System], settings: Study) -> CostStudy:
+def run_study(clusters: Mapping[str, PricedCluster], settings: Study) -> CostStudy:
     limits_s = settings.tpot_limits_s
-    rows = _rows(systems, limits_s)
-    without_nics = {label: system for label, system in systems.items() if not system.has_nics}
+    rows = _rows(clusters, limits_s)
+    without_nics = {label: cluster for label, cluster in clusters.items() if not cluster.has_nics}
     swept = [
         row
         for share in sorted({*settings.link_shares} - {1.0})
-        for row in _rows({label: replace(system, link_share=share) for label, system in without_nics.items()}, limits_s)
+        for row in _rows(
+            {label: replace(cluster, link_share=share) for label, cluster in without_nics.items()}, limits_s
+        )
     ]
     rows, swept = _with_pareto(rows, swept), _with_pareto(swept, rows)
     study = CostStudy(
-        gpu_usd=next(iter(systems.values())).decoder.gpu.usd,
-        exchanges={label: {str(part): lines for part, lines in systems[label].exchanges.items()} for label in systems},
+        gpu_usd=next(iter(clusters.values())).decoder.gpu.usd,
+        exchanges={
+            label: {str(stage): lines for stage, lines in clusters[label].exchanges.items()} for label in clusters
+        },
         rows=rows,
         swept=swept,
         against_scale_up=_against_scale_up(rows),
         against_best_scale_up=_against_scale_up([row for row in rows + swept if row.link_share <= 1]),
-        thinner=list(_thinner(rows + swept)),
+        thinner=list(_thinner_link_gains(rows + swept)),
         sensitivity=[
             Sensitivity(change=name, winners=_winners(changed), against_scale_up=_against_scale_up(changed))
             for name, change in _changed_assumptions()
-            for changed in [_rows({label: change(system) for label, system in systems.items()}, limits_s)]
+            for changed in [_rows({label: change(cluster) for label, cluster in clusters.items()}, limits_s)]
         ],
         finding="",
     )
     return study.model_copy(update={"finding": _finding(study)})
 
 
-def _rows(systems: Mapping[str, System], limits_s: Sequence[float]) -> list[StudyRow]:
+def _rows(clusters: Mapping[str, PricedCluster], limits_s: Sequence[float]) -> list[StudyRow]:
     rows = [
         StudyRow(
-            gpus=system.decoder.gpus,
+            gpus=cluster.decoder.gpus,
             tpot_limit_s=limit_s,
             fabric=label,
-            type=system.kind,
-            switchless=system.switchless,
-            has_nics=system.has_nics,
-            link_share=system.link_share,
-            rate_bps=system.rate_bps,
+            type=cluster.kind,
+            switchless=cluster.switchless,
+            has_nics=cluster.has_nics,
+            link_share=cluster.link_share,
+            rate_bps=cluster.rate_bps,
             pareto=False,
-            **dict(system.best_batch(limit_s)),
+            **dict(cluster.best_batch(limit_s)),
         )
         for limit_s in limits_s
-        for label, system in systems.items()
+        for label, cluster in clusters.items()
     ]
     return sorted(rows, key=_size_and_limit)
 
@@ -74,7 +79,7 @@ def _size_and_limit(row: StudyRow) -> tuple[int, float]:
 
 
 def _groups(rows: Sequence[StudyRow]) -> dict[tuple[int, float], list[StudyRow]]:
-    """The rows that compete with each other."""
+    """Group the rows that compete with each other: those with the same cluster size and the same limit."""
     groups: dict[tuple[int, float], list[StudyRow]] = {}
     for row in rows:
         groups.setdefault(_size_and_limit(row), []).append(row)
@@ -82,7 +87,7 @@ def _groups(rows: Sequence[StudyRow]) -> dict[tuple[int, float], list[StudyRow]]
 
 
 def _with_pareto(rows: list[StudyRow], others: list[StudyRow]) -> list[StudyRow]:
-    """The rows, with those marked that nothing among them or the others dominates."""
+    """Return `rows` with `pareto` set on each row that no row of `rows` or `others` dominates."""
     groups = _groups(rows + others)
 
     def on_front(row: StudyRow) -> bool:
@@ -92,6 +97,7 @@ def _with_pareto(rows: list[StudyRow], others: list[StudyRow]) -> list[StudyRow]
 
 
 def _dominates(a: StudyRow, b: StudyRow) -> bool:
+    """Whether `a` is at least as cheap and as fast as `b`, and better in one of the two."""
     gains = b.usd_per_gpu - a.usd_per_gpu, a.tokens_per_s_per_gpu - b.tokens_per_s_per_gpu
     return min(gains) >= 0 and max(gains) > 0
 
@@ -107,7 +113,7 @@ def _winners(rows: Sequence[StudyRow]) -> dict[str, int]:
 
 
 def _against_scale_up(rows: Sequence[StudyRow]) -> list[Gain]:
-    """The best switchless fabric's gain over the best scale-up one, wherever both meet the limit."""
+    """Return the best switchless fabric's gain over the best scale-up fabric, wherever both meet the limit."""
     gains = []
     for (gpus, limit_s), group in _groups(rows).items():
         switchless = max((row.tokens_per_s_per_usd for row in group if row.switchless), default=0)
@@ -117,8 +123,8 @@ def _against_scale_up(rows: Sequence[StudyRow]) -> list[Gain]:
     return gains
 
 
-def _thinner(rows: Sequence[StudyRow]) -> Iterator[ThinnerLinkGain]:
-    """What scale-up gains at its most cost-effective link rate, over its full rate."""
+def _thinner_link_gains(rows: Sequence[StudyRow]) -> Iterator[ThinnerLinkGain]:
+    """Yield what scale-up gains by using its most cost-effective link rate instead of its full rate."""
     for (gpus, limit_s), group in _groups([row for row in rows if row.type == "scale-up"]).items():
         full = group[0]
         best = max((row for row in group if row.link_share <= 1), key=lambda row: row.tokens_per_s_per_usd)
@@ -127,52 +133,56 @@ def _thinner(rows: Sequence[StudyRow]) -> Iterator[ThinnerLinkGain]:
             yield ThinnerLinkGain(gpus=gpus, tpot_limit_s=limit_s, rate_bps=best.rate_bps, gain=gain)
 
 
-def _changed_assumptions() -> Iterator[tuple[str, Callable[[System], System]]]:
-    """Each assumption divided and multiplied by a factor: a name, and a function that makes the change."""
+def _changed_assumptions() -> Iterator[tuple[str, Callable[[PricedCluster], PricedCluster]]]:
+    """Yield the changes for the sensitivity analysis, each as a name and a function that makes the change.
 
-    def times(block: S, key: str, factor: float) -> S:
+    Each assumption is once divided and once multiplied by a factor.
+    """
+
+    def scaled(block: S, key: str, factor: float) -> S:
         return block.model_copy(update={key: getattr(block, key) * factor})
 
-    def of_gpu(key: str, factor: float) -> Callable[[System], System]:
-        return lambda s: replace(s, decoder=replace(s.decoder, gpu=times(s.decoder.gpu, key, factor)))
+    def scale_gpu(cluster: PricedCluster, key: str, factor: float) -> PricedCluster:
+        return replace(cluster, decoder=replace(cluster.decoder, gpu=scaled(cluster.decoder.gpu, key, factor)))
 
-    def of_prices(key: str, factor: float) -> Callable[[System], System]:
-        return lambda s: replace(s, prices=times(s.prices, key, factor))
+    def scale_price(cluster: PricedCluster, key: str, factor: float) -> PricedCluster:
+        return replace(cluster, prices=scaled(cluster.prices, key, factor))
 
-    def of_latency(_: str, factor: float) -> Callable[[System], System]:
-        return lambda s: replace(s, latency_factor=factor)
+    def scale_latency(cluster: PricedCluster, key: str, factor: float) -> PricedCluster:
+        return replace(cluster, latency_factor=factor)
 
-    def of_context(_: str, factor: float) -> Callable[[System], System]:
-        return lambda s: replace(
-            s, decoder=replace(s.decoder, context_tokens=max(1, round(s.decoder.context_tokens * factor)))
-        )
+    def scale_context(cluster: PricedCluster, key: str, factor: float) -> PricedCluster:
+        context_tokens = max(1, round(cluster.decoder.context_tokens * factor))
+        return replace(cluster, decoder=replace(cluster.decoder, context_tokens=context_tokens))
 
-    yield "as assumed", lambda system: system
+    yield "as assumed", lambda cluster: cluster
     for name, change, key, step in (
-        ("GPUs' price", of_gpu, "usd", 2),
-        ("switches' price", of_prices, "switch_per_tbps", 3),
-        ("optics' price", of_prices, "optics_per_gbps", 3),
-        ("copper's price", of_prices, "copper_per_gbps", 3),
-        ("NICs' price", of_prices, "nic_per_gbps", 3),
-        ("GPUs' arithmetic", of_gpu, "tflops", 2),
-        ("GPUs' memory rate", of_gpu, "memory_rate", 2),
-        ("latency", of_latency, "", 4),
-        ("context", of_context, "", 4),
+        ("GPUs' price", scale_gpu, "usd", 2),
+        ("switches' price", scale_price, "switch_per_tbps", 3),
+        ("optics' price", scale_price, "optics_per_gbps", 3),
+        ("copper's price", scale_price, "copper_per_gbps", 3),
+        ("NICs' price", scale_price, "nic_per_gbps", 3),
+        ("GPUs' arithmetic", scale_gpu, "tflops", 2),
+        ("GPUs' memory rate", scale_gpu, "memory_rate", 2),
+        ("latency", scale_latency, "", 4),
+        ("context", scale_context, "", 4),
     ):
-        yield f"{name} ÷ {step}", change(key, 1 / step)
-        yield f"{name} × {step}", change(key, step)
+        yield f"{name} ÷ {step}", partial(change, key=key, factor=1 / step)
+        yield f"{name} × {step}", partial(change, key=key, factor=step)
 
 
 def _finding(study: CostStudy) -> str:
     groups, winners = _groups(study.rows), study.sensitivity[0].winners
     wins = listed([f"{kind} in {count}" for kind, count in winners.items()] or ["none"])
-    full = sum(all(row.held_by == "memory" for row in group if not row.has_nics) for group in groups.values())
+    memory_bound = sum(all(row.held_by == "memory" for row in group if not row.has_nics) for group in groups.values())
     sentences = [
         f"In {counted(len(groups), 'case')} of size and limit, on the fluid engine, the most tokens for a dollar "
         f"come from: {wins}."
     ]
-    if full and not all(row.has_nics for row in study.rows):
-        sentences.append(f"In {full}, memory and not the limit holds the batch, so looser limits give the same.")
+    if memory_bound and not all(row.has_nics for row in study.rows):
+        sentences.append(
+            f"In {memory_bound}, memory and not the limit holds the batch, so looser limits give the same."
+        )
     if study.against_scale_up:
         sentences.append(
             f"The best switchless fabric gives {gain_range(study.against_scale_up)} against scale-up, and "

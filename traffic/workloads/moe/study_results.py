@@ -1,4 +1,4 @@
-"""What summary.json holds of the study of cost."""
+"""The results of the cost study, as summary.json holds them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -8,14 +8,17 @@ from zcube.testbed.io.wording import between
 
 
 class ExchangeLine(ResultModel):
-    """An exchange's time along one chain of transfers, as a straight line in its bytes."""
+    """The time of an exchange along one chain of transfers, as a linear function of its bytes."""
 
     latency_s: float
-    slowdown: float  # its time without latency, over that of its bytes at a GPU's full rate
+    slowdown: float  # its time without latency, divided by the time that its bytes take at a GPU's full rate
 
 
 class BestBatch(ResultModel):
-    """The batch that gives most tokens within a limit on the time per output token. It is 0 if none meets it."""
+    """The batch that gives the most tokens within a limit on the time per output token.
+
+    `batch` is 0 if no batch meets the limit. `held_by` says what stops the batch from being larger.
+    """
 
     batch: int
     overlap: bool
@@ -35,7 +38,7 @@ class StudyRow(BestBatch):
     type: str
     switchless: bool
     has_nics: bool
-    link_share: float  # of the GPU's own link rate
+    link_share: float  # the link rate, as a share of the GPU's standard link rate
     rate_bps: float
     pareto: bool  # no other row of its size and limit is both cheaper and faster
 
@@ -49,7 +52,7 @@ class Gain(ResultModel):
 
 
 class ThinnerLinkGain(Gain):
-    rate_bps: float  # the best rate
+    rate_bps: float  # the most cost-effective link rate
 
 
 class Sensitivity(ResultModel):
@@ -61,7 +64,7 @@ class Sensitivity(ResultModel):
 class CostStudy(ResultModel):
     gpu_usd: float
     exchanges: dict[str, dict[str, list[ExchangeLine]]]  # by fabric, then dispatch or combine
-    rows: list[StudyRow]  # at the GPU's own link rate
+    rows: list[StudyRow]  # at the GPU's standard link rate
     swept: list[StudyRow]  # at other rates
     against_scale_up: list[Gain]
     against_best_scale_up: list[Gain]  # if both sides may have thinner links
@@ -71,6 +74,6 @@ class CostStudy(ResultModel):
 
 
 def gain_range(gains: Sequence[Gain]) -> str:
-    """The lowest and the highest, in words."""
+    """Describe the range from the lowest gain to the highest, in words."""
     values = [entry.gain for entry in gains]
     return between(min(values), max(values)) if values else "–"

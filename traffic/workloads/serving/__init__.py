@@ -1,4 +1,4 @@
-"""Workload `serving`: prefill and decode on separate GPUs. Compute is modelled; the network is the engine's."""
+"""Workload `serving`: prefill and decode on separate GPUs. Compute is modelled; the engine carries the caches."""
 
 from zcube.traffic.workloads.base.workload_type import WorkloadType
 from zcube.traffic.workloads.serving.analysis import ServingAnalysis

@@ -1,4 +1,7 @@
-"""One decode instance's continuous batch. Every request in it gets a token a step, and a step slows as it grows."""
+"""Continuous batching on one decode instance.
+
+Each step gives one token to every request in the batch. The larger the batch, the longer a step takes.
+"""
 
 import heapq
 from collections.abc import Callable
@@ -6,33 +9,38 @@ from functools import partial
 
 from zcube.testbed.model.workload import WorkloadNetwork
 from zcube.traffic.workloads.serving.hardware import Decode
-from zcube.traffic.workloads.serving.record import Served
+from zcube.traffic.workloads.serving.record import RequestRecord
 
 
 class Batch:
-    """Steps are counted as a real number, so only joining and leaving are events."""
+    """The requests that an instance is decoding.
 
-    def __init__(self, network: WorkloadNetwork, decode: Decode, on_last_token: Callable[[Served], None]) -> None:
+    Steps are counted as a real number. So a step needs no event; only a request that joins or leaves does.
+    """
+
+    def __init__(
+        self, network: WorkloadNetwork, decode: Decode, on_last_token: Callable[[RequestRecord], None]
+    ) -> None:
         self._network = network
         self._decode = decode
         self._on_last_token = on_last_token
-        self._ends: list[tuple[float, int, Served]] = []  # the step at which each request ends
+        self._ends: list[tuple[float, int, RequestRecord]] = []  # a heap, by the step at which each request ends
         self._steps = 0.0
-        self._since_s = 0.0
-        self._version = 0
+        self._counted_until_s = 0.0
+        self._version = 0  # a timer that was set for an earlier version of the batch is ignored
 
-    def join(self, request: Served) -> None:
-        """Prefill has made its first token."""
-        self._catch_up()
+    def join(self, request: RequestRecord) -> None:
+        """Add a request to the batch. Prefill has already made its first token."""
+        self._count_steps()
         heapq.heappush(self._ends, (self._steps + max(0, request.prompt.output_tokens - 1), request.id, request))
-        self._plan()
+        self._schedule_next_leave()
 
-    def _catch_up(self) -> None:
+    def _count_steps(self) -> None:
         if self._ends:
-            self._steps += (self._network.now_s - self._since_s) / self._decode.step_time_s(len(self._ends))
-        self._since_s = self._network.now_s
+            self._steps += (self._network.now_s - self._counted_until_s) / self._decode.step_time_s(len(self._ends))
+        self._counted_until_s = self._network.now_s
 
-    def _plan(self) -> None:
+    def _schedule_next_leave(self) -> None:
         self._version += 1
         if self._ends:
             wait_s = (self._ends[0][0] - self._steps) * self._decode.step_time_s(len(self._ends))
@@ -40,7 +48,7 @@ class Batch:
 
     def _leave(self, version: int) -> None:
         if version == self._version:
-            self._catch_up()
+            self._count_steps()
             _, _, request = heapq.heappop(self._ends)
-            self._plan()
+            self._schedule_next_leave()
             self._on_last_token(request)

@@ -1,4 +1,4 @@
-"""The requests that users make: their lengths, what prefill has seen of them before, and when they come."""
+"""The requests that users make: their lengths, their prefix hits and their arrival times."""
 
 import random
 from collections.abc import Callable
@@ -15,9 +15,9 @@ from zcube.traffic.workloads.common.arrivals import LATEST_START_S, poisson, rec
 from zcube.traffic.workloads.common.lengths import OUTPUTS, PROMPTS, LengthsName, draw_lengths
 from zcube.traffic.workloads.serving.record import Prompt
 
-_REQUESTS = 200
-_LOAD = 0.5
-# Z.ai tests its coding service at 90%. The other is the share of Mooncake's trace that repeats a prefix.
+_DEFAULT_REQUESTS = 200
+_DEFAULT_LOAD = 0.5
+# Z.ai tests its coding service with 90% prefix hits. In Mooncake's conversation trace, 37.4% repeats a prefix.
 _PREFIX_HITS = {"coding": 0.9, "conversation": 0.374}
 
 
@@ -38,30 +38,35 @@ class Demand(TraceSettings):
     def _any_pattern(cls, given: object) -> str:
         return str(given).lower()
 
-    def prompts(self, seed: int, pool_s: Callable[[int], float]) -> tuple[list[Prompt], list[str]]:
-        """With notes on how they were made. `pool_s` is the time in which all of prefill computes so many tokens."""
+    def prompts(self, seed: int, pool_compute_s: Callable[[int], float]) -> tuple[list[Prompt], list[str]]:
+        """Return the prompts, and notes on how they were made.
+
+        `pool_compute_s(tokens)` is the time that the whole prefill pool needs to compute that many tokens.
+        """
         if not self.trace and (self.arrivals == "trace" or self.speedup):
             raise InputError(f"{'speedup' if self.speedup else 'arrivals: trace'} needs a trace; set workload.trace")
-        window = self.window(self.requests or (None if self.trace_end_s else _REQUESTS)) if self.trace else None
+        window = self.window(self.requests or (None if self.trace_end_s else _DEFAULT_REQUESTS)) if self.trace else None
         notes = list(window.notes) if window else []
-        requests = window.requests if window else self._drawn(seed)
-        outputs = self._outputs(requests, window, seed, notes)
-        cached = self._cached(requests, window)
+        requests = window.requests if window else self._draw_requests(seed)
+        outputs = self._output_tokens(requests, window, seed, notes)
+        cached = self._cached_tokens(requests, window)
         notes.append(
             f"{sum(cached) / sum(request.input_tokens for request in requests):.1%} of input tokens are prefix hits."
         )
         times_s = [0.0] * len(requests)
         if not self.clients:
-            busy_s = pool_s(sum(request.input_tokens for request in requests) - sum(cached))
-            times_s = self._arrivals(requests, window, busy_s, seed, notes)
+            busy_s = pool_compute_s(sum(request.input_tokens for request in requests) - sum(cached))
+            times_s = self._arrival_times_s(requests, window, busy_s, seed, notes)
         inputs = (request.input_tokens for request in requests)
         return list(map(Prompt, times_s, inputs, cached, outputs)), notes
 
-    def _drawn(self, seed: int) -> list[Request]:
-        lengths = draw_lengths(self.lengths, PROMPTS, self.requests or _REQUESTS, random.Random(f"{seed}/lengths"))
+    def _draw_requests(self, seed: int) -> list[Request]:
+        lengths = draw_lengths(
+            self.lengths, PROMPTS, self.requests or _DEFAULT_REQUESTS, random.Random(f"{seed}/lengths")
+        )
         return [Request(0.0, tokens) for tokens in lengths]
 
-    def _outputs(self, requests: list[Request], window: Window | None, seed: int, notes: list[str]) -> list[int]:
+    def _output_tokens(self, requests: list[Request], window: Window | None, seed: int, notes: list[str]) -> list[int]:
         name = self.output_lengths or (self.lengths if self.lengths in OUTPUTS else "coding")
         if window and not self.output_lengths:
             if "output_tokens" in window.whole.layout.fields:
@@ -69,19 +74,19 @@ class Demand(TraceSettings):
             notes.append(f"The trace has no output lengths, so they are drawn from `{name}`.")
         return draw_lengths(name, OUTPUTS, len(requests), random.Random(f"{seed}/outputs"))
 
-    def _cached(self, requests: list[Request], window: Window | None) -> list[int]:
+    def _cached_tokens(self, requests: list[Request], window: Window | None) -> list[int]:
         if window and self.prefix_hits is None:
             cached = list(map(PrefixCache(window.whole.layout.format.block_tokens, window.seen_before).admit, requests))
         else:
             share = _PREFIX_HITS.get(self.lengths, 0.0) if self.prefix_hits is None else self.prefix_hits
             cached = [round(share * request.input_tokens) for request in requests]
-        # The last token is always computed: the first output comes from it.
+        # The last token is always computed, because the first output token comes from it.
         return [min(tokens, request.input_tokens - 1) for tokens, request in zip(cached, requests, strict=True)]
 
-    def _arrivals(
+    def _arrival_times_s(
         self, requests: list[Request], window: Window | None, busy_s: float, seed: int, notes: list[str]
     ) -> list[float]:
-        span_s = len(requests) / self.rate_per_s if self.rate_per_s else busy_s / (self.load or _LOAD)
+        span_s = len(requests) / self.rate_per_s if self.rate_per_s else busy_s / (self.load or _DEFAULT_LOAD)
         if window and self.arrivals in (None, "trace"):
             logged_s = [request.time_s - requests[0].time_s for request in requests]
             if self.speedup or not (self.rate_per_s or self.load):
@@ -96,7 +101,8 @@ class Demand(TraceSettings):
             times_s = [share * span_s for share, count in bursts for _ in range(count)]
         if times_s[-1] > LATEST_START_S:
             raise InputError(
-                f"the last request would arrive after {LATEST_START_S:,.0f} s; ask for fewer, or make them come faster"
+                f"the last request would arrive after {LATEST_START_S:,.0f} s; "
+                "lower requests, or raise the arrival rate"
             )
         if times_s[-1]:
             notes.append(
@@ -109,7 +115,7 @@ class Demand(TraceSettings):
 def _replay_notes(window: Window, speedup: float, spread: bool) -> list[str]:
     whole, notes = window.whole, [f"The trace is replayed at {speedup:.3g} times its own speed."]
     if whole.layout.time_unit_source == "assumed":
-        notes.append("Its times are taken to be seconds; if they are not, set workload.trace_columns.time_unit.")
+        notes.append("Its times are assumed to be seconds; if they are not, set workload.trace_columns.time_unit.")
     if whole.tick_s and not spread:
         notes.append(f"It was logged on ticks {whole.tick_s:.3g} s apart, which look like bursts; see workload.spread.")
     return notes

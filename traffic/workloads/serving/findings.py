@@ -11,7 +11,7 @@ from zcube.traffic.workloads.serving.metrics import ServingMetrics
 from zcube.traffic.workloads.serving.record import ServingRecord
 from zcube.traffic.workloads.serving.requests import ttft_s
 
-_WORTH_NAMING = 0.005
+_MIN_SHARE_MENTIONED = 0.005
 
 
 def compare_serving(records: Mapping[str, ServingRecord], metrics: Mapping[str, ServingMetrics]) -> Comparison:
@@ -20,11 +20,12 @@ def compare_serving(records: Mapping[str, ServingRecord], metrics: Mapping[str, 
     ranking = rank(
         {label: {request.id: ttft_s(request) or 0.0 for request in records[label].measured} for label in means_s}
     )
-    finding = _first_tokens(ranking, means_s) + _throughput(metrics)
+    finding = _ttft_finding(ranking, means_s) + _throughput_finding(metrics)
     return Comparison(ranking, finding, p99_caveat(next(iter(metrics.values())).requests, "request"))
 
 
 def explain_serving(metrics: ServingMetrics) -> str:
+    """Say where the time went on one fabric."""
     sentences = []
     if metrics.failed_requests:
         sentences.append(f"{counted(metrics.failed_requests, 'request')} failed, with no path for the cache.")
@@ -32,14 +33,14 @@ def explain_serving(metrics: ServingMetrics) -> str:
         network_s = parts.unavoidable_network + parts.avoidable_network
         total_s = parts.queue + parts.compute + network_s
         sentences.append(f"Sending caches is {percent(network_s / total_s)} of TTFT.")
-        if (waited := (metrics.decode_wait_s or 0) / total_s) >= _WORTH_NAMING:
+        if (waited := (metrics.decode_wait_s or 0) / total_s) >= _MIN_SHARE_MENTIONED:
             sentences.append(f"Waiting for room in decode is {percent(waited)} of it.")
     if prefill := metrics.prefill_time:
         reasons = {
             "with its memory full of caches still on their way": prefill.held_by_network,
             "because decode had no room": prefill.held_by_decode,
         }
-        stalls = [f"{percent(share)} {why}" for why, share in reasons.items() if share >= _WORTH_NAMING]
+        stalls = [f"{percent(share)} {why}" for why, share in reasons.items() if share >= _MIN_SHARE_MENTIONED]
         stalled = f", and stood still for {listed(stalls)}" if stalls else ""
         sentences.append(f"Prefill computed for {percent(prefill.computing)} of the time{stalled}.")
     if waiting := metrics.decode_memory_waiting:
@@ -47,7 +48,7 @@ def explain_serving(metrics: ServingMetrics) -> str:
     return " ".join(sentences)
 
 
-def _first_tokens(ranking: Ranking, means_s: Mapping[str, float]) -> str:
+def _ttft_finding(ranking: Ranking, means_s: Mapping[str, float]) -> str:
     if not means_s:
         return "No comparison: no fabric gave every request a first token."
     winners = ranking.winners or list(means_s)
@@ -59,7 +60,7 @@ def _first_tokens(ranking: Ranking, means_s: Mapping[str, float]) -> str:
     return f"No clear difference in time to first token between {listed(winners)}: about {best} on average."
 
 
-def _throughput(metrics: Mapping[str, ServingMetrics]) -> str:
+def _throughput_finding(metrics: Mapping[str, ServingMetrics]) -> str:
     rates = {label: fabric.tokens_per_s_per_gpu for label, fabric in metrics.items() if fabric.tokens_per_s_per_gpu}
     if not rates:
         return ""

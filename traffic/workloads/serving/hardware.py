@@ -1,4 +1,7 @@
-"""How fast instances compute, and what they have room for. The defaults are GLM-5's on H200s, whatever the model."""
+"""The speed and memory of prefill and decode instances, and the service-level objective (SLO).
+
+The defaults describe GLM-5 on H200s, whichever model the scenario names.
+"""
 
 from typing import Annotated, Literal
 
@@ -6,11 +9,12 @@ from pydantic import Field, field_validator
 
 from zcube.testbed.io.settings import Count, NotNegative, Positive, Settings, Size
 
-_CACHE_BYTES = 40 * 10**9  # assumed: 141 GB, less an eighth of 744B weights at 8 bits and 8 GB to work in
+# Assumed: a GPU's 141 GB, minus an eighth of 744B weights at 8 bits, minus 8 GB of working memory.
+_CACHE_BYTES = 40 * 10**9
 
 
 class Prefill(Settings):
-    tp: Count | None = None  # a whole server
+    tp: Count | None = None  # the tensor-parallel size; None means a whole server
     split: Literal["heads", "layers"] = "heads"
     tokens_per_s_per_gpu: Annotated[Positive, Field(ge=1, le=1e9)] = 1500.0  # derived from vLLM's recipes
     chunk_tokens: Count = 8192  # assumed
@@ -23,10 +27,10 @@ class Prefill(Settings):
 
 
 class Decode(Settings):
-    tp: Count = 1  # data-parallel attention
-    # vLLM's recipes give 35 ms with 32 requests on 8 GPUs. How that divides between these two is assumed.
+    tp: Count = 1  # 1 means data-parallel attention
+    # vLLM's recipes give 35 ms with 32 requests on 8 GPUs. The split between the next two settings is assumed.
     step_s: Annotated[Positive, Field(le=100)] = 0.025
-    step_s_per_request: Annotated[NotNegative, Field(le=100)] = 0.0025  # for each that a GPU has
+    step_s_per_request: Annotated[NotNegative, Field(le=100)] = 0.0025  # added for each request on a GPU
     max_batch: Count = 256
     cache_per_gpu: Size = _CACHE_BYTES
 

@@ -1,4 +1,4 @@
-"""What summary.json adds for `serving`. The warm-up is left out of all of it."""
+"""The metrics that `serving` adds to summary.json. All of them leave out the warm-up requests."""
 
 from statistics import fmean
 
@@ -20,7 +20,7 @@ from zcube.traffic.workloads.serving.throughput import NO_THROUGHPUT, Throughput
 
 
 class TokenMetrics(Throughput):
-    """The metrics that need no replay on an ideal fabric."""
+    """The metrics that can be computed from the record alone, without a replay on an ideal fabric."""
 
     requests: int
     warm_up_requests: int
@@ -72,22 +72,22 @@ def token_metrics(record: ServingRecord) -> TokenMetrics:
         tpot_s=describe([time_s for request in measured if (time_s := tpot_s(request)) is not None]),
         latency_s=describe([latency_s(request) for request in measured]).mean,
         decode_wait_s=describe([decode_wait_s(request) for request in measured]).mean,
-        offered_tokens_per_s_per_gpu=_offered(record),
+        offered_tokens_per_s_per_gpu=_offered_tokens_per_s_per_gpu(record),
         slo=record.slo,
         slo_attainment=fmean(met_slo(request, record.slo) for request in measured) if ended else None,
         **dict(throughput(record) if ended else NO_THROUGHPUT),
     )
 
 
-def _offered(record: ServingRecord) -> float | None:
-    """The output tokens a second, for each GPU, that the arrivals ask for."""
+def _offered_tokens_per_s_per_gpu(record: ServingRecord) -> float | None:
+    """Return the throughput that would be needed to keep up with the arrivals."""
     span_s = record.requests[-1].prompt.arrival_s
     tokens = sum(request.prompt.output_tokens for request in record.requests[1:])
     return tokens / span_s / record.gpus if span_s else None
 
 
 def _queue_growing(parts: list[TtftParts], record: ServingRecord) -> bool:
-    """Whether the last requests waited far longer than the first, and for a good share of the arrivals' span."""
+    """Whether the last requests waited far longer than the first, and for over 5% of the span of arrivals."""
     if record.clients or len(parts) < 8:
         return False
     eighth = len(parts) // 8

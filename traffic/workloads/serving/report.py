@@ -25,13 +25,13 @@ _TTFT_PARTS = {
 }
 _PREFILL_STATES = {
     "computing": "Computing",
-    "held_by_network": "Memory held by caches on their way",
+    "held_by_network": "Memory held by caches being sent",
     "held_by_decode": "Memory held because decode is full",
     "idle": "No request",
 }
 _LEGEND = (
-    "The network's parts are those that compute did not hide. Unavoidable is what a non-blocking fabric with the same "
-    "NICs would have taken."
+    "The network's parts count only the time after compute had ended. The unavoidable part is what a non-blocking "
+    "fabric with the same NICs would have taken."
 )
 
 View = WorkloadView[ServingMetrics]
@@ -108,14 +108,19 @@ def _warnings(view: View) -> list[str]:
 
 def _notes(view: View) -> list[str]:
     first = next(iter(view.metrics.values()))
-    network = "the network is measured, with real packets" if view.real_packets else "so is the network, on this engine"
+    network = (
+        "the network is measured, with real packets" if view.real_packets else "this engine models the network too"
+    )
     lines = [
         f"Compute is modelled; {network}.",
         f"Counted: {counted(first.requests, 'request')}, after a warm-up of {first.warm_up_requests:,}. "
-        f"Goodput is the output of those with a first token within {time_cell(first.slo.ttft_s)}, and "
-        f"{time_cell(first.slo.tpot_s)} for each later one.",
+        f"Goodput is the output of the requests that got their first token within {time_cell(first.slo.ttft_s)}, and "
+        f"later tokens within {time_cell(first.slo.tpot_s)} each, on average.",
     ]
     begin_s, end_s = first.measured_s or (0, 0)
     if end_s - begin_s < 2 * (first.latency_s or 0):
-        lines.append("Throughput is rough: it was measured for under two requests' lifetimes. Ask for more requests.")
+        lines.append(
+            "Throughput is only approximate: it was measured for less than twice a request's mean latency. "
+            "Raise workload.requests."
+        )
     return lines

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from zcube.traffic.workloads.base.analysis import WorkloadRun
 from zcube.traffic.workloads.serving.hardware import Slo
-from zcube.traffic.workloads.serving.record import Served, ServingRecord
+from zcube.traffic.workloads.serving.record import RequestRecord, ServingRecord
 
 
 class TtftParts(NamedTuple):
-    """Seconds that add up to TTFT. The network's parts are those that compute did not hide."""
+    """The parts of a request's TTFT, in seconds. The network's parts count only the time after compute ended."""
 
-    queue: float  # for a prefill instance, and afterwards for a decode instance with room
+    queue: float  # waiting for a prefill instance, and afterwards for a decode instance with room
     compute: float
     unavoidable_network: float
     avoidable_network: float
@@ -42,34 +42,34 @@ class RequestRow(NamedTuple):
     transfers: int
 
 
-def ttft_s(request: Served) -> float | None:
-    return _between(request.arrived_s, request.first_token_s)
+def ttft_s(request: RequestRecord) -> float | None:
+    return _elapsed_s(request.arrived_s, request.first_token_s)
 
 
-def latency_s(request: Served) -> float | None:
-    return _between(request.arrived_s, request.last_token_s)
+def latency_s(request: RequestRecord) -> float | None:
+    return _elapsed_s(request.arrived_s, request.last_token_s)
 
 
-def tpot_s(request: Served) -> float | None:
-    """The mean time for each token after the first."""
-    decoding_s, tokens = _between(request.first_token_s, request.last_token_s), request.prompt.output_tokens
+def tpot_s(request: RequestRecord) -> float | None:
+    """Return the time per output token (TPOT): the mean over all tokens after the first."""
+    decoding_s, tokens = _elapsed_s(request.first_token_s, request.last_token_s), request.prompt.output_tokens
     return decoding_s / (tokens - 1) if decoding_s is not None and tokens > 1 else None
 
 
-def decode_wait_s(request: Served) -> float | None:
+def decode_wait_s(request: RequestRecord) -> float | None:
     """How long the request waited for a decode instance with room, once it had been computed."""
-    waited_s = _between(request.computed_s, request.reserved_s)
-    return waited_s and max(0.0, waited_s)
+    waited_s = _elapsed_s(request.computed_s, request.reserved_s)
+    return None if waited_s is None else max(0.0, waited_s)
 
 
-def met_slo(request: Served, slo: Slo) -> bool:
+def met_slo(request: RequestRecord, slo: Slo) -> bool:
     if request.last_token_s is None:
         return False
     return (ttft_s(request) or 0) <= slo.ttft_s and (tpot_s(request) or 0) <= slo.tpot_s
 
 
 def ttft_parts(run: WorkloadRun[ServingRecord]) -> dict[int, TtftParts]:
-    """By request id, for the requests that got a first token."""
+    """Split the TTFT of every request that got a first token. The result is keyed by request id."""
     ideal_ends_s = {
         outcome.transfer.id - run.named.id_offset: outcome.start_s + run.ideal_s[outcome.transfer.id]
         for outcome in run.outcomes
@@ -77,9 +77,9 @@ def ttft_parts(run: WorkloadRun[ServingRecord]) -> dict[int, TtftParts]:
     parts = {}
     for request in run.record.requests:
         if (total_s := ttft_s(request)) is not None:
-            compute_s = _between(request.started_s, request.computed_s) or 0.0
+            compute_s = _elapsed_s(request.started_s, request.computed_s) or 0.0
             ready_s = max(request.computed_s or 0.0, request.reserved_s or 0.0)
-            network_s = _between(ready_s, request.first_token_s) or 0.0
+            network_s = _elapsed_s(ready_s, request.first_token_s) or 0.0
             ideal_s = max(ideal_ends_s[transfer] for transfer in request.transfers) - ready_s
             queue_s, avoidable_s = _rounded(total_s - compute_s - network_s), _rounded(network_s - ideal_s)
             parts[request.id] = TtftParts(queue_s, compute_s, ideal_s, avoidable_s)
@@ -119,9 +119,9 @@ def _gpu_name(gpu: int | None) -> str | None:
 
 
 def _rounded(time_s: float) -> float:
-    """To a nanosecond, which hides rounding errors. Adding zero turns -0.0 into 0.0."""
+    """Round to a nanosecond, to hide floating-point errors. Adding zero turns -0.0 into 0.0."""
     return round(time_s, 9) + 0.0
 
 
-def _between(earlier_s: float | None, later_s: float | None) -> float | None:
+def _elapsed_s(earlier_s: float | None, later_s: float | None) -> float | None:
     return None if earlier_s is None or later_s is None else later_s - earlier_s

@@ -1,7 +1,7 @@
 """Takes requests through a deployment: the queue, prefill, the fabric, and decode.
 
-Both sides set a request's memory aside before its cache is sent. Prefill gets its own back only when the last byte
-has arrived, and decode cannot start until then. That is how a slow network costs throughput.
+Prefill and decode both reserve memory for a request before its cache is sent. Prefill frees that memory only when
+the last byte has arrived, and decode cannot start until then. That is how a slow network lowers throughput.
 """
 
 import bisect
@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from zcube.testbed.model.workload import Transfer, Workload, WorkloadNetwork
-from zcube.traffic.workloads.base.schedulers import Receivers, SchedulerName
+from zcube.traffic.workloads.base.schedulers import ReceiverChooser, SchedulerName
 from zcube.traffic.workloads.serving.batch import Batch
 from zcube.traffic.workloads.serving.deployment import Deployment
 from zcube.traffic.workloads.serving.hardware import Slo
-from zcube.traffic.workloads.serving.record import Prompt, Served, ServingRecord, Stall
+from zcube.traffic.workloads.serving.record import Prompt, RequestRecord, ServingRecord, Stall
 
 
 @dataclass
@@ -36,13 +36,13 @@ class Service(Workload):
         deployment = self.deployment
         counts = (deployment.piece_count(prompt) * len(deployment.shards) for prompt in self.prompts)
         ids = itertools.pairwise(itertools.accumulate(counts, initial=0))
-        requests = [Served(number, prompt, range(*next(ids))) for number, prompt in enumerate(self.prompts)]
-        gpus = sum(map(len, deployment.prefill_units + deployment.decode_units))
+        requests = [RequestRecord(number, prompt, range(*next(ids))) for number, prompt in enumerate(self.prompts)]
+        gpus = sum(map(len, deployment.prefill_instances + deployment.decode_instances))
         self._record = ServingRecord(
-            requests, self.warm_up, self.clients, gpus, len(deployment.prefill_units), self.slo
+            requests, self.warm_up, self.clients, gpus, len(deployment.prefill_instances), self.slo
         )
         self._run = _Run(
-            network, deployment, self._record, Receivers(deployment.decode_units, self.scheduler), self.seed
+            network, deployment, self._record, ReceiverChooser(deployment.decode_instances, self.scheduler), self.seed
         )
 
     def finished(self, network: WorkloadNetwork, transfer: Transfer) -> None:
@@ -57,41 +57,51 @@ class Service(Workload):
 
 @dataclass(slots=True)
 class _Progress:
-    prefill: int
-    decode: int | None = None
-    ready: int = 0  # pieces
-    sent: int = 0
-    in_flight: int = 0  # transfers
+    """How far an active request has come."""
+
+    prefill_instance: int
+    decode_instance: int | None = None
+    pieces_ready: int = 0
+    pieces_sent: int = 0
+    transfers_in_flight: int = 0
 
 
 class _Run:
+    """The state of one run: the queues, and the free memory of every instance."""
+
     def __init__(
-        self, network: WorkloadNetwork, deployment: Deployment, record: ServingRecord, receivers: Receivers, seed: int
+        self,
+        network: WorkloadNetwork,
+        deployment: Deployment,
+        record: ServingRecord,
+        chooser: ReceiverChooser,
+        seed: int,
     ) -> None:
         self._network = network
         self._deployment = deployment
         self._record = record
-        self._receivers = receivers
+        self._chooser = chooser
         self._seed = seed
-        self._queue: deque[Served] = deque()
-        self._unplaced: deque[Served] = deque()  # these have something to send, and no decode instance yet
-        self._progress: dict[Served, _Progress] = {}
-        self._idle = dict.fromkeys(range(len(deployment.prefill_units)))  # the longest idle first
-        self._prefill_room = [deployment.prefill_room] * len(deployment.prefill_units)
-        self._decode_room = [deployment.decode_room] * len(deployment.decode_units)
-        self._batches = [Batch(network, deployment.decode, self._last_token) for _ in deployment.decode_units]
-        self._unasked = iter(record.requests)
-        for request in itertools.islice(self._unasked, record.clients):
+        self._queue: deque[RequestRecord] = deque()
+        self._unplaced: deque[RequestRecord] = deque()  # requests with a piece to send, but no decode instance yet
+        self._progress: dict[RequestRecord, _Progress] = {}
+        # A dict is used as an ordered set: the instance that has been idle longest comes first.
+        self._idle_prefills = dict.fromkeys(range(len(deployment.prefill_instances)))
+        self._prefill_room = [deployment.prefill_room] * len(deployment.prefill_instances)
+        self._decode_room = [deployment.decode_room] * len(deployment.decode_instances)
+        self._batches = [Batch(network, deployment.decode, self._last_token) for _ in deployment.decode_instances]
+        self._not_yet_made = iter(record.requests)
+        for request in itertools.islice(self._not_yet_made, record.clients):
             network.call_at(0.0 if record.clients else request.prompt.arrival_s, partial(self._arrive, request))
 
     def transfer_ended(self, transfer: Transfer, failed: bool) -> None:
         requests = self._record.requests
-        request = requests[bisect.bisect_right(requests, transfer.id, key=lambda served: served.transfers.start) - 1]
+        request = requests[bisect.bisect_right(requests, transfer.id, key=lambda request: request.transfers.start) - 1]
         request.failed |= failed
-        self._progress[request].in_flight -= 1
-        self._hand_over(request)
+        self._progress[request].transfers_in_flight -= 1
+        self._hand_over_if_done(request)
 
-    def _arrive(self, request: Served) -> None:
+    def _arrive(self, request: RequestRecord) -> None:
         request.arrived_s = self._network.now_s
         self._queue.append(request)
         self._start_prefills()
@@ -101,105 +111,115 @@ class _Run:
         while self._queue:
             request = self._queue[0]
             tokens = request.prompt.input_tokens
-            unit = next((unit for unit in self._idle if self._prefill_room[unit] >= tokens), None)
-            if unit is None:
+            instance = next(
+                (instance for instance in self._idle_prefills if self._prefill_room[instance] >= tokens), None
+            )
+            if instance is None:
                 break
             self._queue.popleft()
-            del self._idle[unit]
-            self._prefill_room[unit] -= tokens
-            self._progress[request] = _Progress(unit)
-            request.started_s, request.prefill_gpu = now_s, deployment.prefill_units[unit][0]
+            del self._idle_prefills[instance]
+            self._prefill_room[instance] -= tokens
+            self._progress[request] = _Progress(instance)
+            request.started_s, request.prefill_gpu = now_s, deployment.prefill_instances[instance][0]
             for index in range(deployment.piece_count(request.prompt)):
                 after_s, _ = deployment.piece(request.prompt, index)
                 self._network.call_at(now_s + after_s, partial(self._piece_ready, request))
         self._note_stall()
 
-    def _piece_ready(self, request: Served) -> None:
+    def _piece_ready(self, request: RequestRecord) -> None:
         progress = self._progress[request]
-        progress.ready += 1
-        if progress.decode is not None:
+        progress.pieces_ready += 1
+        if progress.decode_instance is not None:
             self._send(request)
-        elif progress.ready == 1:
+        elif progress.pieces_ready == 1:
             self._unplaced.append(request)
             if len(self._unplaced) == 1:
                 self._place()
-        if progress.ready == self._deployment.piece_count(request.prompt):
+        if progress.pieces_ready == self._deployment.piece_count(request.prompt):
             request.computed_s = self._network.now_s
-            self._idle[progress.prefill] = None
-            self._hand_over(request)
+            self._idle_prefills[progress.prefill_instance] = None
+            self._hand_over_if_done(request)
             self._start_prefills()
 
     def _place(self) -> None:
-        while self._unplaced and (unit := self._choose(self._unplaced[0])) is not None:
+        """Give decode instances to the waiting requests, in order, until one request has to go on waiting."""
+        while self._unplaced and (instance := self._choose(self._unplaced[0])) is not None:
             request = self._unplaced.popleft()
-            self._progress[request].decode = unit
-            self._decode_room[unit] -= _decode_tokens(request)
-            self._receivers.caches[unit] += 1
-            self._receivers.incoming[unit] += 1
-            request.reserved_s, request.decode_gpu = self._network.now_s, self._deployment.decode_units[unit][0]
+            self._progress[request].decode_instance = instance
+            self._decode_room[instance] -= _decode_tokens(request)
+            self._chooser.caches_held[instance] += 1
+            self._chooser.caches_incoming[instance] += 1
+            request.reserved_s, request.decode_gpu = self._network.now_s, self._deployment.decode_instances[instance][0]
             self._send(request)
         self._note_stall()
 
-    def _choose(self, request: Served) -> int | None:
+    def _choose(self, request: RequestRecord) -> int | None:
         deployment, tokens = self._deployment, _decode_tokens(request)
-        senders = deployment.prefill_units[self._progress[request].prefill]
-        room, caches, most = self._decode_room, self._receivers.caches, deployment.decode.max_batch
+        senders = deployment.prefill_instances[self._progress[request].prefill_instance]
+        room, caches, max_batch = self._decode_room, self._chooser.caches_held, deployment.decode.max_batch
         if max(room) < tokens:
             return None
-        return self._receivers.choose(
+        return self._chooser.choose(
             self._network,
             [(senders[shard.src_rank], shard.dst_rank) for shard in deployment.shards],
-            lambda unit: room[unit] >= tokens and caches[unit] < most,
+            lambda instance: room[instance] >= tokens and caches[instance] < max_batch,
             random.Random(f"{self._seed}/scheduler/{request.id}"),
         )
 
-    def _send(self, request: Served) -> None:
+    def _send(self, request: RequestRecord) -> None:
         deployment, progress = self._deployment, self._progress[request]
-        assert progress.decode is not None
-        senders, receivers = deployment.prefill_units[progress.prefill], deployment.decode_units[progress.decode]
-        for index in () if request.failed else range(progress.sent, progress.ready):
+        assert progress.decode_instance is not None
+        senders, receivers = (
+            deployment.prefill_instances[progress.prefill_instance],
+            deployment.decode_instances[progress.decode_instance],
+        )
+        for index in () if request.failed else range(progress.pieces_sent, progress.pieces_ready):
             _, tokens = deployment.piece(request.prompt, index)
             for number, shard in enumerate(deployment.shards, request.transfers[index * len(deployment.shards)]):
                 size_bytes = max(1, round(tokens * deployment.token_bytes * shard.share))
-                progress.in_flight += 1
+                progress.transfers_in_flight += 1
                 self._network.send(
                     Transfer(number, senders[shard.src_rank], receivers[shard.dst_rank], size_bytes, reuses_paths=True)
                 )
-        progress.sent = progress.ready
+        progress.pieces_sent = progress.pieces_ready
 
-    def _hand_over(self, request: Served) -> None:
-        """If all of its cache has now been computed and has arrived, or never will."""
+    def _hand_over_if_done(self, request: RequestRecord) -> None:
+        """Pass the request from prefill to decode, if its cache is computed and all its transfers have ended.
+
+        A request with a failed transfer is not decoded; it only frees its memory.
+        """
         progress = self._progress[request]
-        if request.computed_s is None or progress.decode is None or progress.in_flight:
+        if request.computed_s is None or progress.decode_instance is None or progress.transfers_in_flight:
             return
-        self._prefill_room[progress.prefill] += request.prompt.input_tokens
-        self._receivers.incoming[progress.decode] -= 1
+        self._prefill_room[progress.prefill_instance] += request.prompt.input_tokens
+        self._chooser.caches_incoming[progress.decode_instance] -= 1
         if request.failed:
             self._release(request)
         else:
             request.first_token_s = self._network.now_s
-            self._batches[progress.decode].join(request)
+            self._batches[progress.decode_instance].join(request)
         self._start_prefills()
 
-    def _last_token(self, request: Served) -> None:
+    def _last_token(self, request: RequestRecord) -> None:
         request.last_token_s = self._network.now_s
         self._release(request)
 
-    def _release(self, request: Served) -> None:
-        unit = self._progress.pop(request).decode
-        assert unit is not None
-        self._decode_room[unit] += _decode_tokens(request)
-        self._receivers.caches[unit] -= 1
+    def _release(self, request: RequestRecord) -> None:
+        instance = self._progress.pop(request).decode_instance
+        assert instance is not None
+        self._decode_room[instance] += _decode_tokens(request)
+        self._chooser.caches_held[instance] -= 1
         self._place()
-        if following := next(self._unasked, None):
-            self._arrive(following)
+        if next_request := next(self._not_yet_made, None):
+            self._arrive(next_request)
 
     def _note_stall(self) -> None:
-        stalls, instances = self._record.stalls, len(self._idle) if self._queue else 0
+        stalls = self._record.stalls
+        instances = len(self._idle_prefills) if self._queue else 0
         stall = Stall(self._network.now_s, instances, bool(instances and self._unplaced))
         if not stalls or stall[1:] != stalls[-1][1:]:
             stalls.append(stall)
 
 
-def _decode_tokens(request: Served) -> int:
+def _decode_tokens(request: RequestRecord) -> int:
     return request.prompt.input_tokens + request.prompt.output_tokens

@@ -36,18 +36,22 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
 
     def cases(self, cluster: Cluster, seed: int) -> dict[str, Case]:
         deployment = self._deployment(cluster, seed)
-        prompts, notes = self.prompts(seed, lambda tokens: deployment.compute_s(tokens) / len(deployment.prefill_units))
+        prompts, notes = self.prompts(
+            seed, lambda tokens: deployment.compute_s(tokens) / len(deployment.prefill_instances)
+        )
         _check_room(deployment, prompts)
         check_transfer_count(sum(map(deployment.piece_count, prompts)) * len(deployment.shards))
-        notes = [_described(deployment), *notes]
+        notes = [_describe(deployment), *notes]
         warm_up = self._warm_up(len(prompts))
         if self.clients and len(prompts) < 2 * self.clients:
             raise InputError(
-                f"{self.clients:,} clients would make most of the {len(prompts):,} requests in their opening burst; "
+                f"{self.clients:,} clients would send most of the {len(prompts):,} requests at the very start; "
                 f"raise requests to {4 * self.clients:,} or more"
             )
         if self.clients and warm_up < 2 * self.clients:
-            notes.append("The warm-up is under two requests a client, so their opening burst may still show in TTFT.")
+            notes.append(
+                "The warm-up has fewer than two requests per client, so the clients' first burst may still affect TTFT."
+            )
         service = Service(deployment, prompts, self.clients, warm_up, self.slo, seed)
         return {ONLY_CASE: Case(service, tuple(notes), with_scheduler=service.with_scheduler)}
 
@@ -56,12 +60,14 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
         prefill_tp, decode_tp = self.prefill.tp or cluster.gpus_per_server, self.decode.tp
         heads, token_bytes = self.kv_heads or load_model(self.model).kv_heads, self.token_bytes()
         by_layers = self.prefill.split == "layers"
-        units = _instances("prefill", prefill_servers, prefill_tp), _instances("decode", decode_servers, decode_tp)
+        prefill_instances = _instances("prefill", prefill_servers, prefill_tp)
+        decode_instances = _instances("decode", decode_servers, decode_tp)
         prefill_share = 1 / prefill_tp if by_layers else held_share(heads, prefill_tp)
         return Deployment(
             self.prefill,
             self.decode,
-            *units,
+            prefill_instances,
+            decode_instances,
             shards=shards(heads, prefill_tp, decode_tp, by_layers),
             token_bytes=token_bytes,
             prefill_room=int(self.prefill.cache_per_gpu / (token_bytes * prefill_share)),
@@ -72,7 +78,7 @@ class Serving(Demand, ModelSettings, PoolSettings, WorkloadSettings):
 
     def _warm_up(self, requests: int) -> int:
         if self.warm_up is None:
-            # Clients all begin at once, so even their second requests meet a longer queue than later ones do.
+            # All clients start at once, so even their second requests find a longer queue than later ones do.
             return min(requests // 2, max(requests // 10, 2 * (self.clients or 0)))
         count = int(self.warm_up * requests if self.warm_up < 1 else self.warm_up)
         if count >= requests:
@@ -95,17 +101,18 @@ def _check_room(deployment: Deployment, prompts: list[Prompt]) -> None:
         if tokens > room:
             raise InputError(
                 f"the longest request has {tokens:,} tokens, and a {side} instance has room for {room:,} "
-                f"({format_size(deployment.token_bytes)} each); raise {side}.cache_per_gpu, or {side}.tp unless MLA"
+                f"({format_size(deployment.token_bytes)} each); raise {side}.cache_per_gpu, "
+                f"or raise {side}.tp if the model does not use MLA"
             )
 
 
-def _described(deployment: Deployment) -> str:
-    prefill, decode = deployment.prefill_units, deployment.decode_units
+def _describe(deployment: Deployment) -> str:
+    prefill, decode = deployment.prefill_instances, deployment.decode_instances
     ranks = sorted({shard.src_rank for shard in deployment.shards})
-    who = "every rank" if len(ranks) == len(prefill[0]) else f"rank {' and '.join(map(str, ranks))}"
+    senders = "every rank" if len(ranks) == len(prefill[0]) else f"rank {' and '.join(map(str, ranks))}"
     return (
         f"Modelled: prefill on {len(prefill):,} × {len(prefill[0])} GPUs at "
         f"{deployment.prefill.tokens_per_s_per_gpu:,.0f} tokens/s a GPU; decode on {len(decode):,} × {len(decode[0])} "
         f"at {1000 * deployment.decode.step_time_s(1):.3g} ms a token or slower; {deployment.token_bytes:,} bytes of "
-        f"cache a token, sent by {who} of a prefill instance."
+        f"cache a token, sent by {senders} of a prefill instance."
     )

@@ -1,7 +1,7 @@
 """Token rates, and how the GPUs spent their time.
 
-They are measured from when prefill takes up the first request after the warm-up until it takes up the last.
-After that the cluster only drains, for as long as its longest answer, which would lower every rate.
+Both are measured from when prefill starts the first request after the warm-up until it starts the last request.
+After that, the cluster only finishes the answers that it has begun. Counting that time would lower every rate.
 """
 
 import itertools
@@ -22,7 +22,10 @@ class PrefillTime(ResultModel):
 
 
 class Throughput(ResultModel):
-    """All are None if the run did not get to its end. Goodput counts only the requests that met the SLO."""
+    """Rates of tokens and requests. Goodput counts only the requests that met the SLO.
+
+    Every field is None if the run stopped early.
+    """
 
     measured_s: tuple[float, float] | None
     tokens_per_s_per_gpu: float | None
@@ -38,33 +41,34 @@ NO_THROUGHPUT = dict.fromkeys(Throughput.model_fields)
 
 
 def throughput(record: ServingRecord) -> Throughput:
-    """The run must have got to its end."""
+    """Measure the throughput of a run in which every request finished or failed."""
     begin_s, end_s = _measured_span(record)
     span_s = end_s - begin_s
 
     def inside_s(start_s: float | None, stop_s: float | None) -> float:
+        """Return how much of an interval lies inside the measured span."""
         return 0.0 if start_s is None or stop_s is None else max(0.0, min(stop_s, end_s) - max(start_s, begin_s))
 
-    tokens = good_tokens = input_tokens = requests = good_requests = computing_s = waiting = holding = 0.0
+    tokens = good_tokens = input_tokens = requests = good_requests = computing_s = waiting_token_s = held_token_s = 0.0
     for request in record.requests:
         first_s, last_s, prompt = request.first_token_s, request.last_token_s, request.prompt
         computing_s += inside_s(request.started_s, request.computed_s)
         if first_s is None or last_s is None:
             continue
         began_inside, met = begin_s < first_s <= end_s, met_slo(request, record.slo)
-        made = 1.0 if began_inside and prompt.output_tokens else 0.0
+        tokens_made = 1.0 if began_inside and prompt.output_tokens else 0.0
         if last_s > first_s:
-            made += (prompt.output_tokens - 1) * inside_s(first_s, last_s) / (last_s - first_s)
-        tokens += made
+            tokens_made += (prompt.output_tokens - 1) * inside_s(first_s, last_s) / (last_s - first_s)
+        tokens += tokens_made
         if met:
-            good_tokens += made
+            good_tokens += tokens_made
         if began_inside:
             requests += 1
             input_tokens += prompt.input_tokens
         if began_inside and met:
             good_requests += 1
-        waiting += prompt.input_tokens * inside_s(request.reserved_s, first_s)
-        holding += prompt.input_tokens * inside_s(request.reserved_s, last_s)
+        waiting_token_s += prompt.input_tokens * inside_s(request.reserved_s, first_s)
+        held_token_s += prompt.input_tokens * inside_s(request.reserved_s, last_s)
     by_network_s = by_decode_s = 0.0
     for stall, following in itertools.pairwise([*record.stalls, Stall(math.inf, 0, False)]):
         stalled_s = stall.instances * inside_s(stall.time_s, following.time_s)
@@ -83,12 +87,15 @@ def throughput(record: ServingRecord) -> Throughput:
         prefill_time=PrefillTime(
             computing=shares[0], held_by_network=shares[1], held_by_decode=shares[2], idle=max(0.0, 1 - sum(shares))
         ),
-        decode_memory_waiting=waiting / holding if holding else None,
+        decode_memory_waiting=waiting_token_s / held_token_s if held_token_s else None,
     )
 
 
 def _measured_span(record: ServingRecord) -> tuple[float, float]:
-    """If no token comes before the last request is taken up, the span runs on to the last token."""
+    """Return the start and the end of the measurement.
+
+    If prefill starts the last request before any token is made, the span is extended to the last token.
+    """
     begin_s, end_s = record.measured[0].started_s or 0.0, record.requests[-1].started_s or 0.0
     if end_s <= max(begin_s, min(request.first_token_s or math.inf for request in record.requests)):
         end_s = max(request.last_token_s or request.computed_s or 0.0 for request in record.requests)

@@ -5,10 +5,10 @@ from zcube.scenarios.loader import load_scenario
 from zcube.studies.claims.assumptions import Assumptions
 from zcube.studies.claims.claim import Claim, judged
 from zcube.studies.workers import Workers
+from zcube.traffic.workloads.moe.priced_cluster import PricedCluster
 from zcube.traffic.workloads.moe.settings import Moe, Study
 from zcube.traffic.workloads.moe.study import run_study
 from zcube.traffic.workloads.moe.study_results import CostStudy, Gain, StudyRow, gain_range
-from zcube.traffic.workloads.moe.system import System
 
 _ASSUMED = "DeepSeek-V3 on H100s; prices and limits are ours, as the paper's are unknown"
 
@@ -17,7 +17,7 @@ def switchless_study(assumed: Assumptions, workers: Workers) -> CostStudy:
     scenario = load_scenario("moe-switchless", assumed.switchless)
     assert isinstance(scenario.workload, Moe)
     jobs = by_label(make_jobs(scenario))
-    found = dict(workers.each(System.of, jobs.items()))
+    found = dict(workers.each(PricedCluster.of, jobs.items()))
     return run_study({label: found[label] for label in jobs}, scenario.workload.study or Study())
 
 
