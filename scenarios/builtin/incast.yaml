@@ -1,6 +1,6 @@
 # Congestion that no fabric avoids. Eight GPUs send to g31 at once, so its NIC is the bottleneck and
 # every transfer takes about eight times as long as it would alone. Expect a mean equal to the ideal
-# on ZCube and ROFT, and the deepest queue on the last hop. The bond does no better: its leaf
+# on ZCube and ROFT, and the deepest queue on the last hop. The bonded ROFT does no better: its leaf
 # seldom splits the sixteen queue pairs evenly over the two ports.
 name: incast
 description: Eight GPUs send 2 GB each to one GPU, at the same moment.
@@ -12,5 +12,5 @@ fabrics:
 workload:
   type: flows
   file: incast.csv
-  repeat: 5      # ECMP draws afresh in each round
+  repeat: 5      # ECMP chooses new paths in each round
   period_s: 1

@@ -2,7 +2,7 @@
 # Open vSwitch cannot carry a fabric this large, so the switches are the kernel's own routing.
 name: kv-burst-1024
 description: >-
-  All 512 prefill GPUs ship GLM-5 KV caches to 512 decode GPUs, in bursts, at 60% of what their
+  All 512 prefill GPUs send GLM-5 KV caches to 512 decode GPUs, in bursts, at 60% of what their
   NICs can carry. All three fabrics have the same NIC rate and the same size of switch.
 engine: linux
 cluster: {gpus: 1024, gpus_per_server: 8, nic: 400Gbps}

@@ -1,7 +1,7 @@
 name: miswired
 description: >
-  An installer has made three mistakes. The controller finds them by LLDP and says how to mend them,
-  and then a burst runs on the mended fabric.
+  An installer has made three mistakes. The controller finds them by LLDP and says how to fix them,
+  and then a burst runs on the repaired fabric.
 cluster: {gpus: 32, gpus_per_server: 8, nic: 400Gbps}
 fabrics:
   zcube:

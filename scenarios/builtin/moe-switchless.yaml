@@ -1,7 +1,8 @@
 name: moe-switchless
 description: >
-  Which fabric decodes most tokens for a dollar? Each fabric's exchanges are played, and then scaled to
-  the largest batch that meets each limit. GPUs, link rates and prices come from the hardware file.
+  Which fabric decodes the most tokens for a dollar? Each fabric's exchanges are played, and then scaled to
+  the largest batch that meets each limit on the time per output token. GPUs, link rates
+  and prices come from the hardware file.
 engine: fluid
 cluster: {gpus: 64, gpus_per_server: 8, nic: 3600Gbps}
 fabrics:

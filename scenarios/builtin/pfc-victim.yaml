@@ -5,11 +5,11 @@
 #   g24 → g10  goes nowhere near g31; on the ROFT it shares only its own leaf's uplinks with the flood
 #   g28 → g13  shares no switch port with the flood, on either fabric
 #
-# Without PFC the excess waits in one very deep queue before g31, and the three are left alone. With PFC
-# that switch pauses the ports that feed it, those pause theirs, and whatever is behind them waits too.
-# Having no spine leaves a ZCube's pauses one hop fewer to spread over, but does not stop them.
+# Without PFC the excess waits in one very deep queue before g31, and the three are not slowed. With PFC
+# that switch pauses the ports that feed it, their switches pause other ports, and all traffic behind those waits.
+# A ZCube has no spine, so its pauses have one hop fewer to spread over, but they still spread.
 name: pfc-victim
-description: An incast and three bystanders, with and without PFC. Senders do not back off in either.
+description: An incast and three unrelated transfers, with and without PFC. Senders have no congestion control.
 cluster: {gpus: 32, gpus_per_server: 8, nic: 400Gbps}
 fabrics:
   roft: {type: roft, per_leaf: 4}
@@ -19,5 +19,5 @@ fabrics:
 workload:
   type: flows
   file: pfc-victim.csv
-congestion_control: none   # the same on both sides, so that PFC is the only difference
+congestion_control: none   # the same on all fabrics, so that PFC is the only difference
 buffer: 16MB               # deep enough that the fabrics without PFC drop nothing either

@@ -3,7 +3,7 @@
 # prefer the sender's own leaf, which needs no spine at all. Every scheduler here, the random one too, may
 # choose only among decode GPUs that have room.
 name: placement
-description: Every prefill GPU sends, in bursts, to decode GPUs that are chosen blindly or with the fabric in mind.
+description: Every prefill GPU sends, in bursts, to decode GPUs that are chosen at random or to suit the fabric.
 cluster: {gpus: 32, gpus_per_server: 8, nic: 400Gbps}
 fabrics:
   zcube: {type: zcube, per_switch: 8}
@@ -17,4 +17,4 @@ workload:
   arrivals: synchronised
   load: 0.5
   decode_slots: 3   # caches that a decode GPU has room for
-  decode_s: 0.7     # for which a cache keeps its slot once it has arrived
+  decode_s: 0.7     # how long a cache keeps its slot after it has arrived

@@ -1,4 +1,4 @@
-# From bytes to tokens: the time to first token (TTFT) and the throughput that each fabric gives.
+# Compares the time to first token (TTFT) and the throughput that each fabric gives.
 # Compute is modelled, and only the network is measured. To play a real trace:
 #   zcube run serving --set workload.trace=FILE
 name: serving
@@ -15,8 +15,8 @@ workload:
   model: glm-5       # or a Hugging Face config.json
   lengths: coding    # a median of 102,000 tokens in, 90% of them seen before, and 226 out
   requests: 120      # the first tenth is a warm-up
-  load: 0.6          # of prefill's compute. For a closed loop, which finds the throughput: clients: 32
-  spread: true       # if a trace logged its arrivals on coarse ticks
+  load: 0.6          # a share of prefill's compute. To find the highest throughput, set clients: 32
+  spread: true       # if a trace's clock is coarse, spread the arrivals of each tick evenly
   # With MLA every rank holds the whole cache, so only the first of the eight sends it. With split: layers
   # all of them send a part; with decode's tp at 8 each sends a whole copy.
   prefill: {tp: 8, split: heads, tokens_per_s_per_gpu: 1500, cache_per_gpu: 40GB}

@@ -14,5 +14,5 @@ workload:
   type: collective
   operation: [all-reduce, all-to-all]
   size: 64MB
-  pxn: false           # with it, traffic stays on its rail, and little of it meets ECMP
-  servers_at_once: 1   # all seven at once collide less, but their sockets need over a gigabyte of the kernel's memory
+  pxn: false           # with PXN, traffic stays on its rail, and little of it is routed by ECMP
+  servers_at_once: 1   # sending to all seven at once collides less, but the sockets need over 1 GB of kernel memory

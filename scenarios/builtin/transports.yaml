@@ -1,10 +1,10 @@
-# ROFT's best shot. Its trouble under ECMP is collisions, and better load balancing cures those:
+# A ROFT at its best. Under ECMP it suffers from collisions, and better load balancing removes them:
 #
-#   ecmp      each queue pair draws an uplink blindly
+#   ecmp      each queue pair takes a random uplink, whatever its load
 #   spray     a transfer is cut into a slice for every path, as multipath transports do
 #   adaptive  each queue pair takes the path that is least loaded as the transfer starts
 #
-# The price is hardware. Each ROFT here has 12 switches and the ZCube 8, all of the same capacity.
+# The ROFT still needs more hardware. Each ROFT here has 12 switches and the ZCube 8, all of the same capacity.
 name: transports
 description: Every prefill GPU sends, in bursts, over a ZCube and over a ROFT with three kinds of load balancing.
 cluster: {gpus: 32, gpus_per_server: 8, nic: 400Gbps}

@@ -2,7 +2,7 @@
 # receives once, so a non-blocking fabric would run all 56 transfers at full rate.
 #
 # On ZCube(8,2) the seven senders of one switch all have their receivers on one other switch, and
-# fixed paths cannot go round: that 200G link carries seven times its rate. A ROFT spreads the same
+# fixed paths offer no other way: one 200G link is offered seven times its rate. A ROFT spreads the same
 # transfers over its spines. It takes more hardware to do so: at 64 GPUs its spines need twice the
 # ports of the other switches here.
 name: transpose
