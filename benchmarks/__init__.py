@@ -1,1 +1,1 @@
-"""Speed and accuracy, each as a ratio of two sides measured in the same run. See docs/performance.md."""
+"""Benchmarks of speed and accuracy. Each compares two things measured in the same run; see docs/performance.md."""

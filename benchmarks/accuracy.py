@@ -1,4 +1,4 @@
-"""How close emulated completion times come to line rate, to the fluid model, and to themselves."""
+"""How close emulated completion times come to line rate, to the fluid model, and to a repeated run."""
 
 import numpy as np
 
@@ -9,12 +9,12 @@ def lone() -> Rows:
     yield "Engine", "Fabric", "10 GB alone, over its line-rate time", "Verdict"
     for engine in ("ovs", "linux"):
         result = measure("kv-burst", engine, fabrics=["zcube", "roft"], flows="0,g0,g21,10GB")
-        for label, case, figures in result.cases():
+        for label, case, metrics in result.cases():
             yield (
                 engine,
                 label,
                 f"{result.times_s(label, case)[0] / (8 * 10e9 / 400e9):.4f}",
-                figures["fidelity"]["verdict"],
+                metrics["fidelity"]["verdict"],
             )
 
 
@@ -23,14 +23,14 @@ def against_fluid() -> Rows:
     for scenario in ("kv-burst", "incast", "ecmp-collision", "transpose"):
         emulated, modelled = measure(scenario, "ovs"), measure(scenario, "fluid")
         for label, case, _ in emulated.cases():
-            ours, theirs = emulated.times_s(label, case), modelled.times_s(label, case)
-            errors = ours / theirs - 1
+            emulated_s, fluid_s = emulated.times_s(label, case), modelled.times_s(label, case)
+            errors = emulated_s / fluid_s - 1
             yield (
                 scenario if case == "main" else f"{scenario}, {case}",
                 label,
                 f"{np.median(abs(errors)):.1%}",
-                f"{ours.mean() / theirs.mean() - 1:+.1%}",
-                f"{np.quantile(ours, 0.99) / np.quantile(theirs, 0.99) - 1:+.1%}",
+                f"{emulated_s.mean() / fluid_s.mean() - 1:+.1%}",
+                f"{np.quantile(emulated_s, 0.99) / np.quantile(fluid_s, 0.99) - 1:+.1%}",
                 f"{max(errors, key=abs):+.0%}",
                 emulated.verdict(label, case),
             )

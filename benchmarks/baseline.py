@@ -1,6 +1,6 @@
-"""What a user would write today: Mininet's TCLink and OVSSwitch as they come, and rules from ovs-ofctl.
+"""The baseline, as a user would write it: Mininet's default TCLink and OVSSwitch, and rules from ovs-ofctl.
 
-It gets the same sandbox, fabric, rules and addresses as our labs. It departs from the defaults only where
+It gets the same sandbox, fabric, rules and addresses as our engines. It departs from the defaults only where
 nothing would work otherwise: the userspace datapath if the kernel has none, and checksum offload off there.
 """
 
@@ -79,7 +79,10 @@ def build_and_stop(caller: Caller, policy: Policy) -> None:
 def send(
     caller: Caller, policy: Policy, pairs: list[tuple[int, int]], port_mbps: float, seconds: float, paced: bool
 ) -> float:
-    """One flow on every NIC port, `paced` at its link's rate or not. Returns the slowest one's time over its ideal."""
+    """Send one flow on every NIC port, and return the slowest flow's time divided by its ideal time.
+
+    With `paced`, each sender limits itself to its link's rate.
+    """
     size = round(port_mbps * 1e6 / 8 * PAYLOAD_SHARE * seconds)
     left: dict[socket.socket, int] = {}
     with plain_mininet(policy, port_mbps) as net, selectors.DefaultSelector() as selector:

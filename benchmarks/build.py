@@ -1,4 +1,4 @@
-"""Build, program and tear down the 64-GPU ZCube."""
+"""The time to build, program and tear down the 64-GPU ZCube."""
 
 import socket
 import statistics
@@ -18,7 +18,7 @@ from zcube.testbed.fabrics import build_fabric
 ROUNDS = 3
 
 
-def _ours(caller: Caller, policy: Policy) -> None:
+def _build_with_ovs_engine(caller: Caller, policy: Policy) -> None:
     find_emulated_engine("ovs").build(policy, LinkModel(rate_scale=20_000)).stop()
 
 
@@ -30,14 +30,16 @@ def _wait_for_the_kernel(caller: Caller) -> None:
 def _seconds(build: Callable[[Caller, Policy], None], policy: Policy) -> float:
     began = time.monotonic()
     Sandbox().run(build, policy)
-    # The kernel frees namespaces in the background, in order. Count that: wait until one made later has gone.
+    # The kernel frees namespaces in the background, in order. To count that time, wait until a newer one has gone.
     Sandbox().run(_wait_for_the_kernel)
     return time.monotonic() - began
 
 
 def run() -> Rows:
     policy = make_policy(build_fabric("zcube,gpus=64,per_switch=8"))
-    rounds = [[_seconds(build, policy) for build in (baseline.build_and_stop, _ours)] for _ in range(ROUNDS)]
-    theirs_s, ours_s = (statistics.median(side) for side in zip(*rounds, strict=True))
+    rounds = [
+        [_seconds(build, policy) for build in (baseline.build_and_stop, _build_with_ovs_engine)] for _ in range(ROUNDS)
+    ]
+    baseline_s, ovs_s = (statistics.median(side) for side in zip(*rounds, strict=True))
     yield "Plain Mininet", "`ovs` engine", "Ratio"
-    yield f"{theirs_s:.1f} s", f"{ours_s:.1f} s", f"{theirs_s / ours_s:.1f}×"
+    yield f"{baseline_s:.1f} s", f"{ovs_s:.1f} s", f"{baseline_s / ovs_s:.1f}×"

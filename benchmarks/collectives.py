@@ -12,11 +12,15 @@ _CLOSED_FORMS = {"torus": 3, "full-mesh": 2.25, "scale-up": 63 / 64}  # in units
 def training() -> Rows:
     yield "Case", "Fabric", "Time", "Bus bandwidth", "Against `fluid`", "Verdict"
     emulated, modelled = (measure("training", engine) for engine in ("linux", "fluid"))
-    for label, case, figures in emulated.cases():
-        ours, theirs = figures["collective"], modelled.summary["fabrics"][label]["cases"][case]["collective"]
+    for label, case, metrics in emulated.cases():
+        measured, fluid = metrics["collective"], modelled.summary["fabrics"][label]["cases"][case]["collective"]
         yield (
-            *(case, label, format_time(ours["time_s"]), f"{format_size(ours['bus_bytes_per_s'])}/s"),
-            *(f"{ours['time_s'] / theirs['time_s'] - 1:+.1%}", emulated.verdict(label, case)),
+            case,
+            label,
+            format_time(measured["time_s"]),
+            f"{format_size(measured['bus_bytes_per_s'])}/s",
+            f"{measured['time_s'] / fluid['time_s'] - 1:+.1%}",
+            emulated.verdict(label, case),
         )
 
 

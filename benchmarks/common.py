@@ -1,3 +1,5 @@
+"""Runs scenarios and commands for the benchmarks, and reads their results."""
+
 import csv
 import os
 import subprocess
@@ -28,8 +30,8 @@ class Result:
         return np.array([float(row["completion_s"]) for row in rows if row["case"] == case and row["via"] == "fabric"])
 
     def verdict(self, label: str, case: str) -> str:
-        word = self.summary["fabrics"][label]["cases"][case]["fidelity"]["verdict"]
-        return f"{word} after a retry" if self.summary["cases"][case]["retry"] else str(word)
+        verdict = self.summary["fabrics"][label]["cases"][case]["fidelity"]["verdict"]
+        return f"{verdict} after a retry" if self.summary["cases"][case]["retry"] else str(verdict)
 
     def cases(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         for case in self.summary["cases"]:
@@ -57,9 +59,9 @@ def measure(
 
 
 def cost_of(*arguments: str, status: int = 0) -> tuple[str, str]:
-    """The time and the peak memory of one zcube command."""
+    """Run one zcube command, and return its time and peak memory as text. `status` is the expected exit status."""
     began = time.monotonic()
     child = subprocess.Popen([sys.executable, "-m", "zcube", *arguments], stdout=subprocess.DEVNULL)
-    _, ended, usage = os.wait4(child.pid, 0)
-    took = f"{time.monotonic() - began:.1f} s" if os.waitstatus_to_exitcode(ended) == status else "failed"
+    _, wait_status, usage = os.wait4(child.pid, 0)
+    took = f"{time.monotonic() - began:.1f} s" if os.waitstatus_to_exitcode(wait_status) == status else "failed"
     return took, format_size(1024 * usage.ru_maxrss)

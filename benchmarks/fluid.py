@@ -1,4 +1,4 @@
-"""The `fluid` engine: its speed at full size, and what it says of one synchronised burst."""
+"""The `fluid` engine: its speed at full size, and how much each fabric slows one synchronised burst."""
 
 import os
 import subprocess
@@ -37,7 +37,7 @@ _SAMPLES = 20_480
 
 
 def _whole_command(spec: str, transfers: int) -> tuple[float, float]:
-    """Seconds and peak gigabytes of `zcube run`, with its tables and its report."""
+    """Return the seconds and peak gigabytes that `zcube run` takes, including its tables and its report."""
     settings = ["cluster.gpus=16384", f"fabrics={{only: '{spec}'}}", f"workload.requests={transfers}"]
     settings += ["workload.senders=all", "workload.arrivals=poisson", "workload.load=0.5"]
     with tempfile.TemporaryDirectory() as out:
@@ -75,6 +75,7 @@ def who_wins() -> Rows:
 
 
 def _burst(gpus: int, spec: str, placement: str) -> Iterator[str]:
+    """Yield the mean and P99 slowdown for each case: when only rank 0 sends, and when all ranks do."""
     settings = {"cluster.gpus": gpus, "fabrics": {"only": spec}, "workload.requests": _SAMPLES}
     settings |= {"workload.placement": placement, "workload.decode_slots": 1 if "scheduler" in spec else None}
     # At this load one burst has ended before the next begins.

@@ -15,7 +15,7 @@ def _available_bytes() -> int:
 
 
 class _MemoryWatch(threading.Thread):
-    """The whole machine's memory, since much of an emulator's is in the kernel."""
+    """Samples the whole machine's available memory, since much of what an emulator uses is in the kernel."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
@@ -37,13 +37,13 @@ def run() -> Rows:
         each_s = (time.monotonic() - began) / len(emulated.transfers)
         modelled = measure(scenario, "fluid")
         for label, case, _ in emulated.cases():
-            ours, theirs = emulated.times_s(label, case), modelled.times_s(label, case)
+            emulated_s, fluid_s = emulated.times_s(label, case), modelled.times_s(label, case)
             yield (
                 scenario,
                 label,
-                f"{1000 * ours.mean():.0f} ms",
-                f"{ours.mean() / theirs.mean() - 1:+.1%}",
-                f"{np.median(abs(ours / theirs - 1)):.1%}",
+                f"{1000 * emulated_s.mean():.0f} ms",
+                f"{emulated_s.mean() / fluid_s.mean() - 1:+.1%}",
+                f"{np.median(abs(emulated_s / fluid_s - 1)):.1%}",
                 emulated.verdict(label, case),
                 f"{each_s:.0f} s",
                 f"{(watch.readings[0] - min(watch.readings)) / 1e9:.1f} GB",

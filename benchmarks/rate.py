@@ -11,17 +11,17 @@ from zcube.testbed.fabrics import build_fabric
 
 SECONDS = 15.0  # long enough for the baseline to make up for a bad start
 STEP = 2**0.25
-TRIES = 2  # at each rate, since one noisy moment would end a side's climb
+TRIES = 2  # at each rate, since otherwise one noisy moment would end the search too early
 
 PAIRS = [(gpu, (gpu + 4) % 16) for gpu in range(16)]  # no two of their paths share a link
 
 
-def _baseline(port_mbps: float, paced: bool = True) -> float:
+def _slowest_on_baseline(port_mbps: float, paced: bool = True) -> float:
     policy = make_policy(build_fabric("zcube,gpus=16,per_switch=4"))
     return Sandbox().run(baseline.send, policy, PAIRS, port_mbps, SECONDS, paced)
 
 
-def _ours(engine: str, port_mbps: float) -> float:
+def _slowest_on_engine(engine: str, port_mbps: float) -> float:
     settings = {
         "cluster": {"gpus": 16, "gpus_per_server": 1},
         "fabrics": {"zcube": "zcube,per_switch=4"},
@@ -32,7 +32,10 @@ def _ours(engine: str, port_mbps: float) -> float:
 
 
 def _highest_mbps(slowest_flow: Callable[[float], float], port_mbps: float, credited_mbps: float) -> float:
-    """It climbs from `port_mbps`, or from half of it and so on. `credited_mbps` is granted without a trial."""
+    """Return the highest port rate at which the slowest flow stays within 5% of its ideal time.
+
+    The search halves `port_mbps` until it holds, and then raises it. Rates up to `credited_mbps` are assumed to hold.
+    """
 
     def holds(mbps: float, tries: int = TRIES) -> bool:
         return any(slowest_flow(mbps) <= 1.05 for _ in range(tries))
@@ -47,12 +50,17 @@ def _highest_mbps(slowest_flow: Callable[[float], float], port_mbps: float, cred
 
 def run() -> Rows:
     yield "Side", "Each port", "In total", "Against the paced baseline"
-    # Left alone, plain Mininet may lose frames at any rate (see ovs.tune_userspace). Pacing keeps its queues empty.
-    unpaced = _baseline(2, paced=False)
+    # Without pacing, plain Mininet may lose frames at any rate (see ovs.tune_userspace). Pacing keeps its queues empty.
+    unpaced = _slowest_on_baseline(2, paced=False)
     yield "plain Mininet", "2 Mb/s", "64 Mb/s", f"its slowest flow took {unpaced:.2f} times its ideal"
-    # Even paced, it holds 2 Mb/s only on some tries, and lower rates no better. It gets the benefit of the doubt.
-    theirs = _highest_mbps(_baseline, 2, credited_mbps=2)
-    yield "plain Mininet, senders paced", f"{theirs:.3g} Mb/s", f"{32 * theirs:,.0f} Mb/s", "1×"
+    # Even paced, it holds 2 Mb/s only on some tries, and lower rates no better. So it is credited with 2 Mb/s.
+    baseline_mbps = _highest_mbps(_slowest_on_baseline, 2, credited_mbps=2)
+    yield "plain Mininet, senders paced", f"{baseline_mbps:.3g} Mb/s", f"{32 * baseline_mbps:,.0f} Mb/s", "1×"
     for engine, start_mbps in (("ovs", 16), ("linux", 64)):
-        ours = _highest_mbps(partial(_ours, engine), start_mbps, credited_mbps=0.25)
-        yield f"`{engine}`", f"{ours:.3g} Mb/s", f"{32 * ours:,.0f} Mb/s", f"{ours / theirs:.1f}×"
+        engine_mbps = _highest_mbps(partial(_slowest_on_engine, engine), start_mbps, credited_mbps=0.25)
+        yield (
+            f"`{engine}`",
+            f"{engine_mbps:.3g} Mb/s",
+            f"{32 * engine_mbps:,.0f} Mb/s",
+            f"{engine_mbps / baseline_mbps:.1f}×",
+        )

@@ -28,13 +28,13 @@ def against_fluid() -> Rows:
         emulated = measure("serving", "ovs", {"workload.trace": trace, **settings})
         took = f"{time.monotonic() - began:.0f} s"
         modelled = measure("serving", "fluid", {"workload.trace": trace, **settings})
-        for label, case, ours in emulated.cases():
-            theirs, mean_s = modelled.summary["fabrics"][label], ours["ttft_s"]["mean"]
+        for label, case, measured in emulated.cases():
+            fluid, mean_s = modelled.summary["fabrics"][label], measured["ttft_s"]["mean"]
             yield (
-                *(name, label, format_time(mean_s), f"{mean_s / theirs['ttft_s']['mean'] - 1:+.1%}"),
-                *(format_time(_network_s(ours)), f"{_network_s(ours) / mean_s:.1%}"),
-                f"{_network_s(ours) / _network_s(theirs) - 1:+.1%}",
-                *(f"{ours['tokens_per_s_per_gpu']:.1f}", emulated.verdict(label, case), took),
+                *(name, label, format_time(mean_s), f"{mean_s / fluid['ttft_s']['mean'] - 1:+.1%}"),
+                *(format_time(_network_s(measured)), f"{_network_s(measured) / mean_s:.1%}"),
+                f"{_network_s(measured) / _network_s(fluid) - 1:+.1%}",
+                *(f"{measured['tokens_per_s_per_gpu']:.1f}", emulated.verdict(label, case), took),
             )
             took = ""
 
@@ -50,5 +50,5 @@ def long_trace() -> Rows:
         yield f"{_LONG_TRACE_ROWS:,}", format_size(file.tell()), *cost_of("inspect", file.name)
 
 
-def _network_s(figures: dict[str, Any]) -> float:
-    return float(figures["ttft_parts_s"]["unavoidable_network"] + figures["ttft_parts_s"]["avoidable_network"])
+def _network_s(metrics: dict[str, Any]) -> float:
+    return float(metrics["ttft_parts_s"]["unavoidable_network"] + metrics["ttft_parts_s"]["avoidable_network"])

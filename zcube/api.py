@@ -16,7 +16,7 @@ _Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
 
 
 def fabric(spec: str) -> dict[str, Any]:
-    """The size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
+    """Return the size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
     from zcube.planning.fabric_facts import fabric_facts
     from zcube.testbed.fabrics import build_fabric
 
@@ -26,9 +26,9 @@ def fabric(spec: str) -> dict[str, Any]:
 def route(
     spec: str, src: int | str, dst: int | str, *, policy: str | None = None, down: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """A policy's paths between two GPUs, with the switches, ports and links in `down` out of service.
+    """Return a policy's paths between two GPUs, with the switches, ports and links in `down` out of service.
 
-    There are none if the GPUs are cut off from each other, or share a server and use NVLink.
+    There are no paths if the GPUs are cut off from each other, or share a server and use NVLink.
     """
     from zcube.controllers.policies.registry import make_policy
     from zcube.testbed.fabrics import build_fabric
@@ -40,7 +40,7 @@ def route(
     if source == destination:
         raise InputError(f"g{source} is both ends of the route; give two different GPUs")
     router = make_policy(built, policy).without(
-        frozenset().union(*(cables_named(built, name) for name in _listed(down)))
+        frozenset().union(*(cables_named(built, name) for name in _as_list(down)))
     )
     nvlink = built.same_server(source, destination)
     routes = [] if nvlink else router.candidates(source, destination)
@@ -89,14 +89,14 @@ def run(
     from zcube.runner.loading import load_runnable
     from zcube.scenarios.overrides import with_policies
 
-    loaded = load_runnable(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_listed(fabrics))
+    loaded = load_runnable(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_as_list(fabrics))
     for_all, by_label = (None, policy) if isinstance(policy, Mapping) else (policy, {})
     loaded, functions = with_policies(loaded, for_all, by_label)
     return run_scenario(loaded, Path(out), overwrite, Progress(), functions).summary.as_dict()
 
 
 def inspect(file: _File, *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """What is understood of a trace, a model's config or name, a flow list or a scenario.
+    """Return how the testbed reads a trace, a model's config or name, a flow list, a fabric's file or a scenario.
 
     `columns` may name a trace's `time`, `input_tokens` and `output_tokens`, and give its `time_unit`.
     """
@@ -120,16 +120,17 @@ def sweep(
     scheduler: str | None = None,
     jobs: int = 1,
 ) -> dict[str, Any]:
-    """Run a scenario for every combination of the values in `vary`, with each seed. Points in `out` are not repeated.
+    """Run a scenario for every combination of the values in `vary`, with each seed.
 
+    Points that `out` already holds are not run again.
     With `jobs` above 1 it starts processes, so a script must call it under `if __name__ == "__main__"`.
     """
     from zcube.progress import Progress
     from zcube.studies.sweeps.points import make_points
     from zcube.studies.sweeps.runner import run_sweep
 
-    points = make_points(os.fspath(scenario), vary, seeds, settings or {}, engine, _listed(fabrics))
-    return run_sweep(points, Path(out), _listed(metrics), scheduler, jobs, Progress())
+    points = make_points(os.fspath(scenario), vary, seeds, settings or {}, engine, _as_list(fabrics))
+    return run_sweep(points, Path(out), _as_list(metrics), scheduler, jobs, Progress())
 
 
 def claims(
@@ -140,9 +141,9 @@ def claims(
     overwrite: bool = False,
     jobs: int = 1,
 ) -> dict[str, Any]:
-    """Put the published claims to the test. `packets` names an engine that repeats the 32-GPU points.
+    """Test the published claims, write the results to `out`, and return what claims.json holds.
 
-    `jobs` is as for `sweep`.
+    `packets` names an engine that repeats the 32-GPU experiment with real packets. `jobs` works as it does in `sweep`.
     """
     from zcube.progress import Progress
     from zcube.studies.claims.runner import run_claims
@@ -163,7 +164,7 @@ def plan(
     stages: int = 4,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Write a plan folder, and return its plan.json. `settings` change the site's: `{"rack_kw": 60}`."""
+    """Write a plan folder, and return its plan.json. `settings` overrides keys of the site: `{"rack_kw": 60}`."""
     from zcube.planning.planner import PlanOptions, make_plan
 
     old = os.fspath(migrate_from) if migrate_from else None
@@ -187,7 +188,11 @@ def verify(
     miswire: int = 0,
     seed: int = 1,
 ) -> dict[str, Any]:
-    """A plan's cabling faults: from LLDP dumps, or `live` on an emulation that has `miswire` random mistakes."""
+    """Find a plan's cabling faults.
+
+    They are found in the LLDP dumps in `observed` or, with `live`, on an emulated fabric that is built with
+    `miswire` random mistakes.
+    """
     from zcube.planning.cabling.check import check_dumps, check_live
     from zcube.planning.folder import read_fabric
     from zcube.testbed.io.settings import validate
@@ -210,7 +215,10 @@ def export(
     settings: Mapping[str, object] | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """A spec's or scenario's fabric, or a scenario's workload, for another tool: in `out`, or else as `text`."""
+    """Export the fabric of a spec or scenario, or a scenario's workload, in another tool's format.
+
+    The text is written to `out`. Without `out`, it is returned under the key `text`.
+    """
     from zcube.interchange import export
 
     return export.export(os.fspath(source), format, _path(out), overwrite, fabric, case, settings or {})
@@ -220,5 +228,6 @@ def _path(given: _File | None) -> Path | None:
     return Path(given) if given else None
 
 
-def _listed(names: Sequence[str]) -> Sequence[str]:
+def _as_list(names: Sequence[str]) -> Sequence[str]:
+    """Accept a single name where a list of names is expected."""
     return [names] if isinstance(names, str) else names

@@ -60,10 +60,10 @@ def _options(
 def main() -> None:
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     debug = len(arguments) < len(sys.argv) - 1
-    received: list[int] = []
+    signals_received: list[int] = []
 
     def interrupt(number: int, _: FrameType | None) -> None:
-        received.append(number)
+        signals_received.append(number)
         raise KeyboardInterrupt
 
     def fail(message: str, status: int) -> NoReturn:
@@ -73,7 +73,7 @@ def main() -> None:
         sys.exit(status)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # for terminals that have no arrows
+        sys.stdout.reconfigure(errors="replace")  # some terminals' encodings lack characters such as →
     signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, interrupt)
     try:
@@ -90,8 +90,8 @@ def main() -> None:
                 print(error.format_message(), file=sys.stderr)
                 sys.exit(2)
             fail(f"{error.format_message()} See --help.", 2)
-        if not received:
+        if not signals_received:
             fail(f"unexpected {error!r}; --debug shows where", 3)
-    if received:
-        fail("interrupted", 128 + received[-1])
+    if signals_received:
+        fail("interrupted", 128 + signals_received[-1])
     sys.exit(status)

@@ -2,16 +2,16 @@
 
 
 class Progress:
-    """Says nothing. The command line overrides these."""
+    """Reports nothing. The command line uses a subclass that prints."""
 
     def note(self, message: str) -> None:
-        """Something the user should know."""
+        """Show a message to the user."""
 
     def begin(self, title: str, count: int, what: str = "transfers") -> None:
-        """A fabric is being built for this many transfers, or some other work with so many steps begins."""
+        """Start a task of `count` steps, such as the transfers on one fabric. `what` names the steps."""
 
     def advance(self, finished: int) -> None:
-        """This many of them have finished."""
+        """Report how many of the task's steps have finished so far."""
 
     def end(self) -> None:
-        """That is done with."""
+        """End the task that `begin` started."""

@@ -13,7 +13,7 @@ CHAIN = [
 ]
 
 
-def took(seconds, *ports):
+def transfer_lasting(seconds, *ports):
     return Outcome(
         Transfer(0, 0, 1, 1), 0, True, legs=[Leg(Route(ports), 1, 0, 1, end_s=seconds)], completion_s=seconds
     )
@@ -23,12 +23,15 @@ def test_a_pause_is_traced_to_the_first_port_that_was_busy_and_not_paused():
     assert list(Backpressure(CHAIN).roots.values()) == [HOT, HOT, HOT, UPLINK]
 
 
-def test_a_ring_has_no_root():
+def test_a_cycle_of_pauses_has_no_root():
     assert list(Backpressure([Pause(0, 1, 2, 1, 0), Pause(1, 1, 2, 0, 0)]).roots.values()) == [None, None]
 
 
 def test_a_victim_is_slowed_by_pauses_for_a_link_that_it_does_not_cross():
-    victim, culprit = took(3, NIC, UPLINK, COLD), took(3, NIC, UPLINK, DOWNLINK, HOT)
-    slow_for_other_reasons, paused_but_not_slowed = took(3, OTHER_NIC, COLD), took(3, NIC, UPLINK, COLD)
+    victim, culprit = transfer_lasting(3, NIC, UPLINK, COLD), transfer_lasting(3, NIC, UPLINK, DOWNLINK, HOT)
+    slow_for_other_reasons, paused_but_not_slowed = (
+        transfer_lasting(3, OTHER_NIC, COLD),
+        transfer_lasting(3, NIC, UPLINK, COLD),
+    )
     outcomes = [victim, culprit, slow_for_other_reasons, paused_but_not_slowed]
     assert Backpressure(CHAIN).victims(outcomes, [1, 1, 1, 2.9]) == [(victim, 1, UPLINK, HOT)]

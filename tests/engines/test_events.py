@@ -32,10 +32,10 @@ def run(tmp_path, rows, events, fabric="zcube", **more):
         ("[{at_s: 0, slow: g0-eth0, rate: 100G}, {at_s: 0, down: leaf1}, {at_s: 0, up: leaf1}]", 0.4, [0]),
     ],
 )
-def test_a_transfer_keeps_what_it_has_sent_and_goes_on_as_it_can(tmp_path, events, completion_s, hit):
-    figures, (row,) = run(tmp_path, ["0,g0,g21,10GB"], events)
+def test_a_transfer_keeps_what_it_has_sent_and_continues_on_what_still_works(tmp_path, events, completion_s, hit):
+    metrics, (row,) = run(tmp_path, ["0,g0,g21,10GB"], events)
     assert float(row["completion_s"]) == pytest.approx(completion_s)
-    assert [event["transfers_hit"] for event in figures["events"]] == hit
+    assert [event["transfers_hit"] for event in metrics["events"]] == hit
 
 
 def test_leaf_failure_halves_a_zcubes_rate_and_cuts_a_fat_trees_gpus_off(tmp_path):
@@ -53,8 +53,8 @@ def test_leaf_failure_halves_a_zcubes_rate_and_cuts_a_fat_trees_gpus_off(tmp_pat
 
 
 def test_a_slow_link_is_found_among_the_hottest(tmp_path):
-    figures, _ = run(tmp_path, ["0,g0,g21,10GB"], "[{at_s: 0.1, slow: leaf1-leaf6, rate: 50G}]")
-    assert [(link["from"], link["to"], link["overloaded_s"]) for link in figures["hot_links"]] == [
+    metrics, _ = run(tmp_path, ["0,g0,g21,10GB"], "[{at_s: 0.1, slow: leaf1-leaf6, rate: 50G}]")
+    assert [(link["from"], link["to"], link["overloaded_s"]) for link in metrics["hot_links"]] == [
         ("leaf1", "leaf6", pytest.approx(0.4))
     ]
 
@@ -73,14 +73,14 @@ def test_a_slow_link_is_found_among_the_hottest(tmp_path):
 )
 def test_every_byte_is_delivered_once_or_the_transfer_is_cut_off(spec, policy, failures):
     events = [{"at_s": at_s, "down": name} for name, at_s, _ in failures]
-    events += [{"at_s": at_s + 0.15, "up": name} for name, at_s, mended in failures if mended]
+    events += [{"at_s": at_s + 0.15, "up": name} for name, at_s, repaired in failures if repaired]
     overrides = {"cluster.gpus": 16, "fabrics": {"f": spec}, "policy": policy, "events": events}
     overrides |= {"workload.senders": "all", "workload.requests": 24, "workload.decode_slots": 1}
     outcomes = simulate(make_jobs(load_scenario("kv-burst", overrides))["all"]["f"]).outcomes
     assert len(outcomes) == 24
     for outcome in outcomes:
         assert outcome.cut_off == (outcome.completion_s is None)
-        assert not outcome.cut_off or not all(mended for *_, mended in failures)
+        assert not outcome.cut_off or not all(repaired for *_, repaired in failures)
         if not outcome.cut_off:
             assert sum(leg.size_bytes for leg in outcome.legs) == pytest.approx(outcome.transfer.size_bytes)
 
@@ -136,7 +136,7 @@ def test_fluid_says_that_it_does_not_model_pfc(tmp_path):
         assert "does not model PFC" in shown
 
 
-def test_a_ring_of_buffers_is_announced_and_recorded(tmp_path):
+def test_a_cycle_of_buffers_is_announced_and_recorded(tmp_path):
     events = "events=[{at_s: 2, down: leaf1}, {at_s: 3, down: leaf2}]"
     arguments = ["--engine=fluid", "--fabric=zcube", "--set=pfc=true", "--set", events, "--out", tmp_path]
     done = zcube_command("run", "incast", *arguments)

@@ -21,18 +21,18 @@ def slowdowns(summary):
 def test_the_results_folder_keeps_the_contract(tmp_path):
     summary = run(flows_scenario(tmp_path, ["0,g0,g21,5GB", "0.05,8,21,5GB", "0,g1,g2,4.5GB"]), tmp_path / "out")
     assert summary == json.loads((tmp_path / "out/summary.json").read_text())
-    assert [summary[key] for key in ("format", "scenario", "engine", "seed", "status")] == [
-        1,
-        "scenario",
-        "fluid",
-        1,
-        "complete",
-    ]
-    figures = summary["fabrics"]["zcube"]
-    assert (figures["transfers"], figures["completed"], figures["nvlink_transfers"]) == (2, 2, 1)
-    assert figures["fidelity"]["verdict"] is None
+    assert summary["format"] == 1
+    assert summary["scenario"] == "scenario"
+    assert summary["engine"] == "fluid"
+    assert summary["seed"] == 1
+    assert summary["status"] == "complete"
+    metrics = summary["fabrics"]["zcube"]
+    assert metrics["transfers"] == 2
+    assert metrics["completed"] == 2
+    assert metrics["nvlink_transfers"] == 1
+    assert metrics["fidelity"]["verdict"] is None
     # Each has the receiver to itself for 0.05 s and shares it for 0.1 s.
-    assert [figures["completion_s"][key] for key in ("mean", "p50", "p99", "max")] == pytest.approx([0.15] * 4)
+    assert [metrics["completion_s"][key] for key in ("mean", "p50", "p99", "max")] == pytest.approx([0.15] * 4)
 
     rows = read_csv(tmp_path / "out/zcube/transfers.csv")
     assert list(rows[0])[:7] == ["id", "src", "dst", "bytes", "start_s", "completion_s", "ideal_s"]
@@ -43,10 +43,13 @@ def test_the_results_folder_keeps_the_contract(tmp_path):
     ]
     assert rows[0]["paths"] == "g0>leaf1>leaf6>g21 g0>leaf2>leaf3>g21"
     ports = {row["port"]: row for row in read_csv(tmp_path / "out/zcube/ports.csv")}
-    assert (ports["g0-eth0"]["bytes"], ports["g1-eth0"]["bytes"]) == ("2500000000", "0")
+    assert ports["g0-eth0"]["bytes"] == "2500000000"
+    assert ports["g1-eth0"]["bytes"] == "0"
 
-    hottest = figures["cases"]["main"]["hot_links"][0]
-    assert (hottest["to"], hottest["overloaded_s"], hottest["peak_offered_bps"]) == ("g21", pytest.approx(0.1), 400e9)
+    hottest = metrics["cases"]["main"]["hot_links"][0]
+    assert hottest["to"] == "g21"
+    assert hottest["overloaded_s"] == pytest.approx(0.1)
+    assert hottest["peak_offered_bps"] == 400e9
     assert [transfer["src"] for transfer in hottest["transfers"]] == ["g0", "g8"]
 
 
@@ -78,7 +81,8 @@ def test_a_case_has_the_same_result_alone_as_after_another(tmp_path):
 )
 def test_the_explanation_names_the_real_cause(tmp_path, scenario, label, settings, cause, not_the_cause):
     text = run(scenario, tmp_path, fabrics=[label], settings=settings)["fabrics"][label]["cases"]["main"]["explanation"]
-    assert (cause in text, not_the_cause in text) == (True, False)
+    assert cause in text
+    assert not_the_cause not in text
 
 
 def test_incast_is_unavoidable(tmp_path):
@@ -115,8 +119,9 @@ def test_one_nic_cannot_overload_the_links_behind_it(tmp_path):
 def test_background_traffic_takes_its_rate_from_the_links(tmp_path):
     scenario = flows_scenario(tmp_path, ["0,g0,g1,3GB"], "cluster: {gpus: 2, gpus_per_server: 1}\nfabrics: {r: roft}")
     settings = {"workload.background.streams": 2, "workload.background.rate": "100Gbps"}
-    figures = run(scenario, tmp_path / "out", settings=settings)["fabrics"]["r"]
-    assert (figures["completion_s"]["mean"], figures["ideal_s"]["mean"]) == pytest.approx((0.08, 0.08))
+    metrics = run(scenario, tmp_path / "out", settings=settings)["fabrics"]["r"]
+    assert metrics["completion_s"]["mean"] == pytest.approx(0.08)
+    assert metrics["ideal_s"]["mean"] == pytest.approx(0.08)
     with pytest.raises(zcube.InputError, match="background traffic alone fills"):
         run(scenario, tmp_path / "full", settings=settings | {"workload.background.rate": "400Gbps"})
     assert not (tmp_path / "full").exists()
@@ -161,7 +166,8 @@ def test_names_from_the_users_files_stay_text_in_the_report(tmp_path):
     )
     run(flows_scenario(tmp_path, ["0,g0,g21,1GB"], settings), tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text()
-    assert (page.count("<script"), "<script>alert" in page) == (1, False)
+    assert page.count("<script") == 1
+    assert "<script>alert" not in page
     assert "<b>" not in page
     assert "{{ 7*7 }}" in page
     assert ">_&lt;b&gt;$a$ &amp; 布</text>" in page  # in the plot's legend

@@ -17,28 +17,28 @@ MACHINE = Capacity("userspace", lone_frames_per_s=2500, total_hops_per_s=50_000,
 
 
 @pytest.fixture(scope="module")
-def forecasts():
+def predicted_jobs():
     return [(job, simulate(job)) for job in make_jobs(load_scenario("kv-burst"))["all"].values()]
 
 
-def test_the_busiest_moment_of_every_fabric_fits_the_machine(forecasts):
-    scale = choose_scale(forecasts, ScaleSettings(), MACHINE)
-    peak_hops_per_s = max(prediction.peak_load_bps for _, prediction in forecasts) / scale.rate / 8 / 8948
+def test_the_busiest_moment_of_every_fabric_fits_the_machine(predicted_jobs):
+    scale = choose_scale(predicted_jobs, ScaleSettings(), MACHINE)
+    peak_hops_per_s = max(prediction.peak_load_bps for _, prediction in predicted_jobs) / scale.rate / 8 / 8948
     assert 0.2 < peak_hops_per_s / MACHINE.total_hops_per_s < 0.4
 
 
-def test_a_slower_machine_sends_the_same_bytes_over_a_longer_time(forecasts):
+def test_a_slower_machine_sends_the_same_bytes_over_a_longer_time(predicted_jobs):
     slow = replace(MACHINE, lone_frames_per_s=250, total_hops_per_s=5000)
-    usual, slowed = (choose_scale(forecasts, ScaleSettings(), machine) for machine in (MACHINE, slow))
+    usual, slowed = (choose_scale(predicted_jobs, ScaleSettings(), machine) for machine in (MACHINE, slow))
     assert slowed.rate == pytest.approx(10 * usual.rate, rel=0.05)
     assert slowed.size_factor == pytest.approx(usual.size_factor, rel=0.02)
 
 
-def test_forced_values_are_kept_and_need_no_calibration(forecasts):
-    assert choose_scale(forecasts, ScaleSettings(rate=12_345), None).rate == 12_345
-    assert choose_scale(forecasts, ScaleSettings(stretch=7), MACHINE).stretch == 7
+def test_forced_values_are_kept_and_need_no_calibration(predicted_jobs):
+    assert choose_scale(predicted_jobs, ScaleSettings(rate=12_345), None).rate == 12_345
+    assert choose_scale(predicted_jobs, ScaleSettings(stretch=7), MACHINE).stretch == 7
     with pytest.raises(InputError, match="stay under"):
-        choose_scale(forecasts, ScaleSettings(rate=1e9), None)
+        choose_scale(predicted_jobs, ScaleSettings(rate=1e9), None)
 
 
 def test_under_pfc_links_leave_the_control_loop_time_however_fast_the_machine():

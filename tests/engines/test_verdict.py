@@ -17,7 +17,7 @@ SCALE = Scale(rate=1000, stretch=1)
 
 
 @pytest.mark.parametrize("name", RECORDED)
-def test_recorded_runs(name):
+def test_recorded_runs_have_faults_unless_the_machine_was_quiet(name):
     assert bool(find_faults(RECORDED[name], SCALE)) != name.startswith("quiet")
 
 

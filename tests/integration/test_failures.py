@@ -16,12 +16,12 @@ pytestmark = pytest.mark.integration
 
 
 def trace_through_failures(caller, engine, label, failures):
-    whole, emulator = small_emulator(engine, label)
+    intact, emulator = small_emulator(engine, label)
     down, seen = frozenset(), []
     for names in failures:
         before, down = down, frozenset().union(*(cables_named(emulator.fabric, name) for name in names))
         cables.set_down(emulator, before, down)
-        routes = [route for dst in (1, 2, 5) for route in whole.without(down).candidates(0, dst)]
+        routes = [route for dst in (1, 2, 5) for route in intact.without(down).candidates(0, dst)]
         seen.append((routes, [trace(emulator, route, timeout_s=5) for route in routes]))
     return seen
 
@@ -44,11 +44,13 @@ def test_transfers_survive_a_leaf_on_the_models_paths_or_are_cut_off(tmp_path, e
     summary = zcube.run(scenario, engine=engine, out=tmp_path / "out")
     zcube.run(scenario, engine="fluid", out=tmp_path / "model")
     for label, cut_off in (("zcube", []), ("roft", ["g0", "g2"])):
-        figures = summary["fabrics"][label]["cases"]["main"]
-        (event,) = figures["events"]
-        assert (event["cut_off_gpus"], figures["failure"], figures["retransmissions"]) == (cut_off, None, 0)
+        metrics = summary["fabrics"][label]["cases"]["main"]
+        (event,) = metrics["events"]
+        assert event["cut_off_gpus"] == cut_off
+        assert metrics["failure"] is None
+        assert metrics["retransmissions"] == 0
         assert event["recovery_s"] > 0
-        assert figures["fidelity"]["evidence"]["frames_lost"] == 0
+        assert metrics["fidelity"]["evidence"]["frames_lost"] == 0
         emulated, modelled = (
             [
                 (row["ports"], row["interruptions"], row["cut_off"], bool(row["completion_s"]))
@@ -69,11 +71,13 @@ def test_a_transfer_waits_for_a_repair_and_a_slow_link_is_really_slow(tmp_path):
   - {at_s: 30, up: g3}
 """
     scenario = flows_scenario(tmp_path, ["0,g0,g5,10GB", "0.001,g3,g6,4GB", "0.002,g4,g7,10GB"], SMALL + events)
-    figures = zcube.run(scenario, out=tmp_path / "out", fabrics=["zcube"])["fabrics"]["zcube"]["cases"]["main"]
+    metrics = zcube.run(scenario, out=tmp_path / "out", fabrics=["zcube"])["fabrics"]["zcube"]["cases"]["main"]
     stranded, slowed, spared = read_csv(tmp_path / "out/zcube/transfers.csv")
-    assert (figures["completed"], stranded["interruptions"], spared["interruptions"]) == (3, "1", "0")
+    assert metrics["completed"] == 3
+    assert stranded["interruptions"] == "1"
+    assert spared["interruptions"] == "0"
     assert float(slowed["completion_s"]) > 0.7  # a shaper can be late, but never early
-    assert all(event["recovery_s"] is not None for event in figures["events"])
+    assert all(event["recovery_s"] is not None for event in metrics["events"])
 
 
 def shapers_before_and_after(caller):
@@ -90,9 +94,10 @@ def shapers_before_and_after(caller):
     return [text.split(" burst")[0] for text in seen]
 
 
-def test_a_link_takes_a_lower_rate_and_its_own_again():
+def test_a_link_can_be_slowed_and_restored_to_its_rate():
     before, slow, after = Sandbox().run(shapers_before_and_after)
-    assert (slow, after) == (before.replace("10073Kbit", "1007Kbit"), before)
+    assert slow == before.replace("10073Kbit", "1007Kbit")
+    assert after == before
     assert slow != before
 
 
@@ -101,7 +106,7 @@ def test_a_link_too_slow_to_time_is_refused(tmp_path):
         zcube.run("incast", out=tmp_path / "out", settings={"events": "[{at_s: 0, slow: g0, rate: 1M}]"})
 
 
-def restart_after_meddling(caller):
+def restart_after_changing_rules(caller):
     _, emulator = small_emulator("ovs", "zcube")
 
     def ofctl(*words):
@@ -111,7 +116,7 @@ def restart_after_meddling(caller):
     def tables():
         return [ofctl("dump-flows", switch.name) for switch in emulator.fabric.switches]
 
-    whole, down = tables(), cables_named(emulator.fabric, "g0-eth0")
+    intact, down = tables(), cables_named(emulator.fabric, "g0-eth0")
     cables.set_down(emulator, frozenset(), down)
     broken = tables()
     ofctl("del-flows", "leaf2")
@@ -121,13 +126,14 @@ def restart_after_meddling(caller):
     restored = tables()
     emulator.control.restart()
     cables.set_down(emulator, down, frozenset())  # while no controller is listening
-    return whole, broken, restored, tables()
+    return intact, broken, restored, tables()
 
 
-def test_a_restarted_controller_puts_right_whatever_happened_meanwhile():
-    whole, broken, restored, mended = Sandbox().run(restart_after_meddling)
-    assert whole != broken
-    assert (restored, mended) == (broken, whole)
+def test_a_restarted_controller_restores_the_rules_whatever_changed_while_it_was_down():
+    intact, broken, restored, repaired = Sandbox().run(restart_after_changing_rules)
+    assert intact != broken
+    assert restored == broken
+    assert repaired == intact
 
 
 @pytest.mark.parametrize(("engine", "policy"), [("ovs", "spray"), ("linux", "adaptive"), ("ovs", None)])

@@ -28,13 +28,13 @@ FLOWS = ["0,g0,g3,10kB", "0,g1,g2,100GB", "5000,g2,g0,1GB"]
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, "the condition did not come true within a minute"
         time.sleep(0.02)
     return value
 
 
 def processes(mark):
-    """The command lines of all that descend from one run, which inherit its mark, by process id."""
+    """Return one run's processes, as command lines by process id. They inherit its mark in their environment."""
     found = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -92,8 +92,12 @@ def wait_for_traffic_on_the_slow_fabric(folder, mark):
 def check_partial_results(folder, status):
     summary = json.loads((folder / "out/summary.json").read_text())
     quick, slow = summary["fabrics"]["quick"], summary["fabrics"]["slow"]
-    assert (summary["status"], quick["completed"], slow["transfers"], slow["completed"]) == (status, 3, 3, 1)
-    assert (slow["completion_s"]["mean"], slow["fidelity"]["verdict"]) == (None, None)
+    assert summary["status"] == status
+    assert quick["completed"] == 3
+    assert slow["transfers"] == 3
+    assert slow["completed"] == 1
+    assert slow["completion_s"]["mean"] is None
+    assert slow["fidelity"]["verdict"] is None
     assert [bool(row["completion_s"]) for row in read_csv(folder / "out/slow/transfers.csv")] == [True, False, False]
     assert "2 of 3 transfers did not finish" in (folder / "out/report.html").read_text()
 
@@ -114,7 +118,8 @@ def test_a_killed_run_keeps_the_finished_fabric(tmp_path):
         run.kill()
     shown = json.loads(zcube_command("report", tmp_path / "out", "--json").stdout)
     assert "did not get to its end" in zcube_command("report", tmp_path / "out").stdout
-    assert (shown["status"], shown["fabrics"]["quick"]["completed"]) == ("running", 3)
+    assert shown["status"] == "running"
+    assert shown["fabrics"]["quick"]["completed"] == 3
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -148,7 +153,8 @@ def test_a_controller_that_dies_before_it_has_programmed_the_switches(tmp_path):
     with running(tmp_path) as (run, mark):
         os.kill(wait_for(lambda: find(mark, "zcube.controllers.openflow.app")), signal.SIGKILL)
         assert "quick: the controller died" in run.stderr.read()
-    assert (run.returncode, (tmp_path / "out").exists()) == (3, False)
+    assert run.returncode == 3
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.slow

@@ -59,7 +59,9 @@ def trace_without_rules(caller):
 
 def test_the_probe_shows_where_a_packet_is_lost():
     route, seen, other_path_works = Sandbox().run(trace_without_rules)
-    assert (seen, other_path_works) == ((route.ports[:2], False), True)
+    assert seen.ports == route.ports[:2]
+    assert not seen.delivered
+    assert other_path_works
 
 
 def read_back(caller):
@@ -94,21 +96,19 @@ def test_port_counters_hold_exactly_the_bytes_that_were_routed_over_them(tmp_pat
     summary = zcube.run(scenario, engine=engine, out=tmp_path / "out")
     zcube.run(scenario, engine="fluid", out=tmp_path / "model")
     for label in SPECS:
-        figures = summary["fabrics"][label]
-        assert (figures["transfers"], figures["completed"], figures["drops"], figures["retransmissions"]) == (
-            17,
-            17,
-            0,
-            0,
-        )
-        assert figures["cases"]["main"]["fidelity"]["evidence"]["frames_lost"] == 0
+        metrics = summary["fabrics"][label]
+        assert metrics["transfers"] == 17
+        assert metrics["completed"] == 17
+        assert metrics["drops"] == 0
+        assert metrics["retransmissions"] == 0
+        assert metrics["cases"]["main"]["fidelity"]["evidence"]["frames_lost"] == 0
         transfers, modelled = (read_csv(tmp_path / folder / label / "transfers.csv") for folder in ("out", "model"))
         assert [row["ports"] for row in transfers] == [row["ports"] for row in modelled]
         assert_counters_match_routes(tmp_path / "out" / label)
 
 
 def assert_counters_match_routes(folder):
-    """At 1/100,000 of the real bytes."""
+    """Check that each port counted the bytes routed over it. The emulation sends 1/100,000 of the real bytes."""
     expected = Counter()
     for row in read_csv(folder / "transfers.csv"):
         for port in row["ports"].replace(">", " ").split():

@@ -1,4 +1,4 @@
-"""The machinery, on a small cluster. What it finds at full size is in the manual, and is not asserted."""
+"""`zcube claims` on a small cluster. Its results at full size are in the manual, and are not asserted here."""
 
 import pytest
 import yaml
@@ -6,7 +6,7 @@ import yaml
 import zcube
 from zcube.studies.claims import serving_study
 from zcube.studies.claims.assumptions import SHIPPED, read_assumptions
-from zcube.studies.claims.claim import CONDITIONAL, NOT_REPRODUCED, REPRODUCED, judged, reaches
+from zcube.studies.claims.claim import CONDITIONAL, NOT_REPRODUCED, REPRODUCED, judge, reaches
 from zcube.testbed.errors import InputError
 
 
@@ -22,7 +22,7 @@ def small_assumptions(folder, **changes):
 
 
 @pytest.fixture(scope="module")
-def found(tmp_path_factory):
+def claims_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("claims")
     return folder / "out", zcube.claims(assumptions=small_assumptions(folder), out=folder / "out")
 
@@ -31,36 +31,36 @@ def test_the_shipped_assumptions_make_valid_scenarios():
     assumed = read_assumptions(SHIPPED)
     serving_study.ServingStudy(assumed, None)
     workload = assumed.document(1024, "400G", "roft", 1, {"workload.decode.tp": 8, "prefill_share": 0.25})["workload"]
-    assert (workload["prefill_servers"], workload["clients"], workload["requests"]) == (32, 4 * 96, 2000)
+    assert workload["prefill_servers"] == 32
+    assert workload["clients"] == 4 * 96
+    assert workload["requests"] == 2000
 
 
-def test_the_fit_meets_its_one_target_and_is_not_called_a_reproduction(found):
-    _, summary = found
+def test_the_fit_meets_its_one_target_and_is_not_called_a_reproduction(claims_run):
+    _, summary = claims_run
     assert summary["serving"]["nic_cap"][1]["throughput"]["change"] == pytest.approx(0.19, abs=0.02)
     assert "no evidence" in summary["claims"][0]["remark"]
 
 
 @pytest.mark.slow
-def test_the_claim_that_is_predicted_has_no_say_in_the_fit(found, tmp_path, monkeypatch):
-    monkeypatch.setitem(serving_study.MOVE, "throughput", 5.0)
+def test_the_predicted_claim_does_not_affect_the_fit(claims_run, tmp_path, monkeypatch):
+    monkeypatch.setitem(serving_study.PUBLISHED_MOVE, "throughput", 5.0)
     other = zcube.claims(assumptions=small_assumptions(tmp_path), out=tmp_path / "out")
-    assert other["serving"] == found[1]["serving"]
+    assert other["serving"] == claims_run[1]["serving"]
 
 
-def test_a_claim_that_holds_against_one_baseline_names_it(found):
-    out, summary = found
+def test_a_claim_that_holds_against_one_baseline_names_it(claims_run):
+    out, summary = claims_run
     claim = next(claim for claim in summary["claims"] if claim["claim"] == "ROFT to ZCube: TTFT P99")
-    assert (claim["status"], "(rank0, from thin: −" in claim["remark"], "from plain" in claim["remark"]) == (
-        CONDITIONAL,
-        True,
-        False,
-    )
+    assert claim["status"] == CONDITIONAL
+    assert "(rank0, from thin: −" in claim["remark"]
+    assert "from plain" not in claim["remark"]
     assert claim["measured"] in (out / "claims.md").read_text()
     assert "&lt;one&gt;" in (out / "claims.html").read_text()
 
 
-def test_what_can_be_counted_matches_the_paper(found):
-    assert {claim["status"] for claim in found[1]["claims"] if claim["engine"] == "counted"} == {REPRODUCED}
+def test_what_can_be_counted_matches_the_paper(claims_run):
+    assert {claim["status"] for claim in claims_run[1]["claims"] if claim["engine"] == "counted"} == {REPRODUCED}
 
 
 def test_the_rule_for_a_match():
@@ -68,8 +68,9 @@ def test_the_rule_for_a_match():
     assert not reaches({"change": -0.2, "ci95": (-0.3, -0.1)}, -0.406, 2 / 3)
     assert not reaches({"change": -0.4, "ci95": (-0.9, 0.1)}, -0.406, 2 / 3)
     assert not reaches({"change": -0.4, "ci95": None}, -0.406, 2 / 3)
-    statuses = [judged({"a": True, "b": b}, {})[0] for b in (True, False)] + [judged({"a": False}, {"c": False})[0]]
-    assert statuses == [REPRODUCED, CONDITIONAL, NOT_REPRODUCED]
+    assert judge({"a": True, "b": True}, {})[0] == REPRODUCED
+    assert judge({"a": True, "b": False}, {})[0] == CONDITIONAL
+    assert judge({"a": False}, {"c": False})[0] == NOT_REPRODUCED
 
 
 def test_a_wrong_assumption_is_named_before_anything_runs(tmp_path):

@@ -34,17 +34,19 @@ def start(stack, *command):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
+def uninterrupted_csv(tmp_path_factory):
     out = tmp_path_factory.mktemp("sweep")
     assert zcube_command(*LONG, "--out", out, "--jobs", 1).returncode == 0
     return (out / "sweep.csv").read_text()
 
 
-def test_values_and_seeds_as_people_type_them():
+def test_values_and_seeds_are_parsed_as_people_type_them():
     assert parse_values("0.1:0.3:0.1") == ["0.1", "0.2", "0.3"]
     assert parse_values("100G, 200G") == parse_values("[100G,200G]") == ["100G", "200G"]
     assert parse_values("'zcube,per_switch=8',null,[a,b]") == ["zcube,per_switch=8", None, ["a", "b"]]
-    assert (parse_seeds("4"), parse_seeds("4,"), parse_seeds("1-3,9")) == (4, [4], [1, 2, 3, 9])
+    assert parse_seeds("4") == 4
+    assert parse_seeds("4,") == [4]
+    assert parse_seeds("1-3,9") == [1, 2, 3, 9]
 
 
 def test_a_row_is_what_the_same_run_gives_alone_and_a_band_is_over_the_seeds(tmp_path):
@@ -79,18 +81,18 @@ def test_points_are_reused_until_an_input_file_changes_and_labels_stay_text(tmp_
     assert "<b>" not in (tmp_path / "out/sweep.html").read_text()
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_it_goes_on_after_an_interruption_and_repeats_nothing(tmp_path, undisturbed, how):
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
+def test_a_sweep_resumes_after_an_interruption_and_repeats_nothing(tmp_path, uninterrupted_csv, signal_number):
     with ExitStack() as stack:
         process = start(stack, *ZCUBE, *LONG, "--out", tmp_path, "--jobs", 2)
         wait_for(lambda: finished(tmp_path))
-        process.send_signal(how)
+        process.send_signal(signal_number)
         assert process.wait() != 0
     before = finished(tmp_path)
     assert len(before) < 16
     assert f"of which {16 - len(before)} to run" in zcube_command(*LONG, "--out", tmp_path, "--jobs", 1).stderr
     assert before.items() < finished(tmp_path).items()
-    assert (tmp_path / "sweep.csv").read_text() == undisturbed
+    assert (tmp_path / "sweep.csv").read_text() == uninterrupted_csv
 
 
 def start_cluster(stack, folder, threads=1):
@@ -109,7 +111,7 @@ def start_cluster(stack, folder, threads=1):
     return address, workers, client
 
 
-def test_a_dask_cluster_finishes_the_sweep_although_a_worker_is_killed_halfway(tmp_path, undisturbed):
+def test_a_dask_cluster_finishes_the_sweep_although_a_worker_is_killed_halfway(tmp_path, uninterrupted_csv):
     with ExitStack() as stack:
         address, workers, client = start_cluster(stack, tmp_path)
         sweep = start(stack, *ZCUBE, *LONG, "--out", tmp_path / "out", "--scheduler", address)
@@ -117,7 +119,7 @@ def test_a_dask_cluster_finishes_the_sweep_although_a_worker_is_killed_halfway(t
         assert all(client.processing().values())
         workers[0].kill()
         assert sweep.wait(120) == 0
-    assert (tmp_path / "out/sweep.csv").read_text() == undisturbed
+    assert (tmp_path / "out/sweep.csv").read_text() == uninterrupted_csv
 
 
 @pytest.mark.parametrize(
@@ -134,7 +136,9 @@ def test_a_dask_cluster_finishes_the_sweep_although_a_worker_is_killed_halfway(t
 )
 def test_a_wrong_grid_is_refused_before_anything_runs(tmp_path, arguments, status, message):
     done = zcube_command("sweep", "serving", "--engine", "fluid", *arguments.split(), cwd=tmp_path)
-    assert (done.returncode, done.stderr.count("\n"), list(tmp_path.iterdir())) == (status, 1, [])
+    assert done.returncode == status
+    assert done.stderr.count("\n") == 1
+    assert list(tmp_path.iterdir()) == []
     assert message in done.stderr
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from zcube.testbed.fluid.solver import Solver
 
 
-def slow_rates(capacities, paths):
+def reference_rates(capacities, paths):
     """Progressive filling, from scratch: freeze the flows of the tightest link, and repeat."""
     rates, spare = {}, list(capacities)
     while len(rates) < len(paths):
@@ -26,11 +26,11 @@ def slow_rates(capacities, paths):
     return rates
 
 
-def slow_ends(capacities, flows):
+def reference_ends(capacities, flows):
     now, ends, left = 0.0, {}, {}
     pending = list(enumerate(flows))
     while pending or left:
-        rates = slow_rates(capacities, {index: flows[index][1] for index in left})
+        rates = reference_rates(capacities, {index: flows[index][1] for index in left})
         step = min([left[index] / rates[index] for index in left] + [flow[0] - now for _, flow in pending[:1]])
         now += step
         for index in list(left):
@@ -44,7 +44,7 @@ def slow_ends(capacities, flows):
     return ends
 
 
-def fast_ends(capacities, flows):
+def solver_ends(capacities, flows):
     solver, running, ends = Solver(capacities), {}, {}
     for index, (start, path, size) in enumerate([*flows, (math.inf, None, None)]):
         while solver.now_s < start and (running or path):
@@ -64,15 +64,15 @@ def networks(draw):
 
 
 @given(networks())
-def test_flows_end_when_the_slow_solver_says(network):
-    assert fast_ends(*network) == pytest.approx(slow_ends(*network), rel=1e-6)
+def test_flows_end_at_the_same_times_as_in_the_reference_solver(network):
+    assert solver_ends(*network) == pytest.approx(reference_ends(*network), rel=1e-6)
 
 
 def test_the_solver_agrees_after_growing_past_its_first_arrays():
     rng = random.Random(7)
     capacities = [rng.choice([1.0, 2.0]) for _ in range(30)]
     flows = sorted((rng.random(), rng.sample(range(30), rng.randint(1, 4)), rng.uniform(1, 3)) for _ in range(150))
-    assert fast_ends(capacities, flows) == pytest.approx(slow_ends(capacities, flows), rel=1e-6)
+    assert solver_ends(capacities, flows) == pytest.approx(reference_ends(capacities, flows), rel=1e-6)
 
 
 def test_a_flow_held_back_elsewhere_leaves_its_share_to_the_others():
@@ -94,11 +94,12 @@ def test_rates_are_fair_again_after_flows_are_removed_and_capacities_change(netw
         link = data.draw(st.integers(0, len(capacities) - 1))
         capacities[link] = data.draw(st.sampled_from([0.1, 1.0, 2.0, 9.0]))
         solver.set_capacity(link, capacities[link])
-        assert {flow: solver.rate(flow) for flow in paths} == pytest.approx(slow_rates(capacities, paths))
+        assert {flow: solver.rate(flow) for flow in paths} == pytest.approx(reference_rates(capacities, paths))
 
 
 def test_peak_load_counts_a_flow_once_for_each_link():
     solver = Solver([4.0, 4.0, 4.0])
     solver.add([0, 1, 2], 8.0)
     solver.advance(math.inf)
-    assert (solver.now_s, solver.peak_load) == (2.0, 12.0)
+    assert solver.now_s == 2.0
+    assert solver.peak_load == 12.0

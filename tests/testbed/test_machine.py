@@ -11,6 +11,6 @@ def test_a_missing_program_is_named_with_its_package(monkeypatch, tmp_path):
         machine.check_programs(machine.OVS_PROGRAMS)
 
 
-def test_more_connections_than_the_machine_has_room_for():
+def test_more_connections_than_fit_in_memory_are_refused():
     with pytest.raises(MachineError, match=r"needs about .* MB of memory .* --engine fluid"):
         machine.check_room(build_fabric("zcube"), connections=10**8)

@@ -4,7 +4,7 @@ import pytest
 from zcube.testbed.statistics.summaries import describe, mean_interval, p99_caveat
 
 
-def test_figures_are_numpys():
+def test_the_mean_and_percentiles_match_numpy():
     values = np.random.default_rng(1).exponential(size=137)
     expected = {"mean": values.mean(), "p50": np.median(values), "p99": np.quantile(values, 0.99), "max": values.max()}
     assert describe(list(values)).as_dict() == pytest.approx(expected)
@@ -20,7 +20,7 @@ def test_the_interval_covers_the_true_mean_even_when_neighbours_are_alike():
     assert np.mean([low < 5 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.02)
 
 
-def test_small_samples_say_so():
+def test_small_samples_get_no_interval_and_a_caveat_on_their_p99():
     assert mean_interval([1.0] * 9) is None
     assert "the slowest one" in p99_caveat(20)
     assert "slowest 3" in p99_caveat(200)

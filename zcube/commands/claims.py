@@ -11,12 +11,12 @@ def claims(
     packets: Annotated[
         str | None,
         typer.Option(
-            "--packets", "--engine", metavar="ENGINE", help="Repeat the 32-GPU points on ovs or linux. Needs root."
+            "--packets", "--engine", metavar="ENGINE", help="Repeat the 32-GPU runs on ovs or linux. Needs root."
         ),
     ] = None,
     assumptions: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Your own, in the form of zcube/studies/claims/assumptions.yaml."),
+        typer.Option(metavar="FILE", help="Your assumptions, in the form of zcube/studies/claims/assumptions.yaml."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/claims-TIME if not given.")
@@ -25,13 +25,13 @@ def claims(
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Set each published claim beside what the testbed finds. Takes some minutes, and needs no root.
+    """Compare each published claim with what the testbed measures. Takes some minutes, and needs no root.
 
     Example: zcube claims --out results/claims
     """
     from zcube.engines.registry import find_engine
-    from zcube.studies.claims.evidence import evidence
     from zcube.studies.claims.runner import run_claims
+    from zcube.studies.claims.tables import evidence_tables
     from zcube.studies.workers import cores
 
     # `--engine fluid` asks for what the command does anyway.
@@ -41,16 +41,16 @@ def claims(
     if as_json:
         print_json(summary)
     else:
-        shown = console()
-        for title, grid in evidence(summary).items():
-            shown.print(f"\n{title}", style="bold")
-            print_table(*grid)
+        output = console()
+        for title, table in evidence_tables(summary).items():
+            output.print(f"\n{title}", style="bold")
+            print_table(*table)
         for claim in summary["claims"]:
-            shown.print(f"\n{claim['claim']}: {claim['status']}", style="bold")
-            shown.print(f"  Published: {claim['published']}")
+            output.print(f"\n{claim['claim']}: {claim['status']}", style="bold")
+            output.print(f"  Published: {claim['published']}")
             if claim["measured"] != "–":
-                shown.print(f"  Measured:  {claim['measured']} ({claim['engine']}; interval {claim['interval']})")
-                shown.print(f"  Assuming:  {claim['assumptions']}")
+                output.print(f"  Measured:  {claim['measured']} ({claim['engine']}; interval {claim['interval']})")
+                output.print(f"  Assuming:  {claim['assumptions']}")
             if claim["remark"]:
-                shown.print(f"  {claim['remark']}")
+                output.print(f"  {claim['remark']}")
     progress.note(f"\nReport: {Path(summary['folder'], 'claims.html')}")

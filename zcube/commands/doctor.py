@@ -13,11 +13,11 @@ def doctor(
 
     Example: sudo zcube doctor
     """
-    from zcube.engines.emulated.doctor import examine
+    from zcube.engines.emulated.doctor import run_checks
     from zcube.engines.registry import find_emulated_engine
 
     checks = []
-    for check in examine(find_emulated_engine(engine)):
+    for check in run_checks(find_emulated_engine(engine)):
         checks.append(check)
         if not as_json:
             print(f"{check.status:<8}{check.name:<13}{check.detail}".rstrip(), flush=True)

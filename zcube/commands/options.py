@@ -1,4 +1,4 @@
-"""Arguments and options that several commands have."""
+"""Arguments and options that several commands share."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,6 +28,7 @@ JobsOption = Annotated[
 
 
 def pairs(option: str, given: Iterable[str] | None, example: str) -> dict[str, str]:
+    """Parse the KEY=VALUE arguments of a repeatable option. `option` and `example` go into the error message."""
     found = {}
     for pair in given or ():
         key, equals, value = pair.partition("=")

@@ -57,7 +57,7 @@ def run(
     progress.note(f"\nReport: {folder / 'report.html'}")
     fabrics = summary.fabrics
     if degraded := [label for label in fabrics if fabrics[label].fidelity.verdict == "degraded"]:
-        progress.note(f"Degraded, and not to be trusted: {', '.join(degraded)}.")
+        progress.note(f"These runs are degraded, so do not trust their times: {', '.join(degraded)}.")
     miswired = any(result.cabling and result.cabling.faults for result in fabrics.values())
     deadlocked = any(run.deadlocked for result in fabrics.values() for run in result.cases.values())
     if (strict and degraded) or miswired or deadlocked:

@@ -32,7 +32,7 @@ def shell(
     setup = set_up(spec, engine, policy, pfc, rate_scale, controller)
     for warning in setup.warnings:
         TerminalProgress().note(f"Warning: {warning}")
-    from zcube.live.shell import interact  # it loads Mininet, which only Linux can
+    from zcube.live.shell import interact  # it imports Mininet, which works only on Linux
 
     def leave_ctrl_c_to_mininet(_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

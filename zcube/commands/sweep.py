@@ -17,7 +17,7 @@ def sweep(
             help="A setting and its values: a,b,c or START:STOP:STEP. Repeatable; curves run along the first.",
         ),
     ] = None,
-    seeds: Annotated[str, typer.Option(help="How many, or which: 1,5,9 or 1-10.")] = "3",
+    seeds: Annotated[str, typer.Option(help="A number of seeds, or a list such as 1,5,9 or 1-10.")] = "3",
     engine: EngineOption = None,
     fabric: FabricOption = None,
     set_: SetOption = None,
@@ -34,7 +34,7 @@ def sweep(
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a scenario over a grid of settings and seeds. After an interruption, the same command goes on.
+    """Run a scenario over a grid of settings and seeds. To resume after an interruption, repeat the command.
 
     Example: zcube sweep serving --engine fluid --vary workload.load=0.3:0.9:0.2 --vary cluster.nic=100G,400G
     """
@@ -65,6 +65,6 @@ def sweep(
     progress.note(f"\nTable: {Path(summary['folder'], 'sweep.csv')}\nCurves: {Path(summary['folder'], 'sweep.html')}")
     if failures := summary["failures"]:
         raise MachineError(
-            f"{len(failures)} of {summary['points']} points failed, and the same command tries them again; "
-            f"the first: {failures[0]['why']}"
+            f"{len(failures)} of {summary['points']} points failed; repeat the command to try them again. "
+            f"The first failure: {failures[0]['why']}"
         )

@@ -21,7 +21,7 @@ _COLOURS = {"faithful": "green", "degraded": "bold red", "cut short": "bold red"
 
 
 def console(stderr: bool = False) -> Console:
-    """Users' names are printed as they are, and into a pipe no line is wrapped."""
+    """Return a console that prints text literally, without markup, and wraps lines only on a terminal."""
     stream = sys.stderr if stderr else sys.stdout
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 10_000)
 
@@ -31,7 +31,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """In a narrow terminal, only the first column is wrapped."""
+    """Print a table. In a narrow terminal, only the first column is wrapped."""
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2 if console().width >= 90 else 1))
     table.add_column(headings[0], overflow="fold")
     for heading in headings[1:]:
@@ -80,7 +80,7 @@ def print_comparison(summary: "Summary") -> None:
 
 
 class TerminalProgress(Progress):
-    """A bar on a terminal; in a log, a line as each fabric begins and one as it ends."""
+    """Shows a progress bar on a terminal. In a log, it prints one line when a task begins and one when it ends."""
 
     def __init__(self) -> None:
         self._console = console(stderr=True)

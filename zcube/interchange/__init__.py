@@ -1,1 +1,1 @@
-"""Shows what is understood of a user's file, and writes files for other tools."""
+"""Shows how the testbed reads a user's file, and writes files for other tools."""

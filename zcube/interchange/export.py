@@ -1,4 +1,4 @@
-"""A fabric or a workload, in another tool's format."""
+"""Writes a fabric or a workload in another tool's format."""
 
 import csv
 import io
@@ -24,7 +24,7 @@ from zcube.testbed.model.fabric import Fabric
 from zcube.traffic.workloads.flows import formats as flow_formats
 from zcube.traffic.workloads.flows.formats import Flow
 
-_FABRICS: dict[str, Callable[[Fabric, float], str]] = {
+_FABRIC_WRITERS: dict[str, Callable[[Fabric, float], str]] = {
     "simai": ns3.write_simai,
     "hpcc": lambda fabric, _: ns3.write_hpcc(fabric),
     "containerlab": lambda fabric, _: write_containerlab(fabric),
@@ -32,64 +32,71 @@ _FABRICS: dict[str, Callable[[Fabric, float], str]] = {
     "graphml": lambda fabric, _: write_graphml(fabric),
     "cables": lambda fabric, _: _cable_table(fabric),
 }
-_FLOWS: dict[str, Callable[[list[Flow], int], str]] = {
+_FLOW_WRITERS: dict[str, Callable[[list[Flow], int], str]] = {
     "hpcc-flows": lambda flows, _: flow_formats.write_hpcc(flows),
     "htsim": flow_formats.write_htsim,
 }
-FORMATS = (*_FABRICS, *_FLOWS)
+FORMATS = (*_FABRIC_WRITERS, *_FLOW_WRITERS)
 
 
 def export(
     source: str,
-    form: str,
+    format_name: str,
     out: Path | None,
     overwrite: bool,
     label: str | None,
     case: str | None,
     settings: Mapping[str, object],
 ) -> dict[str, Any]:
-    """`source` is a spec or a scenario. Without `out`, the result holds the text."""
-    if (form := form.lower()) not in FORMATS:
-        raise InputError(f"unknown format '{form}'; {suggest(form, FORMATS)}")
+    """Export `source`, which is a fabric's spec or a scenario. Without `out`, the result holds the exported text."""
+    if (format_name := format_name.lower()) not in FORMATS:
+        raise InputError(f"unknown format '{format_name}'; {suggest(format_name, FORMATS)}")
     if out and out.exists() and (out.is_dir() or not overwrite):
         raise InputError(f"{out} exists; give --out another file, or --overwrite to replace a file")
     notes: list[str] = []
     is_scenario = source in builtin_names() or Path(source).is_file() or source.lower().endswith((".yaml", ".yml"))
     if source.split(",")[0].strip().lower() in SHAPES or not is_scenario:
-        if form in _FLOWS or label or case or settings:
-            raise InputError(f"{source} is no scenario, so it has no workload, labels or settings; try kv-burst")
-        text = _FABRICS[form](build_fabric(source), ClusterSettings().nvlink)
+        if format_name in _FLOW_WRITERS or label or case or settings:
+            raise InputError(
+                f"{source} is not a scenario, so it has no workload, labels or settings; give one, such as kv-burst"
+            )
+        text = _FABRIC_WRITERS[format_name](build_fabric(source), ClusterSettings().nvlink)
     else:
-        text, notes = _from_scenario(source, form, label, case, settings)
+        text, notes = _from_scenario(source, format_name, label, case, settings)
     if out:
         try:
             make_directory(out.parent)
             write_text(out, text)
         except OSError as error:
             raise InputError(f"{out}: {error.strerror}") from error
-    return {"format": form, "file": out and str(out), "notes": notes, "text": None if out else text}
+    return {"format": format_name, "file": str(out) if out else None, "notes": notes, "text": None if out else text}
 
 
 def _from_scenario(
-    source: str, form: str, label: str | None, case: str | None, settings: Mapping[str, object]
+    source: str, format_name: str, label: str | None, case: str | None, settings: Mapping[str, object]
 ) -> tuple[str, list[str]]:
+    """Return the exported text, and notes for the user on what was chosen or left out."""
     scenario = load_scenario(source, settings, labels=[label] if label else [])
     first, *others = scenario.fabrics
     notes = [f"This is for the fabric {first}; --fabric chooses another."] if others else []
-    if form in _FABRICS:
-        return _FABRICS[form](scenario.fabrics[first].build(), scenario.cluster.nvlink), notes
+    if format_name in _FABRIC_WRITERS:
+        return _FABRIC_WRITERS[format_name](scenario.fabrics[first].build(), scenario.cluster.nvlink), notes
     jobs = make_jobs(scenario.model_copy(update={"fabrics": {first: scenario.fabrics[first]}}))
     if case and case not in jobs:
         raise InputError(f"the workload has no case '{case}'; {suggest(case, jobs)}")
     if not case and len(jobs) > 1:
         notes.append(f"This is the case {next(iter(jobs))}; --case chooses another.")
     outcomes = simulate(jobs[case or next(iter(jobs))][first]).outcomes
-    flows = [Flow(o.start_s, *o.transfer[1:4]) for o in outcomes if o.over_fabric]
+    flows = [
+        Flow(outcome.start_s, outcome.transfer.src, outcome.transfer.dst, outcome.transfer.size_bytes)
+        for outcome in outcomes
+        if outcome.over_fabric
+    ]
     if len(flows) < len(outcomes):
         notes.append(f"Left out: {len(outcomes) - len(flows):,} transfers inside a server.")
-    if form == "htsim" and any(flow.size_bytes > flow_formats.HTSIM_MOST_BYTES for flow in flows):
+    if format_name == "htsim" and any(flow.size_bytes > flow_formats.HTSIM_MOST_BYTES for flow in flows):
         notes.append("Transfers of 2 GiB or more are cut into equal parts, since htsim cannot read them whole.")
-    return _FLOWS[form](flows, scenario.cluster.gpus), notes
+    return _FLOW_WRITERS[format_name](flows, scenario.cluster.gpus), notes
 
 
 def _cable_table(fabric: Fabric) -> str:

@@ -1,4 +1,4 @@
-"""What the testbed understands of a user's file: a trace, a model's config, a flow list, a fabric or a scenario."""
+"""Recognises and describes a user's file: a trace, a model's config, a flow list, a fabric or a scenario."""
 
 import itertools
 import json
@@ -33,11 +33,11 @@ _HEAD_LINES = 200
 def inspect_file(source: str, columns: TraceColumns) -> dict[str, Any]:
     path = Path(source).expanduser()
     if source.lower() in PRESETS and not path.exists():
-        return _model(source.lower())
+        return _describe_model(source.lower())
     if source in builtin_names() and not path.is_file():
-        return _scenario(source)
+        return _describe_scenario(source)
     if (path / "config.json").is_file():
-        return _model(str(path.absolute()))
+        return _describe_model(str(path.absolute()))
     if path.exists() and not path.is_file():
         raise InputError(f"{source}: this is a folder or a pipe; give a file")
     with open_lines(path) as lines:
@@ -45,16 +45,16 @@ def inspect_file(source: str, columns: TraceColumns) -> dict[str, Any]:
         if not head:
             raise InputError("it is empty")
     if _has_header(head, columns.required()) and not head[0].lstrip().startswith("{"):
-        return _trace(Trace(path, columns))
+        return _describe_trace(Trace(path, columns))
     if re.search(r"""(^|[{,])\s*["']?fabrics["']?\s*:""", "".join(head)[:100_000], re.IGNORECASE | re.MULTILINE):
-        return _scenario(source)
+        return _describe_scenario(source)
     if _is_config(head, columns):
-        return _model(str(path.absolute()))
+        return _describe_model(str(path.absolute()))
     if _has_header(head, {name: flows.COLUMNS[name] for name in ("src", "dst")}) or flow_reader(head):
-        return _flows(path)
+        return _describe_flows(path)
     if _has_header(head, cable_table.ENDS) or topology_reader("".join(head)):
-        return _topology(path)
-    return _trace(Trace(path, columns))
+        return _describe_topology(path)
+    return _describe_trace(Trace(path, columns))
 
 
 def _has_header(head: list[str], columns: Columns) -> bool:
@@ -64,7 +64,7 @@ def _has_header(head: list[str], columns: Columns) -> bool:
 
 
 def _is_config(head: list[str], columns: TraceColumns) -> bool:
-    """One JSON object, which is not a request."""
+    """Whether the file looks like a model's config: a single JSON object that is not a trace's request."""
     if not head[0].lstrip().startswith("{"):
         return False
     try:
@@ -74,11 +74,11 @@ def _is_config(head: list[str], columns: TraceColumns) -> bool:
     return len(head) == 1 and find_heading(first, columns.wanted()["input_tokens"]) is None
 
 
-def _topology(path: Path) -> dict[str, Any]:
+def _describe_topology(path: Path) -> dict[str, Any]:
     return {"kind": "fabric", **fabric_facts(Custom(type="custom", file=path).build())}
 
 
-def _model(name: str) -> dict[str, Any]:
+def _describe_model(name: str) -> dict[str, Any]:
     model = load_model(name)
     return {
         "kind": "model",
@@ -93,31 +93,31 @@ def _model(name: str) -> dict[str, Any]:
     }
 
 
-def _trace(trace: Trace) -> dict[str, Any]:
-    whole = survey(trace)
-    layout, span_s = whole.layout, round(float(whole.times_s[-1] - whole.times_s[0]), 6)
+def _describe_trace(trace: Trace) -> dict[str, Any]:
+    surveyed = survey(trace)
+    layout, span_s = surveyed.layout, round(float(surveyed.times_s[-1] - surveyed.times_s[0]), 6)
     return {
         "kind": "trace",
         "trace_format": layout.format.name,
         "fields": layout.fields,
         "time_unit": layout.time_unit,
         "time_unit_source": layout.time_unit_source,
-        "requests": len(whole.times_s),
-        "failed_requests": whole.failed,
-        "commented_rows": whole.commented,
+        "requests": len(surveyed.times_s),
+        "failed_requests": surveyed.failed,
+        "commented_rows": surveyed.commented,
         "span_s": span_s,
-        "requests_per_s": len(whole.times_s) / span_s if span_s else None,
-        "in_order": whole.in_order,
-        "tick_s": whole.tick_s,
-        "input_tokens": _spread(whole.inputs),
-        "output_tokens": _spread(whole.outputs) if "output_tokens" in layout.fields else None,
-        "block_tokens": layout.format.block_tokens if whole.repeats_counted else None,
-        "repeated_prefix_share": whole.repeated_share,
-        "repeats_counted_in": whole.repeats_counted,
+        "requests_per_s": len(surveyed.times_s) / span_s if span_s else None,
+        "in_order": surveyed.in_order,
+        "tick_s": surveyed.tick_s,
+        "input_tokens": _distribution(surveyed.inputs),
+        "output_tokens": _distribution(surveyed.outputs) if "output_tokens" in layout.fields else None,
+        "block_tokens": layout.format.block_tokens if surveyed.repeats_counted else None,
+        "repeated_prefix_share": surveyed.repeated_share,
+        "repeats_counted_in": surveyed.repeats_counted,
     }
 
 
-def _flows(path: Path) -> dict[str, Any]:
+def _describe_flows(path: Path) -> dict[str, Any]:
     listed = flows.read_flows(path, MAX_GPUS)
     return {
         "kind": "flows",
@@ -125,21 +125,22 @@ def _flows(path: Path) -> dict[str, Any]:
         "span_s": listed[-1][0] - listed[0][0],
         "gpus_needed": 1 + max(max(transfer.src, transfer.dst) for _, transfer in listed),
         "total_bytes": sum(transfer.size_bytes for _, transfer in listed),
-        "bytes": _spread(Counter(transfer.size_bytes for _, transfer in listed)),
+        "bytes": _distribution(Counter(transfer.size_bytes for _, transfer in listed)),
     }
 
 
-def _scenario(source: str) -> dict[str, Any]:
+def _describe_scenario(source: str) -> dict[str, Any]:
     return {"kind": "scenario", "resolved": load_runnable(source).as_yaml()}
 
 
-def _spread(counts: Counter[int]) -> dict[str, float]:
+def _distribution(counts: Counter[int]) -> dict[str, float]:
+    """Return the minimum, mean, percentiles and maximum, given how often each value occurs."""
     values = np.array(sorted(counts))
-    reached = np.cumsum([counts[value] for value in values.tolist()])
+    cumulative = np.cumsum([counts[value] for value in values.tolist()])
 
     def quantile(share: float) -> int:
-        """By nearest rank, so it is a value that occurs."""
-        return int(values[np.searchsorted(reached, share * reached[-1])])
+        """Uses the nearest rank, so the result is a value that occurs."""
+        return int(values[np.searchsorted(cumulative, share * cumulative[-1])])
 
     mean = sum(value * count for value, count in counts.items()) / counts.total()
     return {"min": quantile(0), "mean": mean, **{f"p{n}": quantile(n / 100) for n in (50, 90, 99)}, "max": quantile(1)}

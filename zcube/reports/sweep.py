@@ -1,4 +1,4 @@
-"""Builds sweep.html: a curve for each fabric along the first setting that varies, and a panel for the others."""
+"""Builds sweep.html: a curve for each fabric along the first varied setting, and a panel for each value of the rest."""
 
 import math
 from collections import defaultdict
@@ -23,8 +23,10 @@ _COLUMNS = 3
 def write_sweep_page(folder: Path, summary: dict[str, Any]) -> None:
     panels: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for point in summary["curves"]:
-        others = [f"{key}={value}" for key, value in point["settings"].items()][1:]
-        panels["\n".join(others + [point["case"]] * (point["case"] != ONLY_CASE))].append(point)
+        title_lines = [f"{key}={value}" for key, value in point["settings"].items()][1:]
+        if point["case"] != ONLY_CASE:
+            title_lines.append(point["case"])
+        panels["\n".join(title_lines)].append(point)
     shown = dict(list(panels.items())[:MOST_PANELS])
     measured = [metric for metric in summary["metrics"] if any(point[metric] for point in summary["curves"])]
     grid = sweep_grid(summary)
@@ -46,10 +48,10 @@ def _figure(summary: dict[str, Any], panels: dict[str, list[dict[str, Any]]], me
     with canvas(10, 0.5 + 2.8 * rows) as figure:
         cells = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
         for axes, (title, points) in zip(cells, panels.items(), strict=False):
-            places = _places(axes, values)
+            positions = _x_positions(axes, values)
             for index, label in enumerate(labels):
-                own = [(places[p["settings"].get(key, "")], p) for p in points if p["fabric"] == label]
-                _curve(axes, sorted(own, key=lambda entry: entry[0]), metric, colour(index))
+                curve = [(positions[p["settings"].get(key, "")], p) for p in points if p["fabric"] == label]
+                _draw_curve(axes, sorted(curve, key=lambda entry: entry[0]), metric, colour(index))
             axes.set(title=title, xlabel=key)
             axes.grid(alpha=0.25)
             if metric.endswith("_s") and not metric.endswith("_per_s"):
@@ -62,7 +64,8 @@ def _figure(summary: dict[str, Any], panels: dict[str, list[dict[str, Any]]], me
         return svg(figure)
 
 
-def _places(axes: Axes, values: list[str]) -> dict[str, float]:
+def _x_positions(axes: Axes, values: list[str]) -> dict[str, float]:
+    """Return each value's position on the x axis. Values that are not numbers are spaced evenly and labelled."""
     try:
         return {value: float(value) for value in values}
     except ValueError:
@@ -70,13 +73,13 @@ def _places(axes: Axes, values: list[str]) -> dict[str, float]:
         return {value: place for place, value in enumerate(values)}
 
 
-def _curve(axes: Axes, points: list[tuple[float, dict[str, Any]]], metric: str, shade: str) -> None:
+def _draw_curve(axes: Axes, points: list[tuple[float, dict[str, Any]]], metric: str, shade: str) -> None:
     xs = np.array([x for x, _ in points])
-    figures = [point[metric] or {"mean": math.nan, "ci95": None} for _, point in points]
-    means = np.array([own["mean"] for own in figures])
-    lows, highs = np.array([own["ci95"] or (math.nan, math.nan) for own in figures]).reshape(-1, 2).T
+    estimates = [point[metric] or {"mean": math.nan, "ci95": None} for _, point in points]
+    means = np.array([estimate["mean"] for estimate in estimates])
+    lows, highs = np.array([estimate["ci95"] or (math.nan, math.nan) for estimate in estimates]).reshape(-1, 2).T
     axes.plot(xs, means, marker="o", markersize=4, color=shade)
     axes.fill_between(xs, lows, highs, color=shade, alpha=0.15, linewidth=0)
     axes.vlines(xs, lows, highs, color=shade, alpha=0.4)
-    degraded = np.array([point["degraded"] + point["overloaded"] > 0 for _, point in points], dtype=bool)
-    axes.plot(xs[degraded], means[degraded], "x", markersize=11, color="#b3261e")
+    suspect = np.array([point["degraded"] + point["overloaded"] > 0 for _, point in points], dtype=bool)
+    axes.plot(xs[suspect], means[suspect], "x", markersize=11, color="#b3261e")

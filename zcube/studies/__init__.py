@@ -1,1 +1,1 @@
-"""Experiments of many runs: sweeps, and the test of the published claims."""
+"""Experiments that take many runs: parameter sweeps, and the tests of the published claims."""

@@ -21,12 +21,12 @@ _WATCH_INTERVAL_S = 5
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor | None = None  # None is this process
-    ahead: int = 1  # calls that are handed out at a time
-    watch: Callable[[], None] = lambda: None  # called while nothing ends
+    executor: Executor | None = None  # with None, calls run in this process
+    most_pending: int = 1  # how many calls may be submitted and not yet finished
+    watch: Callable[[], None] = lambda: None  # called every few seconds while no call finishes
 
     def each(self, function: Callable[[A], R], calls: Iterable[tuple[K, A]]) -> Iterator[tuple[K, R]]:
-        """Each call's key and result, as they end. Arguments are made only when they are needed."""
+        """Yield each call's key and result as it finishes. `calls` is read lazily, as workers become free."""
         if not self.executor:
             yield from ((key, function(argument)) for key, argument in calls)
             return
@@ -34,12 +34,13 @@ class Workers:
         try:
             for key, argument in calls:
                 running[self.executor.submit(function, argument)] = key
-                yield from self._collect(running, self.ahead - 1)
+                yield from self._collect(running, self.most_pending - 1)
             yield from self._collect(running, 0)
         except BrokenExecutor as error:
             raise MachineError("a worker process died; if the machine ran out of memory, lower --jobs") from error
 
     def _collect(self, running: dict[Future[R], K], most_left: int) -> Iterator[tuple[K, R]]:
+        """Yield results until at most `most_left` calls are still running."""
         while len(running) > most_left:
             ended, _ = wait(running, _WATCH_INTERVAL_S, FIRST_COMPLETED)
             yield from ((running.pop(future), future.result()) for future in ended)
@@ -56,23 +57,23 @@ def local_workers(processes: int) -> Iterator[Workers]:
     if processes <= 1:
         yield Workers()
         return
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _follow_parent) as executor:
+    earlier_children = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _exit_with_parent) as executor:
         try:
             yield Workers(executor, 2 * processes)
         except BaseException:
-            for child in set(multiprocessing.active_children()) - others:
+            for child in set(multiprocessing.active_children()) - earlier_children:
                 child.kill()
             raise
 
 
-def _follow_parent() -> None:
-    """Ctrl-C is the parent's to handle, and a worker must not outlive it however it ends."""
+def _exit_with_parent() -> None:
+    """Make a worker ignore Ctrl-C, which its parent handles, and exit when the parent ends for any reason."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def follow() -> None:
+    def wait_for_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=wait_for_parent, daemon=True).start()

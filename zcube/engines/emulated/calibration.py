@@ -25,23 +25,24 @@ _TRIALS = 5
 
 
 def calibrate(caller: Caller, build: Callable[[Policy, LinkModel], Emulator]) -> Capacity:
-    """Links run at their full real rate, so the machine is the only limit."""
+    """Measure the machine on a small fabric whose links run at their real rate, so the machine is the only limit."""
     policy = make_policy(build_fabric(_SPEC))
     fabric = policy.fabric
     emulator = build(policy, LinkModel(rate_scale=1))
     pool = Pool(emulator)
 
     def frames_per_s(pairs: list[tuple[int, int]]) -> float:
+        """Return the median total frame rate when all the pairs send at once."""
         frames, rates = 20, []
-        for _ in range(2 + _TRIALS):  # the first two find the length of a trial
+        for _ in range(2 + _TRIALS):  # the first two rounds only find how many frames fill a trial
             starts = [(0.0, Transfer(index, *pair, frames * PAYLOAD_BYTES)) for index, pair in enumerate(pairs)]
             job = Job(policy, (NamedWorkload(Schedule(tuple(starts)), queue_pairs=1),), seed=0, nvlink_bps=1)
             sockets = SocketCarrier(pool, Scale(1, 1), emulator.daemons.check, patience_s=30, skip_idle=False)
             began = time.monotonic()
             Playback(job, EmulatorCarrier(emulator, policy, sockets, stretch=1)).run()
-            per_pair = frames / (time.monotonic() - began)
-            frames = max(20, round(per_pair * _TRIAL_S))
-            rates.append(per_pair * len(pairs))
+            pair_frames_per_s = frames / (time.monotonic() - began)
+            frames = max(20, round(pair_frames_per_s * _TRIAL_S))
+            rates.append(pair_frames_per_s * len(pairs))
         return sorted(rates[2:])[_TRIALS // 2]
 
     across_rails = [(gpu, (gpu + 9) % fabric.gpus) for gpu in range(fabric.gpus)]

@@ -1,4 +1,4 @@
-"""What this machine can carry: measured once for each engine, and cached."""
+"""How fast this machine forwards frames. It is measured once for each engine, and cached."""
 
 import hashlib
 import json
@@ -9,20 +9,21 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-_METHOD = 1  # raise this when the measurement or the emulator changes, so that old results are not used
+_CACHE_VERSION = 1  # raise this when the measurement or the emulator changes, so that old results are not used
 _KEPT_FOR_S = 30 * 86_400
 
 
 @dataclass(frozen=True)
 class Capacity:
     datapath: str
-    lone_frames_per_s: float  # of one queue pair on an idle fabric: its window over the emulator's round trip
-    total_hops_per_s: float  # frames times the links they cross, with every GPU sending
+    lone_frames_per_s: float  # one queue pair on an idle fabric: its window divided by the round-trip time
+    total_hops_per_s: float  # frames a second times the links that they cross, with every GPU sending
     ports: int  # of the fabric that was measured
     polls_ports: bool  # whether forwarding slows down with the number of ports
 
 
 def cached_capacity(engine: str) -> Capacity | None:
+    """Return the stored measurement, or None if it is missing, too old or damaged."""
     file = _cache_file(engine)
     with suppress(OSError, ValueError, TypeError):
         capacity = Capacity(**json.loads(file.read_text()))
@@ -40,6 +41,6 @@ def store_capacity(engine: str, capacity: Capacity) -> None:
 
 
 def _cache_file(engine: str) -> Path:
-    machine = (_METHOD, *platform.uname(), sorted(os.sched_getaffinity(0)))
+    machine = (_CACHE_VERSION, *platform.uname(), sorted(os.sched_getaffinity(0)))
     digest = hashlib.sha256(repr(machine).encode()).hexdigest()[:12]
     return Path(os.environ.get("ZCUBE_CACHE", "/var/cache/zcube-testbed"), f"{engine}-{digest}.json")

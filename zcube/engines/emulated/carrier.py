@@ -15,14 +15,16 @@ _POLL_S = 0.004
 
 
 class EmulatorCarrier:
-    """A thread changes the cables and waits for the switches, so that traffic which is not affected flows on.
+    """A thread changes the cables and waits for the switches, so that unaffected traffic keeps flowing.
 
     Until the switches have confirmed their new rules, a leg that depends on the change is held back.
     """
 
     def __init__(self, emulator: Emulator, router: Router, sockets: SocketCarrier, stretch: float) -> None:
         self.recoveries_s: list[float] = []  # from each change until traffic could go on, in real time
-        self.slowing_error_s = 0.0  # the most, on the machine's clock, that a late change of rate can have meant
+        self.slowing_error_s = (
+            0.0  # the largest error that a late change of rate can have caused, on the machine's clock
+        )
         self._emulator = emulator
         self._stretch = stretch
         self._sockets = sockets
@@ -31,11 +33,11 @@ class EmulatorCarrier:
         self._worker = ThreadPoolExecutor(1)
         self._latest = Change(0.0, "", frozenset(), {}, restarts_controller=False)
         self._pending: deque[tuple[Change, Future[None]]] = deque()
-        self._cautious = router  # it avoids every cable that was down at some time during the pending changes
+        self._safe_router = router  # it avoids every cable that is down at any time during the pending changes
         self._held: dict[Leg, None] = {}
 
     def start(self, leg: Leg) -> None:
-        if self._pending and (leg.takes_over or leg.route.lane == DETOUR or not self._cautious.carries(leg.route)):
+        if self._pending and (leg.takes_over or leg.route.lane == DETOUR or not self._safe_router.carries(leg.route)):
             self._held[leg] = None
         else:
             self._sockets.start(leg)
@@ -51,9 +53,9 @@ class EmulatorCarrier:
         self._emulator.changes_begun.value += 1
         if change.slowed_bps != before.slowed_bps:
             self._set_rates(before, change)
-        unsure = self._cautious.down if self._pending else before.down
-        self._cautious = self._cautious.without(unsure | change.down)
-        self._pending.append((change, self._worker.submit(self._recable, before.down, change)))
+        recently_down = self._safe_router.down if self._pending else before.down
+        self._safe_router = self._safe_router.without(recently_down | change.down)
+        self._pending.append((change, self._worker.submit(self._apply_to_cables, before.down, change)))
 
     def advance(self, until_s: float) -> tuple[float, list[Leg]]:
         self._sockets.skip_idle = self._skip_idle and not self._pending
@@ -72,7 +74,7 @@ class EmulatorCarrier:
         return reached
 
     def finish(self) -> None:
-        """Wait for changes that are still settling."""
+        """Wait until the switches have confirmed every pending change."""
         while self._pending:
             self.advance(self._sockets.clock.now_s() + self._poll_s)
 
@@ -85,7 +87,7 @@ class EmulatorCarrier:
                 if self._sockets.busy:
                     self.slowing_error_s = max(self.slowing_error_s, late_s * abs(old_bps / new_bps - 1))
 
-    def _recable(self, before: frozenset[int], change: Change) -> None:
+    def _apply_to_cables(self, before: frozenset[int], change: Change) -> None:
         if change.restarts_controller:
             self._emulator.control.restart()
         if change.restarts_controller or change.down != before:

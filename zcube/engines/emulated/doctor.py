@@ -25,7 +25,9 @@ class Check(NamedTuple):
     detail: str
 
 
-def examine(engine: EmulatedEngine) -> Iterator[Check]:
+def run_checks(engine: EmulatedEngine) -> Iterator[Check]:
+    """Yield each check as it finishes. Those that emulate a fabric are skipped after any check has failed."""
+
     def attempt(name: str, check: Callable[[], str | None]) -> Check:
         try:
             return Check(name, "ok", check() or "")
@@ -69,7 +71,7 @@ def _shaped_link(engine: EmulatedEngine) -> str:
 
 
 def _measure_link(caller: Caller, engine: EmulatedEngine) -> tuple[str, float]:
-    from zcube.traffic.sockets import iperf  # it loads Mininet, which may be what is missing
+    from zcube.traffic.sockets import iperf  # imported late, so that a missing Mininet is reported by a check
 
     policy = make_policy(build_fabric("zcube,gpus=4,per_switch=2,gpus_per_server=1"))
     emulator = engine.build(policy, LinkModel(policy.fabric.ports[0].rate_bps / _LINK_BPS))
@@ -80,5 +82,5 @@ def _capacity(engine: EmulatedEngine) -> str:
     capacity = engine.measure_capacity()
     return (
         f"{capacity.total_hops_per_s:,.0f} frame hops a second in all, {capacity.lone_frames_per_s:,.0f} frames "
-        "a second for one queue pair; kept for choosing scales"
+        "a second for one queue pair; saved for choosing the scale of later runs"
     )

@@ -32,7 +32,7 @@ def gather_evidence(
     log: PauseLog,
     slowing_error_s: float,
 ) -> Evidence:
-    """`at_rest` holds the counters from before and after all traffic."""
+    """Return the evidence for a run's verdict. `at_rest` holds the counters from before and after all traffic."""
     sent = [outcome for outcome in outcomes if outcome.legs]
     durations_s = [outcome.completion_s * scale.stretch for outcome in sent if outcome.completion_s]
     mean_s = float(np.mean(durations_s)) if durations_s else 0.0
@@ -40,7 +40,7 @@ def gather_evidence(
     saturated_share, stolen_share = _cpu_evidence(samples)
     before, after = at_rest
     frames_per_pair = [outcome.pair_bytes * scale.size_factor / PAYLOAD_BYTES for outcome in sent]
-    lost = int(_unaccounted(emulator, after) - _unaccounted(emulator, before))
+    lost = int(_unaccounted_frames(emulator, after) - _unaccounted_frames(emulator, before))
     return Evidence(
         drain_ratio=drain_ratio,
         starved_share=starved_share,
@@ -67,7 +67,7 @@ def gather_evidence(
 def _queue_evidence(
     emulator: Emulator, job: Job, carrier: SocketCarrier, samples: Samples, log: PauseLog
 ) -> tuple[float | None, float | None]:
-    """How fast backlogged ports drained, and how often a queue pair had no frame in any modelled queue.
+    """Return how fast backlogged ports drained, and how often a queue pair had no frame in any modelled queue.
 
     In a healthy emulator frames take no time between queues, so a queue pair that has data to send is
     always waiting in one. When the machine falls behind, they wait for the CPU instead.
@@ -83,26 +83,29 @@ def _queue_evidence(
         active[first:last] += 1
         starved[first:last] += ~queued[first:last, ports].any(axis=1)
     if job.transport.congestion_control != "window":
-        # A wide window keeps its NIC's queue fed even while the machine sits on its other frames.
-        between_queues = _unaccounted(emulator, samples.counters) - _unaccounted(emulator, samples.counters[0])
+        # A wide window keeps its NIC's queue fed even while its other frames wait for the CPU.
+        between_queues = _unaccounted_frames(emulator, samples.counters) - _unaccounted_frames(
+            emulator, samples.counters[0]
+        )
         starved = np.where(between_queues - carrier.stray_frames > _WINDOW_FRAMES * active, active, starved)
     for pause in log.pauses:
         first, last = np.searchsorted(samples.clock_s, (pause.start_s, pause.end_s))
         in_use[max(0, first - 1) : last, pause.port] = False
 
-    standing = queued >= 2 * FRAME_BYTES  # one frame may be mere coincidence
+    standing = queued >= 2 * FRAME_BYTES  # a single frame may be there by chance
     backlogged = in_use & standing[:-1] & standing[1:]
     possible = _possible_bytes(emulator, job, times_s, samples)[backlogged].sum()
     drained = np.diff(samples.counters["bytes"], axis=0)[backlogged].sum()
-    enough = possible >= 100 * FRAME_BYTES  # counters move a frame at a time
-    seen = active.sum()
-    return float(drained / possible) if enough else None, float(starved.sum() / seen) if seen >= 20 else None
+    # Counters move a whole frame at a time, so a ratio of only a few frames would mean nothing.
+    drain_ratio = float(drained / possible) if possible >= 100 * FRAME_BYTES else None
+    starved_share = float(starved.sum() / active.sum()) if active.sum() >= 20 else None
+    return drain_ratio, starved_share
 
 
 def _possible_bytes(
     emulator: Emulator, job: Job, times_s: NDArray[np.float64], samples: Samples
 ) -> NDArray[np.float64]:
-    """What each port's rate allowed in each interval. Where the rate changed, the lower one counts."""
+    """Return the bytes that each port's rate allowed in each interval. Where the rate changed, the lower one counts."""
     states = [
         [port.rate_bps for port in emulator.fabric.ports],
         *(change.rates_bps(emulator.fabric) for change in job.changes),
@@ -112,8 +115,8 @@ def _possible_bytes(
     return np.asarray(seconds * np.minimum(rates_bps[:-1], rates_bps[1:]) * emulator.model.wire_bps(1) / 8)
 
 
-def _unaccounted(emulator: Emulator, counters: Counters) -> NDArray[np.int64]:
-    """The frames sent to switches that none of them has sent on, dropped in a queue, or is still holding."""
+def _unaccounted_frames(emulator: Emulator, counters: Counters) -> NDArray[np.int64]:
+    """Count the frames that were sent to a switch and were not forwarded, queued or dropped by a queue."""
     tiers = np.array([emulator.fabric.tier(port) for port in range(len(emulator.fabric.ports))])
     arrived = counters["frames"][..., tiers != "last-hop"].sum(axis=-1)
     handled = counters["frames"] + counters["drops"] + counters["queued_frames"]
@@ -121,7 +124,7 @@ def _unaccounted(emulator: Emulator, counters: Counters) -> NDArray[np.int64]:
 
 
 def _cpu_evidence(samples: Samples) -> tuple[float, float]:
-    """The share of the run in which no CPU was idle, and the share of CPU time that the hypervisor took."""
+    """Return the share of the run in which no CPU was idle, and the share of CPU time that the hypervisor took."""
     _, starts = np.unique((samples.clock_s - samples.clock_s[0]) // _CPU_WINDOW_S, return_index=True)
     windows = np.diff(samples.cpu_ticks[starts], axis=0)
     totals = windows.sum(axis=1)

@@ -1,4 +1,4 @@
-"""Chooses the fastest scale at which this machine should stay faithful, one for all fabrics of a comparison."""
+"""Chooses the fastest scale that this machine should keep up with. All fabrics of a comparison get the same one."""
 
 import itertools
 import math
@@ -27,19 +27,21 @@ TYPICAL_FRAMES = 100
 TYPICAL_TRANSFER_S = 0.2
 SHORTEST_RUN_S = 2.0
 LONGEST_FRAME_S = 2.0
-# On a link that is slowed further, one frame would last about as long as a whole transfer.
+# A link may be slowed by at most this factor. Beyond it, one frame would last about as long as a whole transfer.
 MOST_SLOWED = 50
 RATE_CHANGE_S = 0.004  # how late a link may change its rate
 # PFC's control loop takes about a millisecond, and sometimes several. Links must leave it this long.
 PAUSE_MARGIN_S = 0.01
-PFC_COST = 1.5  # of a frame that is also counted in and out of each switch
+PFC_COST = 1.5  # how much more a frame costs under PFC, which counts it in and out of each switch
 
 PredictedJob = tuple[Job, Prediction]
 
 
 def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
-    """`capacity` is needed only if the rate is not forced."""
-    predicted = [(job, prediction) for job, prediction in predicted if prediction.busy_s and _sent(prediction)]
+    """Return the scale, keeping any values that the user has `forced`. A forced rate needs no `capacity`."""
+    predicted = [
+        (job, prediction) for job, prediction in predicted if prediction.busy_s and _sent_over_fabric(prediction)
+    ]
     if not predicted:
         return Scale(forced.rate or 10_000, forced.stretch or 1)
     if forced.rate:
@@ -47,28 +49,35 @@ def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capac
         _check_frame_time(predicted, rate)
     else:
         assert capacity
-        rate = max(1.0, *(_strain(job, prediction, capacity) / PEAK_UTILISATION for job, prediction in predicted))
+        rate = max(1.0, *(_machine_load(job, prediction, capacity) / PEAK_UTILISATION for job, prediction in predicted))
         rate = max(rate, *(_rate_for_pfc(job) for job, _ in predicted))
     if forced.stretch:
         return Scale(forced.rate or _round_up(rate), forced.stretch)
 
-    pair_bytes = [_typical([outcome.pair_bytes for outcome in _sent(prediction)]) for _, prediction in predicted]
-    # Where one fabric cuts transfers far finer than another, as spraying does, half the frames must do for it.
+    pair_bytes = [
+        _typical_size([outcome.pair_bytes for outcome in _sent_over_fabric(prediction)]) for _, prediction in predicted
+    ]
+    # A fabric that splits transfers much more finely than another, as spraying does, gets only half as many frames.
     size_factor = TYPICAL_FRAMES * PAYLOAD_BYTES / min(max(pair_bytes), 2 * min(pair_bytes))
     job, prediction = predicted[0]
-    transfer_s = 8 * _typical([outcome.transfer.size_bytes for outcome in _sent(prediction)]) / job.fabric.nic_bps
+    transfer_s = (
+        8
+        * _typical_size([outcome.transfer.size_bytes for outcome in _sent_over_fabric(prediction)])
+        / job.fabric.nic_bps
+    )
     shortest_busy_s = min(prediction.busy_s for _, prediction in predicted)
     least_stretch = max(TYPICAL_TRANSFER_S / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
     least_stretch = max(least_stretch, *(_stretch_for_slowdowns(job, prediction) for job, prediction in predicted))
     spare = max(1.0, least_stretch / (size_factor * rate))
     if forced.rate:
         return Scale(rate, size_factor * rate * min(spare, 4))
-    # Where the clock and not the machine sets the pace, the time goes half to slower links, half to more frames.
+    # If the run must last longer than the machine needs, spend the extra time equally on slower links and more frames.
     rate = _round_up(rate * math.sqrt(spare))
     return Scale(rate, _round_up(max(least_stretch, size_factor * rate), digits=3))
 
 
 def check_slowdowns(job: Job) -> None:
+    """Refuse an event that slows a link too much for real packets to be timed."""
     fabric = job.fabric
     for change in job.changes:
         for cable, rate_bps in change.slowed_bps.items():
@@ -80,7 +89,7 @@ def check_slowdowns(job: Job) -> None:
 
 
 def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
-    """How many queue pairs each route has at once, allowing each to last half as long again as predicted.
+    """Return the most queue pairs that each route has at once, if each lasts 1.5 times as long as predicted.
 
     Detours are left out: they have no rules until something has failed.
     """
@@ -96,17 +105,18 @@ def connections_needed(outcomes: list[Outcome]) -> Counter[Route]:
 
 
 def most_at_once(outcomes: list[Outcome]) -> int:
-    """How many queue pairs are sending at the busiest moment."""
+    """Return how many queue pairs are sending at the busiest moment."""
     legs = [leg for outcome in outcomes for leg in outcome.legs]
     steps = sorted([(leg.start_s, 1) for leg in legs] + [(leg.end_s or math.inf, -1) for leg in legs])
     return max(itertools.accumulate(step for _, step in steps), default=0)
 
 
-def _sent(prediction: Prediction) -> list[Outcome]:
+def _sent_over_fabric(prediction: Prediction) -> list[Outcome]:
     return [outcome for outcome in prediction.outcomes if outcome.legs]
 
 
 def _rate_for_pfc(job: Job) -> float:
+    """Return the least rate scale at which PFC's control loop has time to act."""
     if not job.transport.pfc:
         return 1.0
     margin_bytes = min(job.transport.thresholds.xon, job.transport.thresholds.headroom)
@@ -114,18 +124,18 @@ def _rate_for_pfc(job: Job) -> float:
 
 
 def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
-    """The least stretch at which a late change of rate does not matter.
+    """Return the least stretch at which a late change of rate does not matter.
 
     Bytes that slip through at the old rate would have taken many times as long at the new one.
     """
     slowed = (entry for change in job.changes[: prediction.changes_applied] for entry in change.slowed_bps.items())
     gain = max((job.fabric.ports[2 * cable].rate_bps / rate_bps - 1 for cable, rate_bps in slowed), default=0)
-    durations_s = [outcome.completion_s for outcome in _sent(prediction) if outcome.completion_s]
+    durations_s = [outcome.completion_s for outcome in _sent_over_fabric(prediction) if outcome.completion_s]
     return RATE_CHANGE_S * gain / (MOST_DELAY_SHARE * statistics.fmean(durations_s)) if durations_s else 0.0
 
 
-def _strain(job: Job, prediction: Prediction, capacity: Capacity) -> float:
-    """How many times over the workload would use up the machine at the real link rates.
+def _machine_load(job: Job, prediction: Prediction, capacity: Capacity) -> float:
+    """Return the job's load at the real link rates, as a multiple of what the machine can carry.
 
     A queue pair keeps its rate while the emulator's round trip fits inside its window. That round trip
     grows as 1/(1 − utilisation), so the two shares add up.
@@ -144,15 +154,16 @@ def _check_frame_time(predicted: Sequence[PredictedJob], rate: float) -> None:
     rates_bps = [port.rate_bps for job, _ in predicted for port in job.fabric.ports]
     rates_bps += [slow for job, _ in predicted for change in job.changes for slow in change.slowed_bps.values()]
     slowest_bps = min(rates_bps)
-    highest = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
-    if rate > highest:
+    highest_rate = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
+    if rate > highest_rate:
         raise InputError(
-            f"scale.rate: at {rate:,.0f} one frame would take so long that TCP times out; stay under {highest:,.0f}"
+            f"scale.rate: at {rate:,.0f} one frame would take so long that TCP times out; "
+            f"stay under {highest_rate:,.0f}"
         )
 
 
-def _typical(sizes: Sequence[float]) -> float:
-    """The median size, raised where a few huge transfers would otherwise make the run very long."""
+def _typical_size(sizes: Sequence[float]) -> float:
+    """Return the median size, raised where a few huge transfers would otherwise make the run very long."""
     median, mean = statistics.median(sizes), statistics.fmean(sizes)
     return max(median, min(mean / 2, 4 * median), mean / 16)
 

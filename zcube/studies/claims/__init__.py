@@ -1,1 +1,1 @@
-"""The published claims, each beside what the testbed finds."""
+"""Tests each published claim, and compares it with what the testbed measures."""

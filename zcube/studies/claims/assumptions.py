@@ -1,4 +1,4 @@
-"""The file of assumptions, and the scenarios that follow from it."""
+"""The schema of assumptions.yaml, and the serving scenarios that are built from it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,16 +14,20 @@ from zcube.testbed.io.yamlfile import SettingsFile, read_settings
 SHIPPED = Path(__file__).parent / "assumptions.yaml"
 GPUS_PER_SERVER = 8
 
-Changes = dict[str, Any]
+Overrides = dict[str, Any]  # dotted keys and their values, as `--set` takes them
 
 
 class NicCap(Settings):
+    """The experiment that raises the NICs' rate from 100 to 200 Gb/s."""
+
     gpus: Count
     fabric: str
     requests_with_packets: Count
 
 
 class Fit(Settings):
+    """The one setting that is fitted to a published result, and the range that is searched."""
+
     key: str
     unfitted: Positive
     lowest: Positive
@@ -31,6 +35,8 @@ class Fit(Settings):
 
 
 class Move(Settings):
+    """The experiment that moves a cluster from a ROFT to a ZCube."""
+
     gpus: Count
     nic: str
     zcube: str
@@ -38,6 +44,8 @@ class Move(Settings):
 
 
 class Collectives(Settings):
+    """The specs of the fabrics that are compared at 16 and at 64 GPUs."""
+
     at_16: Annotated[dict[Literal["ZCube", "ROFT"], str], Field(min_length=2)]
     at_64: Annotated[dict[Literal["ZCube", "ROFT", "HPN"], str], Field(min_length=3)]
 
@@ -49,38 +57,40 @@ class Assumptions(SettingsFile):
     clients_per_decode_instance: Count
     requests_per_client: Annotated[Count, Field(ge=2)]
     least_requests: Count
-    mappings: Annotated[dict[str, Changes], Field(min_length=1)]
+    mappings: Annotated[dict[str, Overrides], Field(min_length=1)]
     nic_cap: NicCap
     fit: Fit
     move: Move
     loads: list[Count]
     cablings: dict[str, str]
-    sensitivity: dict[str, Changes]
+    sensitivity: dict[str, Overrides]
     sensitivity_of: dict[str, list[str]]
     collectives: Collectives
-    switchless: Changes = Field(default_factory=dict)
+    switchless: Overrides = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _known_names(self) -> "Assumptions":
+    def _check_sensitivity_names(self) -> "Assumptions":
         for mapping, baselines in self.sensitivity_of.items():
             if mapping not in self.mappings or not self.move.baselines.keys() >= set(baselines):
                 raise InputError(f"sensitivity_of.{mapping}: name one of the mappings, and some of move.baselines")
         return self
 
-    def document(self, gpus: int, nic: str, spec: str, seed: int, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """A scenario with one fabric, as a file would hold it."""
-        changes, servers = dict(changes), gpus // GPUS_PER_SERVER
-        per_instance = _number(changes.pop("clients_per_decode_instance", self.clients_per_decode_instance))
-        prefill = max(1, round(servers * _number(changes.pop("prefill_share", 0.5))))
-        of_roft = {key: changes.pop(key) for key in list(changes) if key.startswith("roft.")}
+    def document(self, gpus: int, nic: str, spec: str, seed: int, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a serving scenario with one fabric, as the mapping that its YAML file would hold."""
+        overrides, servers = dict(overrides), gpus // GPUS_PER_SERVER
+        clients_per_instance = _positive_number(
+            overrides.pop("clients_per_decode_instance", self.clients_per_decode_instance)
+        )
+        prefill = max(1, round(servers * _positive_number(overrides.pop("prefill_share", 0.5))))
+        roft_overrides = {key: overrides.pop(key) for key in list(overrides) if key.startswith("roft.")}
         if spec.startswith("roft"):
-            changes |= {f"fabrics.fabric.{key.removeprefix('roft.')}": value for key, value in of_roft.items()}
+            overrides |= {f"fabrics.fabric.{key.removeprefix('roft.')}": value for key, value in roft_overrides.items()}
         cluster = {"gpus": gpus, "gpus_per_server": GPUS_PER_SERVER, "nic": nic}
         base = {"name": "claims", "engine": "fluid", "seed": seed, "cluster": cluster, "fabrics": {"fabric": spec}}
-        document = with_overrides(base | {"workload": self.workload}, changes)
+        document = with_overrides(base | {"workload": self.workload}, overrides)
         workload = document["workload"]
-        instances = (servers - prefill) * GPUS_PER_SERVER / _number(workload.get("decode", {}).get("tp", 1))
-        clients = max(1, round(instances * per_instance))
+        instances = (servers - prefill) * GPUS_PER_SERVER / _positive_number(workload.get("decode", {}).get("tp", 1))
+        clients = max(1, round(instances * clients_per_instance))
         requests = max(self.least_requests, clients * self.requests_per_client)
         document["workload"] = {"prefill_servers": prefill, "clients": clients, "requests": requests} | workload
         return document
@@ -90,10 +100,10 @@ def read_assumptions(path: Path) -> Assumptions:
     return read_settings(Assumptions, path, "a file of assumptions")
 
 
-def _number(given: object) -> float:
+def _positive_number(given: object) -> float:
     try:
         if 0 < (number := float(str(given))) < 1e6:
             return number
     except ValueError:
         pass
-    raise InputError(f"expected a number above zero, not {given!r:.40}")
+    raise InputError(f"expected a number above zero and below a million, not {given!r:.40}")

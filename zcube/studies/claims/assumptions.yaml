@@ -7,7 +7,7 @@ format: 1
 enough: 0.667
 seeds: 3
 
-# Z.ai gives the model, the kind of traffic and the hit rate. The rest is ours.
+# Z.ai publishes the model, the kind of traffic and the prefix hit rate. The other values are our assumptions.
 workload:
   type: serving
   model: glm-5.1
@@ -22,12 +22,12 @@ workload:
   decode: {step_s: 0.025, step_s_per_request: 0.0025, cache_per_gpu: 40GB}
 
 # A closed loop, since throughput is only defined when a cluster has all the work that it can take.
-# Four for each data-parallel GPU are the 32 a server at which GLM-5's decode rate is published.
+# Four clients for each data-parallel GPU make 32 for each server, the load at which GLM-5's decode rate is published.
 clients_per_decode_instance: 4
 requests_per_client: 3       # half of all requests are then the warm-up
 least_requests: 2000
 
-# Who sends. The first is the usual way to serve an MLA model, and is used for the fit.
+# Which GPUs send the KV cache. The first mapping is the usual way to serve an MLA model, and is used for the fit.
 mappings:
   rank0: {workload.decode.tp: 1}
   rank-to-rank: {workload.decode.tp: 8}
@@ -52,14 +52,14 @@ move:
     ROFT 1×400G: roft,per_leaf=32,nic_ports=1
     ROFT 2×200G: roft,per_leaf=32,nic_ports=2
 
-# The map of wins and losses.
+# The map of wins and losses compares ZCube with each baseline at each of these loads and cablings.
 loads: [1, 2, 4]             # clients for each decode instance
 cablings:
   2×400G: zcube,per_switch=64
   1×800G: zcube,per_switch=64,cables=1
   half-size switches: zcube,per_switch=32
 
-# Each assumption in turn, changed while all else, the fitted value included, stays as it is.
+# Each of these is changed in turn. Everything else, including the fitted value, stays the same.
 # `roft.` sets a key of both baselines, and `prefill_share` the share of the servers that prefill.
 sensitivity:
   cache at 8 bits: {workload.cache_bits: 8}
@@ -83,7 +83,7 @@ sensitivity:
   2 clients an instance: {clients_per_decode_instance: 2}
   ROFT oversubscribed 2:1: {roft.oversubscription: 2}
   ROFT oversubscribed 4:1: {roft.oversubscription: 4}
-sensitivity_of:              # mappings, and the baselines for each
+sensitivity_of:              # the mappings that the changes are tried with, and the baselines for each
   rank0: [ROFT 1×400G, ROFT 2×200G]
   rank-to-rank: [ROFT 2×200G]
 

@@ -19,16 +19,20 @@ class Claim(NamedTuple):
     engine: str
     assumptions: str
     status: str
-    remark: str = ""  # the conditions, or why not
+    remark: str = ""  # the conditions under which it is reproduced, or the reason that it is not
 
 
-def reaches(ours: dict[str, Any], published: float, enough: float) -> bool:
-    sure = bool(ours["ci95"]) and all(edge / published > 0 for edge in ours["ci95"])
-    return sure and bool(ours["change"] / published >= enough)
+def reaches(measured: dict[str, Any], published: float, enough: float) -> bool:
+    """Whether the change is at least the share `enough` of the published one, and its interval excludes zero."""
+    significant = bool(measured["ci95"]) and all(bound / published > 0 for bound in measured["ci95"])
+    return significant and bool(measured["change"] / published >= enough)
 
 
-def judged(main: Mapping[str, bool], others: Mapping[str, bool] | None = None) -> tuple[str, str]:
-    """The status, and its conditions. Both say, for each named set-up, whether it reached the published figure."""
+def judge(main: Mapping[str, bool], others: Mapping[str, bool] | None = None) -> tuple[str, str]:
+    """Return a claim's status, and a sentence that names its conditions if it has any.
+
+    `main` and `others` map the name of each set-up to whether it reached the published value.
+    """
     if all(main.values()):
         return REPRODUCED, ""
     if conditions := [name for name, reached in {**main, **(others or {})}.items() if reached]:

@@ -1,11 +1,11 @@
-"""The claims about cost, from plans at the shipped prices."""
+"""The claims about cost, tested on plans that use the default prices."""
 
 from zcube.planning.cost_comparison import compare_plans
 from zcube.planning.design.layout import lay_out
 from zcube.planning.design.plan import Plan
 from zcube.planning.design.prices import SHIPPED, Prices
 from zcube.planning.design.site import Site
-from zcube.studies.claims.claim import Claim, judged
+from zcube.studies.claims.claim import Claim, judge
 from zcube.testbed.fabrics import build_fabric
 from zcube.testbed.io.yamlfile import read_settings
 
@@ -15,17 +15,20 @@ RMB_PER_USD = 7.0  # assumed
 def cost_claims(enough: float) -> list[Claim]:
     prices = read_settings(Prices, SHIPPED, "a price file")
 
-    def planned(spec: str) -> Plan:
+    def plan_for(spec: str) -> Plan:
         fabric = build_fabric(spec)
         return Plan(fabric, lay_out(fabric, Site()), prices)
 
     zcube, roft = (f"{kind},gpus=1024,switch=25.6T" for kind in ("zcube", "roft"))
     usual, *others = compare_plans(zcube, roft, Site(), prices)["variants"]
-    status, conditions = judged(
-        *({row["name"]: row["saving"] >= enough / 3 for row in own} for own in ([usual], others))
+    least_saving = enough / 3  # the published saving is a third
+    status, conditions = judge(
+        {usual["name"]: usual["saving"] >= least_saving}, {row["name"]: row["saving"] >= least_saving for row in others}
     )
-    short = "; ".join(f"{row['name']}: {row['saving']:.0%}" for row in others if row["saving"] < enough / 3)
-    third = Claim(
+    remark = conditions
+    if misses := [f"{row['name']}: {row['saving']:.0%}" for row in others if row["saving"] < least_saving]:
+        remark = f"{conditions} It falls short in these cases: {'; '.join(misses)}.".replace(": -", ": −").strip()
+    share_saved = Claim(
         "Cost of switches and optics, against a ROFT",
         "a third less",
         f"{usual['saving']:.0%} less",
@@ -33,17 +36,17 @@ def cost_claims(enough: float) -> list[Claim]:
         "planned",
         "1,024 GPUs, 25.6T switches, two tiers; the shipped prices and site",
         status,
-        f"{conditions} It falls short in these cases: {short}.".replace(": -", ": −").strip() if short else conditions,
+        remark,
     )
-    ours, theirs = (planned(f"{kind},gpus=10000,switch=51.2T").bill.usd() for kind in ("zcube", "roft"))
-    millions = (theirs - ours) * RMB_PER_USD / 1e6
-    saved = Claim(
+    zcube_usd, roft_usd = (plan_for(f"{kind},gpus=10000,switch=51.2T").bill.usd() for kind in ("zcube", "roft"))
+    rmb_millions = (roft_usd - zcube_usd) * RMB_PER_USD / 1e6
+    money_saved = Claim(
         "Saved at 10,000 GPUs",
         "RMB 210–640 million",
-        f"RMB {millions:,.0f} million",
+        f"RMB {rmb_millions:,.0f} million",
         "–",
         "planned",
         f"51.2T switches, with which this ROFT needs three tiers; RMB {RMB_PER_USD:g} to the dollar",
-        judged({"": enough * 210 <= millions <= 640 / enough})[0],
+        judge({"": enough * 210 <= rmb_millions <= 640 / enough})[0],
     )
-    return [third, saved]
+    return [share_saved, money_saved]

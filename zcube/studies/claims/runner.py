@@ -11,10 +11,10 @@ from zcube.studies.claims.assumptions import SHIPPED, read_assumptions
 from zcube.studies.claims.collectives import collective_claims
 from zcube.studies.claims.cost import cost_claims
 from zcube.studies.claims.serving import serving_claims
+from zcube.studies.claims.serving_runs import ServingRuns
 from zcube.studies.claims.serving_study import ServingStudy
 from zcube.studies.claims.structure import structure_claims
 from zcube.studies.claims.switchless import switchless_claims, switchless_study
-from zcube.studies.claims.trials import Trials
 from zcube.studies.workers import local_workers
 from zcube.testbed.errors import InputError, MachineError, located
 from zcube.testbed.io.output import check_destination, make_directory, write_json
@@ -37,11 +37,11 @@ def run_claims(
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}; give --out a folder that can be written") from error
     with local_workers(jobs) as workers, located(str(source)):
-        progress.note("Costs, collectives and switchless fabrics come first.")
-        others = structure_claims() + cost_claims(assumed.enough) + collective_claims(assumed)
+        progress.note("Testing the claims about structure, cost, collectives and switchless fabrics.")
+        other_claims = structure_claims() + cost_claims(assumed.enough) + collective_claims(assumed)
         switchless = switchless_study(assumed, workers)
-        others += switchless_claims(switchless, assumed.enough)
-        serving = study.run(Trials(workers, progress), progress)
+        other_claims += switchless_claims(switchless, assumed.enough)
+        serving = study.run(ServingRuns(workers, progress), progress)
     summary = {
         "format": FORMAT,
         "folder": str(folder),
@@ -49,7 +49,7 @@ def run_claims(
         "versions": provenance.versions() | (engine.versions() if engine else {}),
         "own_assumptions": assumptions is not None,
         "assumptions": assumed.model_dump(),
-        "claims": [claim._asdict() for claim in serving_claims(serving, assumed) + others],
+        "claims": [claim._asdict() for claim in serving_claims(serving, assumed) + other_claims],
         "serving": serving,
         "switchless": switchless.as_dict(),
     }

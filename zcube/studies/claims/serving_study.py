@@ -1,4 +1,4 @@
-"""Z.ai's two serving experiments. One parameter is fitted to the first, frozen, and carried into the second."""
+"""Z.ai's two serving experiments. One parameter is fitted to the first, and then held fixed for the second."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from zcube.engines.engine import Engine
 from zcube.engines.registry import check_jobs
@@ -15,137 +15,163 @@ from zcube.runner.experiment import measure
 from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.scenarios.loader import with_overrides
 from zcube.scenarios.schema import Scenario
-from zcube.studies.claims.assumptions import Assumptions, Changes
-from zcube.studies.claims.trials import Document, Trials, change, measures
+from zcube.studies.claims.assumptions import Assumptions, Overrides
+from zcube.studies.claims.serving_runs import Document, ServingRuns, compared_metrics, relative_changes
 from zcube.testbed.errors import located
 from zcube.testbed.io.settings import validate
 from zcube.traffic.workloads.serving.metrics import TokenMetrics
 
-NIC_CAP = {"throughput": 0.19, "ttft_mean": -0.22}
-MOVE = {"throughput": 0.15, "ttft_p99": -0.406}
+# The published changes: when the NICs go from 100 to 200 Gb/s, and when the cluster moves from a ROFT to a ZCube.
+PUBLISHED_NIC_CAP = {"throughput": 0.19, "ttft_mean": -0.22}
+PUBLISHED_MOVE = {"throughput": 0.15, "ttft_p99": -0.406}
 NICS = ("100Gbps", "200Gbps")
 
 _BISECTIONS = 9
 
-Pair = tuple[list[Document], list[Document]]  # before and after, by seed
-Row = tuple[dict[str, Any], Pair]
+
+class Comparison(NamedTuple):
+    """The scenarios before and after a change. Each side has one scenario for each seed."""
+
+    before: list[Document]
+    after: list[Document]
+
+
+# What one row of a table compares, and the columns that say which row it is.
+LabelledComparison = tuple[dict[str, Any], Comparison]
 
 
 class ServingStudy:
     def __init__(self, assumed: Assumptions, packets: Engine | None) -> None:
-        """Checks every scenario that it will run, and the machine."""
+        """Validate every scenario that the study will run. If `packets` is given, check that it can run here."""
         self._assumed = assumed
         self._packets = packets
-        self._usual = next(iter(assumed.mappings))
-        for names, (before, after) in itertools.chain(*self._tables({assumed.fit.key: assumed.fit.unfitted}).values()):
-            with located(", ".join(map(str, names.values()))):
+        self._usual_mapping = next(iter(assumed.mappings))
+        for labels, (before, after) in itertools.chain(*self._tables({assumed.fit.key: assumed.fit.unfitted}).values()):
+            with located(", ".join(map(str, labels.values()))):
                 for document in (before[0], after[0]):
                     validate(Scenario, document)
         if packets:
-            shorter = self._nic_cap({"workload.requests": assumed.nic_cap.requests_with_packets}, 1)[0][0]
+            shorter = self._nic_cap({"workload.requests": assumed.nic_cap.requests_with_packets}, 1).before[0]
             check_jobs(packets, by_label(make_jobs(validate(Scenario, shorter))).values())
 
-    def run(self, trials: Trials, progress: Progress) -> dict[str, Any]:
+    def run(self, runs: ServingRuns, progress: Progress) -> dict[str, Any]:
+        """Return the `serving` block of claims.json."""
         fit = self._assumed.fit
         progress.note(f"Fitting {fit.key} to the gain from 100 to 200 Gb/s.")
-        value, found = self._fit(trials)
-        progress.note(
-            f"It is frozen at {value:,g}{'' if found else ', unfitted: no value in its range gives that gain'}."
-        )
-        frozen = {fit.key: value}
+        value, found = self._fit(runs)
+        if found:
+            progress.note(f"It is now fixed at {value:,g}.")
+        else:
+            progress.note(f"No value in its range gives that gain, so it stays at the unfitted {value:,g}.")
+        fixed = {fit.key: value}
         study: dict[str, Any] = {"fit": {"key": fit.key, "unfitted": fit.unfitted, "value": value, "found": found}}
-        tables = self._tables(frozen)
+        tables = self._tables(fixed)
         for name, rows in tables.items():
-            trials.run((document for _, pair in rows for side in pair for document in side), name.replace("_", " "))
-            study[name] = [names | trials.change(*pair) for names, pair in rows]
-        for row, (_, pair) in zip(study["move"], tables["move"], strict=True):
+            runs.run(
+                (document for _, comparison in rows for side in comparison for document in side), name.replace("_", " ")
+            )
+            study[name] = [labels | runs.compare(*comparison) for labels, comparison in rows]
+        for row, (_, comparison) in zip(study["move"], tables["move"], strict=True):
             for key, part in (
                 ("imbalance", "sending_nics"),
                 ("imbalance", "leaves"),
                 ("prefill_time", "held_by_network"),
             ):
-                row[part] = [fmean(own[key][part] for own in trials.figures(side)) for side in pair]
-        self._confirm(study, self._tables(frozen, self._assumed.seeds), trials)
-        study["packets"] = self._with_packets(self._packets, frozen, trials, progress) if self._packets else None
+                row[part] = [fmean(metrics[key][part] for metrics in runs.metrics(side)) for side in comparison]
+        self._add_seeds(study, self._tables(fixed, self._assumed.seeds), runs)
+        study["packets"] = self._with_packets(self._packets, fixed, runs, progress) if self._packets else None
         return study
 
-    def _confirm(self, study: dict[str, Any], tables: dict[str, list[Row]], trials: Trials) -> None:
-        """Where one seed reached a published change, run the others too."""
+    def _add_seeds(self, study: dict[str, Any], tables: dict[str, list[LabelledComparison]], runs: ServingRuns) -> None:
+        """For each row whose single seed reached a published change, run the other seeds too, to get an interval."""
         for name in ("map", "sensitivity"):
-            for row, (_, pair) in zip(study[name], tables[name], strict=True):
-                if any(row[key]["change"] / published >= self._assumed.enough for key, published in MOVE.items()):
-                    row |= trials.change(*pair)
+            for row, (_, comparison) in zip(study[name], tables[name], strict=True):
+                if any(
+                    row[key]["change"] / published >= self._assumed.enough for key, published in PUBLISHED_MOVE.items()
+                ):
+                    row |= runs.compare(*comparison)
 
-    def _fit(self, trials: Trials) -> tuple[float, bool]:
-        """By bisection. The move to ZCube plays no part in it."""
+    def _fit(self, runs: ServingRuns) -> tuple[float, bool]:
+        """Find by bisection the value that gives the published gain from 100 to 200 Gb/s.
+
+        Returns the value and whether one was found. The move to ZCube plays no part in the fit.
+        """
         fit = self._assumed.fit
 
-        def too_high(value: float) -> bool:
-            gain = trials.change(*self._nic_cap({fit.key: value}, self._assumed.seeds))["throughput"]["change"]
-            return bool(gain > NIC_CAP["throughput"])
+        def gain_too_high(value: float) -> bool:
+            gain = runs.compare(*self._nic_cap({fit.key: value}, self._assumed.seeds))["throughput"]["change"]
+            return bool(gain > PUBLISHED_NIC_CAP["throughput"])
 
         low, high = fit.lowest, fit.highest
-        if (falling := too_high(low)) == too_high(high):
+        if (too_high_at_low_end := gain_too_high(low)) == gain_too_high(high):
             return fit.unfitted, False
         for _ in range(_BISECTIONS):
             middle = math.sqrt(low * high)
-            low, high = (middle, high) if too_high(middle) == falling else (low, middle)
+            low, high = (middle, high) if gain_too_high(middle) == too_high_at_low_end else (low, middle)
         return float(f"{math.sqrt(low * high):.3g}"), True
 
-    def _tables(self, frozen: Changes, few: int = 1) -> dict[str, list[Row]]:
+    def _tables(self, fixed: Overrides, survey_seeds: int = 1) -> dict[str, list[LabelledComparison]]:
+        """List the comparisons of each table. The map and the sensitivity table get `survey_seeds` seeds."""
         assumed = self._assumed
         fit, zcube = assumed.fit, assumed.move.zcube
         varied = {"as assumed": {}, "the parameter left unfitted": {fit.key: fit.unfitted}}
-        varied |= {"the fitted parameter doubled": {fit.key: 2 * frozen[fit.key]}, **assumed.sensitivity}
-        usual = frozen | assumed.mappings[self._usual]
+        varied |= {"the fitted parameter doubled": {fit.key: 2 * fixed[fit.key]}, **assumed.sensitivity}
+        usual = fixed | assumed.mappings[self._usual_mapping]
         return {
             "nic_cap": [
-                ({"fitted": fitted}, self._nic_cap(changes, assumed.seeds))
-                for fitted, changes in ((False, {fit.key: fit.unfitted}), (True, frozen))
+                ({"fitted": fitted}, self._nic_cap(overrides, assumed.seeds))
+                for fitted, overrides in ((False, {fit.key: fit.unfitted}), (True, fixed))
             ],
             "move": [
-                ({"mapping": mapping} | names, pair)
-                for mapping, changes in assumed.mappings.items()
-                for names, pair in self._moves(zcube, frozen | changes, assumed.seeds)
+                ({"mapping": mapping} | labels, comparison)
+                for mapping, overrides in assumed.mappings.items()
+                for labels, comparison in self._moves(zcube, fixed | overrides, assumed.seeds)
             ],
             "map": [
-                ({"mapping": mapping, "cabling": cabling, "load": load} | names, pair)
-                for mapping, changes in assumed.mappings.items()
+                ({"mapping": mapping, "cabling": cabling, "load": load} | labels, comparison)
+                for mapping, overrides in assumed.mappings.items()
                 for (cabling, spec), load in itertools.product(assumed.cablings.items(), assumed.loads)
-                for names, pair in self._moves(spec, frozen | changes | {"clients_per_decode_instance": load}, few)
+                for labels, comparison in self._moves(
+                    spec, fixed | overrides | {"clients_per_decode_instance": load}, survey_seeds
+                )
             ],
             "sensitivity": [
-                ({"assumption": name, "mapping": mapping} | names, pair)
-                for name, changes in varied.items()
+                ({"assumption": name, "mapping": mapping} | labels, comparison)
+                for name, overrides in varied.items()
                 for mapping, baselines in assumed.sensitivity_of.items()
-                for names, pair in self._moves(zcube, frozen | assumed.mappings[mapping] | changes, few)
-                if names["baseline"] in baselines
+                for labels, comparison in self._moves(
+                    zcube, fixed | assumed.mappings[mapping] | overrides, survey_seeds
+                )
+                if labels["baseline"] in baselines
             ],
             "nic_cap_sensitivity": [
-                ({"assumption": name}, self._nic_cap(usual | changes, 1)) for name, changes in varied.items()
+                ({"assumption": name}, self._nic_cap(usual | overrides, 1)) for name, overrides in varied.items()
             ],
         }
 
-    def _nic_cap(self, changes: Changes, seeds: int) -> Pair:
+    def _nic_cap(self, overrides: Overrides, seeds: int) -> Comparison:
         assumed, cap = self._assumed, self._assumed.nic_cap
-        changes = assumed.mappings[self._usual] | changes
+        overrides = assumed.mappings[self._usual_mapping] | overrides
         before, after = (
-            [assumed.document(cap.gpus, nic, cap.fabric, seed + 1, changes) for seed in range(seeds)] for nic in NICS
+            [assumed.document(cap.gpus, nic, cap.fabric, seed + 1, overrides) for seed in range(seeds)] for nic in NICS
         )
-        return before, after
+        return Comparison(before, after)
 
-    def _moves(self, zcube: str, changes: Changes, seeds: int) -> Iterator[Row]:
+    def _moves(self, zcube: str, overrides: Overrides, seeds: int) -> Iterator[LabelledComparison]:
         move = self._assumed.move
 
-        def on(spec: str) -> list[Document]:
-            return [self._assumed.document(move.gpus, move.nic, spec, seed + 1, changes) for seed in range(seeds)]
+        def scenarios_on(spec: str) -> list[Document]:
+            return [self._assumed.document(move.gpus, move.nic, spec, seed + 1, overrides) for seed in range(seeds)]
 
-        return (({"baseline": name}, (on(spec), on(zcube))) for name, spec in move.baselines.items())
+        return (
+            ({"baseline": name}, Comparison(scenarios_on(spec), scenarios_on(zcube)))
+            for name, spec in move.baselines.items()
+        )
 
-    def _with_packets(self, engine: Engine, frozen: Changes, trials: Trials, progress: Progress) -> dict[str, Any]:
-        """A shorter run of the first seed, beside the same on the fluid engine."""
+    def _with_packets(self, engine: Engine, fixed: Overrides, runs: ServingRuns, progress: Progress) -> dict[str, Any]:
+        """Repeat the NIC experiment with one seed and fewer requests, with real packets and on the fluid engine."""
         requests = self._assumed.nic_cap.requests_with_packets
-        before, after = self._nic_cap(frozen | {"workload.requests": requests}, 1)
+        before, after = self._nic_cap(fixed | {"workload.requests": requests}, 1)
         verdicts, emulated = [], []
         for document in (*before, *after):
             scenario = validate(Scenario, with_overrides(document, {"engine": engine.name}))
@@ -154,11 +180,11 @@ class ServingStudy:
             (workload,) = fabric.workloads.values()
             assert isinstance(workload.metrics, TokenMetrics)
             verdicts.append(fabric.fidelity.verdict)
-            emulated.append(measures(workload.metrics))
+            emulated.append(compared_metrics(workload.metrics))
         return {
             "engine": engine.name,
             "requests": requests,
             "verdicts": verdicts,
-            "emulated": change(emulated[:1], emulated[1:]),
-            "fluid": trials.change(before, after),
+            "emulated": relative_changes(emulated[:1], emulated[1:]),
+            "fluid": runs.compare(before, after),
         }

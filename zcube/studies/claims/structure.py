@@ -1,4 +1,4 @@
-"""The claims that can be counted on a fabric's graph."""
+"""The claims that are tested by counting switches, links and hops in a fabric's graph."""
 
 from zcube.studies.claims.claim import NOT_REPRODUCED, REPRODUCED, Claim
 from zcube.testbed.fabrics import build_fabric
@@ -41,7 +41,7 @@ def _fewer_switches() -> Claim:
 
 def _switch_table() -> Claim:
     sizes, kinds = ((1024, "12.8T"), (4096, "25.6T"), (16_384, "51.2T")), ("zcube", "roft,tiers=3", "rail-only", "hpn")
-    counts = ([len(build_fabric(f"{kind},gpus={n},switch={box}").switches) for kind in kinds] for n, box in sizes)
+    counts = ([len(build_fabric(f"{kind},gpus={n},switch={switch}").switches) for kind in kinds] for n, switch in sizes)
     return counted_claim(
         "Switches of ZCube, ROFT, rail-only and HPN",
         "64/160/96/96; 128/320/192/192; 256/640/384/384",

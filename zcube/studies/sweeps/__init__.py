@@ -1,1 +1,1 @@
-"""One scenario over a grid of settings and seeds."""
+"""Runs one scenario over a grid of settings and seeds."""

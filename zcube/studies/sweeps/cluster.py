@@ -30,7 +30,7 @@ def dask_workers(address: str, progress: Progress) -> Iterator[Workers]:
         raise InputError(f"--scheduler {address}: expected an address like tcp://HOST:8786") from error
     except OSError as error:
         raise MachineError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
-    lost = MachineError(f"the scheduler at {address} has gone; run the same command again to continue")
+    lost = MachineError(f"the scheduler at {address} no longer answers; run the same command again to continue")
     waiting = False
 
     def watch() -> None:

@@ -22,7 +22,7 @@ _RUN_COLUMNS = {
 
 
 def known_columns(scenario: Scenario) -> list[str]:
-    """All that `--metric` may name."""
+    """Return every column that `--metric` may name."""
     columns = [*_RUN_COLUMNS, *(column for kind in WORKLOADS for column in _workload_columns(kind))]
     if len(workloads := scenario.named_workloads()) > 1:
         for name, settings in workloads.items():
@@ -31,7 +31,7 @@ def known_columns(scenario: Scenario) -> list[str]:
 
 
 def default_columns(scenario: Scenario) -> list[str]:
-    """Those that are plotted if `--metric` names none."""
+    """Return the columns that are plotted if `--metric` is not given."""
 
     def defaults(kind: str) -> Sequence[str]:
         analysis = workload_type(kind).analysis
@@ -45,7 +45,10 @@ def default_columns(scenario: Scenario) -> list[str]:
 
 
 def column_values(summary: Summary, label: str, run: RunResult) -> dict[str, Any]:
-    """If two workloads have the same column, its plain name holds the earlier one's value."""
+    """Return one run's value for each column.
+
+    If two workloads have the same column, the name without a prefix holds the earlier workload's value.
+    """
     values = _pick(run.as_dict(), _RUN_COLUMNS)
     for name, workload in run.workloads.items():
         block, analysis = workload.as_dict(), workload.kind.analysis
@@ -62,6 +65,7 @@ def _workload_columns(kind: str) -> Mapping[str, str]:
 
 
 def _pick(block: Any, columns: Mapping[str, str]) -> dict[str, Any]:
+    """Look up each column's dotted path in the block. A path that is missing gives None."""
     return {
         column: reduce(lambda inner, key: (inner or {}).get(key), path.split("."), block)
         for column, path in columns.items()

@@ -1,4 +1,4 @@
-"""The points of a sweep."""
+"""Expands a sweep into its points: one for each combination of the varied settings, with each seed."""
 
 import hashlib
 import itertools
@@ -23,36 +23,36 @@ _NUMBER = r"\s*(\d{1,15}(?:\.\d{1,15})?)\s*"
 
 @dataclass(frozen=True)
 class Point:
-    """One run of the scenario, on all its fabrics, since they must share a scale."""
+    """One run of the scenario. It covers all the fabrics, because they must be emulated at the same scale."""
 
-    settings: dict[str, str]  # those that vary, as text
+    settings: dict[str, str]  # the varied settings and their values, as text
     scenario: Scenario
-    name: str  # the same exactly when everything that decides its result is the same
+    name: str  # a hash of everything that decides its result: the scenario, its input files and our version
 
     def __str__(self) -> str:
-        return _described(self.settings | {"seed": str(self.scenario.seed)})
+        return _describe(self.settings | {"seed": str(self.scenario.seed)})
 
 
 def parse_values(text: str) -> list[object]:
-    """`a,b,c`, or `START:STOP:STEP`. A value that holds commas needs brackets or quotes."""
+    """Parse `a,b,c` or `START:STOP:STEP`. A value that holds commas needs brackets or quotes."""
     if steps := re.fullmatch(":".join([_NUMBER] * 3), text):
         start, stop, step = map(Decimal, steps.groups())
         if not step or not 0 <= (stop - start) / step < MAX_POINTS:
             raise InputError(f"START:STOP:STEP must count upwards, in at most {MAX_POINTS:,} steps")
-        return [str(start + turn * step) for turn in range(int((stop - start) / step) + 1)]
-    values: list[object] = parse_yaml(f"[{text.removeprefix('[').removesuffix(']') if _one_list(text) else text}]")
+        return [str(start + index * step) for index in range(int((stop - start) / step) + 1)]
+    values: list[object] = parse_yaml(f"[{text.removeprefix('[').removesuffix(']') if _is_one_list(text) else text}]")
     return values
 
 
 def parse_seeds(text: str) -> int | list[int]:
-    """How many, or which: `1,5,9` or `1-10`."""
+    """Parse a number of seeds, such as `5`, or a list of seeds, such as `1,5,9` or `1-10`."""
     if re.fullmatch(r"\s*\d{1,9}\s*", text):
         return int(text)
     spans = [re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", part) for part in text.strip(", ").split(",")]
     ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
-    if len(ranges) < len(spans) or not all(0 < len(own) <= MAX_POINTS for own in ranges):
+    if len(ranges) < len(spans) or not all(0 < len(seeds) <= MAX_POINTS for seeds in ranges):
         raise InputError(f"--seeds {text}: expected how many, like 5, or which, like 1,5,9 or 1-10")
-    return [seed for own in ranges for seed in own]
+    return [seed for seeds in ranges for seed in seeds]
 
 
 def make_points(
@@ -63,12 +63,15 @@ def make_points(
     engine: str | None,
     labels: Sequence[str],
 ) -> list[Point]:
-    """Seed by seed, so that a sweep cut short has whole curves. A number of seeds counts from the scenario's."""
+    """Return the points ordered by seed, so that a sweep that is interrupted still has whole curves.
+
+    If `seeds` is a number, the seeds count up from the scenario's seed.
+    """
     for key, values in vary.items():
         if key.lower() == "seed":
-            raise InputError("seeds are what the bands are made from; give them with --seeds")
+            raise InputError("the seed cannot be varied like a setting, as results are averaged over it; use --seeds")
         if key in settings or (key.lower() == "engine" and engine):
-            raise InputError(f"{key} is both set and varied; keep one")
+            raise InputError(f"{key} is both set and varied; either set it or vary it")
         if isinstance(values, str) or not values or len(set(map(_as_text, values))) < len(values):
             raise InputError(f"{key}: expected a list of different values, like 0.2,0.5,0.8")
     count = math.prod(map(len, vary.values())) * (seeds if isinstance(seeds, int) else len(seeds))
@@ -78,31 +81,29 @@ def make_points(
     by_setting = []
     digests: dict[Path, str] = {}
     for values in itertools.product(*vary.values()):
-        shown = dict(zip(vary, map(_as_text, values), strict=True))
-        with located(_described(shown) or "the sweep"):
+        as_text = dict(zip(vary, map(_as_text, values), strict=True))
+        with located(_describe(as_text) or "the sweep"):
             scenario = load_runnable(
                 source, {**settings, **dict(zip(vary, values, strict=True))}, engine=engine, labels=labels
             )
         files = [digests.get(path) or digests.setdefault(path, _digest(path)) for path in input_files(scenario)]
-        own_seeds = range(scenario.seed, scenario.seed + seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)
-        seeded = [scenario.model_copy(update={"seed": seed}) for seed in own_seeds]
-        by_setting.append([Point(shown, own, _name(own, files)) for own in seeded])
+        seed_values = range(scenario.seed, scenario.seed + seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)
+        seeded = [scenario.model_copy(update={"seed": seed}) for seed in seed_values]
+        by_setting.append([Point(as_text, variant, _point_name(variant, files)) for variant in seeded])
     return [point for same_seed in zip(*by_setting, strict=True) for point in same_seed]
 
 
-def _one_list(text: str) -> bool:
+def _is_one_list(text: str) -> bool:
     return bool(re.fullmatch(r"\[[^\[\]]*\]", text))
 
 
 def _as_text(value: object) -> str:
-    return (
-        json.dumps(value, default=str, ensure_ascii=False)
-        if value is None or isinstance(value, list | dict)
-        else str(value)
-    )
+    if value is None or isinstance(value, list | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return str(value)
 
 
-def _described(settings: Mapping[str, str]) -> str:
+def _describe(settings: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
 
@@ -114,5 +115,5 @@ def _digest(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def _name(scenario: Scenario, files: list[str]) -> str:
+def _point_name(scenario: Scenario, files: list[str]) -> str:
     return hashlib.sha256(json.dumps([scenario.as_yaml(), files, package_version()]).encode()).hexdigest()[:12]

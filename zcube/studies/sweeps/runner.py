@@ -1,4 +1,4 @@
-"""Takes a sweep from its points to a folder. A point's results appear there whole, so any rerun can go on from them."""
+"""Runs a sweep's points and writes its folder. Finished points are kept there, so an interrupted sweep can resume."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from zcube.progress import Progress
 from zcube.results.reader import read_summary
 from zcube.results.summary import Summary
 from zcube.scenarios.jobs import by_label, make_jobs
-from zcube.studies.sweeps import task, tidy
+from zcube.studies.sweeps import aggregation, task
 from zcube.studies.sweeps.cluster import dask_workers
 from zcube.studies.sweeps.columns import default_columns, known_columns
 from zcube.studies.sweeps.points import Point
@@ -34,23 +34,23 @@ def run_sweep(
 ) -> dict[str, Any]:
     """Returns what sweep.json holds. Points that fail are listed there, and do not stop the others."""
     sweep = _Sweep(points, out, metrics)
-    left = sweep.unfinished()
-    for point in {str(point.settings): point for point in left}.values():
+    remaining = sweep.unfinished()
+    for point in {str(point.settings): point for point in remaining}.values():
         with located(str(point)):
-            made = make_jobs(point.scenario)
+            point_jobs = make_jobs(point.scenario)
         if not scheduler:
-            check_jobs(find_engine(point.scenario.engine), by_label(made).values())
-    progress.note(f"{counted(len(points), 'point')}, of which {len(left):,} to run, in {sweep.folder}.")
+            check_jobs(find_engine(point.scenario.engine), by_label(point_jobs).values())
+    progress.note(f"{counted(len(points), 'point')}, of which {len(remaining):,} to run, in {sweep.folder}.")
     try:
-        # Models first, so that they never compete with an emulation.
+        # Points on a model run first, so that they never compete for the CPU with points that send real packets.
         for emulated in (False, True):
-            if batch := [point for point in left if _sends_real_packets(point) == emulated]:
+            if batch := [point for point in remaining if _sends_real_packets(point) == emulated]:
                 with _workers(scheduler, 1 if emulated else min(jobs, len(batch)), progress) as workers:
                     sweep.run(batch, workers, progress)
     except OSError as error:
         raise MachineError(f"{error.filename or sweep.folder}: {error.strerror or error}") from error
     finally:
-        summary = sweep.write() if sweep.begun else {}
+        summary = sweep.write() if sweep.started else {}
     return summary
 
 
@@ -63,6 +63,8 @@ def _workers(scheduler: str | None, processes: int, progress: Progress) -> Abstr
 
 
 class _Sweep:
+    """A sweep's folder, and the points that belong in it."""
+
     def __init__(self, points: list[Point], out: Path | None, metrics: Sequence[str]) -> None:
         self._columns = list(dict.fromkeys(name for point in points for name in known_columns(point.scenario)))
         for metric in metrics:
@@ -75,41 +77,44 @@ class _Sweep:
         digest = hashlib.sha256("".join(point.name for point in points).encode()).hexdigest()[:6]
         self.folder = out or Path("results", f"{folder_name(scenario.name)}-sweep-{digest}")
         try:
-            if self.folder.exists() and not self.begun and any(self.folder.iterdir()):
+            if self.folder.exists() and not self.started and any(self.folder.iterdir()):
                 raise InputError(f"{self.folder} holds other files; give --out a new folder, or an earlier sweep's")
         except OSError as error:
             raise InputError(f"{self.folder}: {error.strerror}; give another --out") from error
 
     @property
-    def begun(self) -> bool:
+    def started(self) -> bool:
         return (self.folder / "sweep.json").is_file() and (self.folder / "points").is_dir()
 
     def unfinished(self) -> list[Point]:
         return list({point.name: point for point in self._points if not self._summary(point)}.values())
 
     def run(self, points: list[Point], workers: Workers, progress: Progress) -> None:
-        if not self.begun:
+        if not self.started:
             make_directory(self.folder / "points")
             write_json(self.folder / "sweep.json", {"format": FORMAT, "status": "running"})
         ended = workers.each(task.run_packed, ((point, _packed(point)) for point in points))
         for number, (point, result) in enumerate(ended, 1):
             if isinstance(result, str):
                 self._failures[point.name] = result
+                progress.note(f"{number}/{len(points)} {point}: failed: {result}")
             else:
                 self._store(point, result)
-            progress.note(f"{number}/{len(points)} {point}{f': failed: {result}' if isinstance(result, str) else ''}")
+                progress.note(f"{number}/{len(points)} {point}")
 
     def write(self) -> dict[str, Any]:
+        """Write sweep.csv, sweep.json and sweep.html from the points that have finished."""
         from zcube.reports.sweep import write_sweep_page  # matplotlib is slow to load
 
         done = [(point, summary) for point in self._points if (summary := self._summary(point))]
-        rows = [row for point, summary in done for row in tidy.rows_of(point, summary, self._columns)]
+        rows = [row for point, summary in done for row in aggregation.rows_of(point, summary, self._columns)]
         warnings = dict.fromkeys(warning for _, summary in done for warning in engine_warnings(summary))
         keys = list(self._points[0].settings)
         columns = [
             name
             for name in (rows or [{}])[0]
-            if name != tidy.OVERLOADED and (name not in self._columns or any(row[name] is not None for row in rows))
+            if name != aggregation.OVERLOADED
+            and (name not in self._columns or any(row[name] is not None for row in rows))
         ]
         write_csv(self.folder / "sweep.csv", columns, ([row[name] for name in columns] for row in rows))
         document = {
@@ -123,17 +128,20 @@ class _Sweep:
             "points": len(self._points),
             "finished": len(done),
             "failures": [
-                {"point": str(p), "why": self._failures[p.name]} for p in self._points if p.name in self._failures
+                {"point": str(point), "why": self._failures[point.name]}
+                for point in self._points
+                if point.name in self._failures
             ],
-            "remarks": [*warnings, *tidy.remarks(rows, keys, self._metrics, self._columns)],
+            "remarks": [*warnings, *aggregation.remarks(rows, keys, self._metrics, self._columns)],
             "metrics": list(self._metrics),
-            "curves": tidy.curves(rows, keys, self._metrics),
+            "curves": aggregation.curves(rows, keys, self._metrics),
         }
         stored = write_json(self.folder / "sweep.json", document)
         write_sweep_page(self.folder, stored)
         return stored
 
     def _summary(self, point: Point) -> Summary | None:
+        """Return the point's stored summary, or None if it has not finished."""
         try:
             summary = read_summary(self.folder / "points" / point.name)
         except InputError:
@@ -142,7 +150,8 @@ class _Sweep:
 
     def _store(self, point: Point, files: task.Files) -> None:
         folder = self.folder / "points" / point.name
-        for name in sorted(files, key=lambda name: name == "summary.json"):  # last, as it marks the point finished
+        # summary.json is written last, because it marks the point as finished.
+        for name in sorted(files, key=lambda name: name == "summary.json"):
             make_directory((folder / name).parent)
             write_bytes(folder / name, files[name])
 

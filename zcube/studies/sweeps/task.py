@@ -1,4 +1,4 @@
-"""Runs one point, on whichever machine. Nothing is assumed of that machine's files."""
+"""Runs one point of a sweep, possibly on another machine, which need not have any of the user's files."""
 
 import os
 import pickle
@@ -19,11 +19,11 @@ from zcube.testbed.io.yamlfile import parse_yaml
 
 _LOCK = "/run/zcube-testbed.lock"
 
-Files = dict[str, bytes]  # of a results folder, by their paths inside it
+Files = dict[str, bytes]  # the contents of a results folder's files, by relative path
 
 
 def pack(scenario: Scenario) -> bytes:
-    """A point as bytes for a worker. Users' files are read here, so workers do not need them."""
+    """Serialise a point for a worker. Users' files are read here, so workers do not need them."""
     return pickle.dumps((scenario.as_yaml(), make_jobs(scenario)))
 
 
@@ -33,7 +33,7 @@ def run_packed(packed: bytes) -> Files | str:
     scenario = validate(Scenario, parse_yaml(text))
     try:
         with (
-            _only_emulation() if find_engine(scenario.engine).abilities.real_packets else nullcontext(),
+            _emulation_lock() if find_engine(scenario.engine).abilities.real_packets else nullcontext(),
             tempfile.TemporaryDirectory() as folder,
         ):
             measure(scenario, jobs, Path(folder), Progress())
@@ -44,7 +44,7 @@ def run_packed(packed: bytes) -> Files | str:
 
 
 @contextmanager
-def _only_emulation() -> Iterator[None]:
+def _emulation_lock() -> Iterator[None]:
     """Hold a machine-wide lock, since two emulations at once would slow each other.
 
     The kernel frees the lock if its holder is killed.

@@ -1,4 +1,4 @@
-"""A sweep's results as one row for each point, case and fabric, and as curves over the seeds."""
+"""Turns a sweep's results into the rows of sweep.csv, and into curves that are averaged over the seeds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ OVERLOADED = "overloaded?"  # a key of each row that is not a column of sweep.cs
 
 
 def rows_of(point: Point, summary: Summary, columns: Sequence[str]) -> Iterator[Row]:
+    """Yield one row for each fabric and case of the point."""
     for label, fabric in summary.fabrics.items():
         for case, run in fabric.cases.items():
             values = column_values(summary, label, run)
@@ -37,18 +38,23 @@ def rows_of(point: Point, summary: Summary, columns: Sequence[str]) -> Iterator[
 
 
 def curves(rows: Sequence[Row], keys: Sequence[str], metrics: Sequence[str]) -> list[Row]:
-    """The mean over the seeds, with its 95% interval. If any seed has no value, the mean has none."""
+    """Return each metric's mean over the seeds, with its 95% interval. It is None if any seed has no value."""
     groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     for row in rows:
         groups[*(row[key] for key in keys), row["case"], row["fabric"]].append(row)
     points = []
-    for (*values, case, label), same in groups.items():
-        point = {"settings": dict(zip(keys, values, strict=True)), "case": case, "fabric": label, "seeds": len(same)}
-        point["degraded"] = sum(row["verdict"] == "degraded" for row in same)
-        point["overloaded"] = sum(row[OVERLOADED] for row in same)
+    for (*values, case, label), seed_rows in groups.items():
+        point = {
+            "settings": dict(zip(keys, values, strict=True)),
+            "case": case,
+            "fabric": label,
+            "seeds": len(seed_rows),
+        }
+        point["degraded"] = sum(row["verdict"] == "degraded" for row in seed_rows)
+        point["overloaded"] = sum(row[OVERLOADED] for row in seed_rows)
         for metric in metrics:
-            seen = [row[metric] for row in same]
-            point[metric] = None if None in seen else {"mean": fmean(seen), "ci95": sample_interval(seen)}
+            samples = [row[metric] for row in seed_rows]
+            point[metric] = None if None in samples else {"mean": fmean(samples), "ci95": sample_interval(samples)}
         points.append(point)
     return points
 
@@ -57,9 +63,11 @@ def remarks(rows: Sequence[Row], keys: Sequence[str], metrics: Sequence[str], co
     """Warnings for a metric that no run has, and for a varied setting that had no effect."""
     for metric in metrics if rows else ():
         if all(row[metric] is None for row in rows):
-            yield f"No run has a figure for {metric}."
+            yield f"No run has a value for {metric}."
     for key in keys:
         others = [name for name in (*keys, "seed", "case", "fabric") if name != key]
         settings = {tuple(row[name] for name in others) for row in rows}
-        if len(rows) > len(settings) == len({tuple(row[name] for name in (*others, *columns)) for row in rows}):
+        results = {tuple(row[name] for name in (*others, *columns)) for row in rows}
+        # Rows that differ only in this key all have the same results.
+        if len(rows) > len(settings) and len(results) == len(settings):
             yield f"{key} changed nothing; another setting may override it."

@@ -1,0 +1,81 @@
+"""The claims and their evidence as tables of text."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from zcube.studies.claims.serving import METRIC_NAMES
+from zcube.testbed.io.text_table import TextTable, time_cell
+from zcube.testbed.io.wording import between, signed, significant
+
+Rows = Sequence[dict[str, Any]]
+
+
+def claims_table(claims: Rows) -> TextTable:
+    keys = ("claim", "published", "measured", "interval", "engine", "assumptions", "status")
+    return TextTable([key.capitalize() for key in keys], [[claim[key] for key in keys] for claim in claims])
+
+
+def evidence_tables(summary: dict[str, Any]) -> dict[str, TextTable]:
+    """Return the tables of the serving study, by title."""
+    study = summary["serving"]
+    fit = study["fit"]
+    titles = [f"unfitted: {significant(fit['unfitted'], 4)}", f"fitted: {significant(fit['value'], 4)}"]
+    caps = list(zip(titles, study["nic_cap"], strict=True))
+    if packets := study["packets"]:
+        run_length = f"{packets['requests']} requests"
+        caps.append((f"{run_length}, fluid", packets["fluid"]))
+        caps.append(
+            (f"{run_length}, {packets['engine']} ({', '.join(map(str, packets['verdicts']))})", packets["emulated"])
+        )
+    moves = [(f"{row['mapping']}, from {row['baseline']}", row) for row in study["move"]]
+    return {
+        "From 100 to 200 Gb/s": _changes_table(fit["key"].removeprefix("workload."), caps),
+        "From ROFT to ZCube": _changes_table("Who sends, and the baseline", moves),
+        "Where ZCube wins and loses: throughput / TTFT P99": _map_table(study["map"]),
+        "Sensitivity: throughput / TTFT": _sensitivity_table(study),
+    }
+
+
+def _changes_table(heading: str, rows: Sequence[tuple[str, dict[str, Any]]]) -> TextTable:
+    def cell(name: str, metric: dict[str, Any]) -> str:
+        as_text = significant if name == "throughput" else time_cell
+        interval = f" ({between(*metric['ci95'])})" if metric["ci95"] else ""
+        return f"{as_text(metric['before'])} → {as_text(metric['after'])}: {signed(metric['change'])}{interval}"
+
+    headings = (heading, "Tokens/s per GPU", "Mean TTFT", "TTFT P99")
+    return TextTable(headings, [(title, *(cell(name, row[name]) for name in METRIC_NAMES)) for title, row in rows])
+
+
+def map_cells(rows: Rows) -> tuple[list[str], dict[str, list[dict[str, Any]]]]:
+    """Arrange the map of wins and losses. Returns its column headings, and each row's cells by the row's title."""
+    lines = {
+        f"{mapping}, {cabling}": sorted(cells, key=lambda cell: cell["baseline"])
+        for (mapping, cabling), cells in itertools.groupby(rows, lambda row: (row["mapping"], row["cabling"]))
+    }
+    return [f"{cell['baseline']}, load {cell['load']}" for cell in next(iter(lines.values()), [])], lines
+
+
+def _map_table(rows: Rows) -> TextTable:
+    columns, lines = map_cells(rows)
+    return TextTable(
+        ["Who sends, and cabling", *columns],
+        [(name, *map(_throughput_and_ttft, cells)) for name, cells in lines.items()],
+    )
+
+
+def _sensitivity_table(study: dict[str, Any]) -> TextTable:
+    baselines = dict.fromkeys(f"{row['mapping']}, from {row['baseline']} (P99)" for row in study["sensitivity"])
+    rows = [
+        (
+            cap["assumption"],
+            _throughput_and_ttft(cap, "ttft_mean"),
+            *(_throughput_and_ttft(row) for row in study["sensitivity"] if row["assumption"] == cap["assumption"]),
+        )
+        for cap in study["nic_cap_sensitivity"]
+    ]
+    return TextTable(["Changed", "100 → 200 Gb/s (mean)", *baselines], rows)
+
+
+def _throughput_and_ttft(row: dict[str, Any], ttft: str = "ttft_p99") -> str:
+    return f"{signed(row['throughput']['change'])} / {signed(row[ttft]['change'])}"
