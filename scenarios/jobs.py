@@ -28,7 +28,7 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
     cases = {variant: make_cases(scenario, *variant) for variant in variants}
     jobs: Jobs = {case: {} for by_name in cases.values() for case in by_name}
     for label, settings in scenario.fabrics.items():
-        fabric, options = fabrics[label], settings.over(scenario)
+        fabric, options = fabrics[label], settings.with_defaults_from(scenario)
         with located(f"fabrics.{label}"):
             idle = Job(
                 make_policy(fabric, (functions or {}).get(label, options.policy)),

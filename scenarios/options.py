@@ -21,7 +21,7 @@ class Options(Settings):
     events: tuple[Event, ...] | None = None
     miswire: tuple[Mistake, ...] | None = None
 
-    def over(self, shared: "Options") -> "Options":
+    def with_defaults_from(self, shared: "Options") -> "Options":
         """Return these options, with every unset one taken from `shared`, the options of the whole scenario."""
         chosen = {key: getattr(shared if getattr(self, key) is None else self, key) for key in Options.model_fields}
         return Options.model_construct(**chosen)

@@ -39,7 +39,7 @@ def distances(fabric: Fabric) -> Distances:
     for switches, size in groups.items():
         inner_links = to_group[list(switches)].min(axis=0)
         joined = inner_links < UNREACHABLE
-        total += size * float(inner_links[joined] @ sizes[joined])
+        total += size * float((inner_links[joined] * sizes[joined]).sum())  # `@` would wake BLAS threads every time
         pairs += size * (float(sizes[joined].sum()) - 1)
         longest = max(longest, int(inner_links[joined].max()))
     mean = total / max(1.0, pairs)

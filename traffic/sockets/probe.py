@@ -20,7 +20,7 @@ from scapy.layers.inet import ICMP, IP  # noqa: E402
 from scapy.layers.l2 import Ether  # noqa: E402
 
 _ECHO_REPLY = 0  # probes use this ICMP type, because no host answers it
-MOST_SIGHTINGS = 64  # a packet that is seen this often is in a loop
+MAX_SIGHTINGS = 64  # a packet that is seen this often is in a loop
 
 
 class Trace(NamedTuple):
@@ -66,7 +66,7 @@ def _follow(
     # Sightings are sorted by time to live, and then by other keys because a user's rules may not decrease it.
     sightings: list[tuple[int, bool, int, int]] = []
     delivered = False
-    while time.monotonic() < deadline and len(sightings) < MOST_SIGHTINGS:
+    while time.monotonic() < deadline and len(sightings) < MAX_SIGHTINGS:
         ready = poller.poll(0 if delivered else 50)
         if delivered and not ready:
             break

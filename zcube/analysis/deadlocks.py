@@ -5,13 +5,13 @@ from zcube.controllers.policies.policy import Policy
 from zcube.results.incidents import BufferCycle
 from zcube.testbed.model.job import Job
 
-MOST_GPUS_CHECKED = 2048  # the check lists the paths between every two leaves
+MAX_GPUS_CHECKED = 2048  # the check lists the paths between every two leaves
 
 
 def buffer_cycles(job: Job) -> list[BufferCycle] | None:
     """A cycle of links for each state of the cables that has one. None without PFC, or for a very large fabric."""
     assert isinstance(job.router, Policy)
-    if not job.transport.pfc or job.fabric.gpus > MOST_GPUS_CHECKED:
+    if not job.transport.pfc or job.fabric.gpus > MAX_GPUS_CHECKED:
         return None
     since_s = {change.down: change.time_s for change in reversed(job.changes)}
     since_s[frozenset()] = 0.0

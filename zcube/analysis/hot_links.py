@@ -3,7 +3,7 @@
 import numpy as np
 
 from zcube.analysis.measurement import Measurement
-from zcube.results.incidents import MOST_NAMED, HotLink, NamedTransfer
+from zcube.results.incidents import MAX_NAMED, HotLink, NamedTransfer
 
 HOT_LINKS = 5
 
@@ -45,6 +45,6 @@ def _hot_link(measurement: Measurement, port: int) -> HotLink:
         transfers_at_peak=len(met),
         transfers=[
             NamedTransfer(id=transfer.id, src=fabric.names[transfer.src], dst=fabric.names[transfer.dst])
-            for transfer in met[:MOST_NAMED]
+            for transfer in met[:MAX_NAMED]
         ],
     )

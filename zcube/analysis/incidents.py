@@ -5,7 +5,7 @@ from statistics import fmean
 
 from zcube.analysis.measurement import Measurement
 from zcube.controllers.policies.paths.detours import Detours
-from zcube.results.incidents import MOST_NAMED, EventResult, PauseRoot, PfcResult, PfcVictim
+from zcube.results.incidents import MAX_NAMED, EventResult, PauseRoot, PfcResult, PfcVictim
 from zcube.testbed.io.units import format_time
 from zcube.testbed.io.wording import counted, listed, some
 
@@ -24,7 +24,7 @@ def event_results(measurement: Measurement) -> list[EventResult]:
             recovery_s=recoveries_s.get(index),
             recovery_wall_s=recoveries_s[index] * stretch if index in recoveries_s else None,
             transfers_hit=len(hit),
-            transfers=hit[:MOST_NAMED],
+            transfers=hit[:MAX_NAMED],
             cut_off_gpus=[fabric.names[gpu] for gpu in Detours(fabric, change.down).cut_off()] if change.down else [],
         )
         for index, (change, hit) in enumerate(measurement.run.changes)
@@ -56,7 +56,7 @@ def pfc_result(measurement: Measurement) -> PfcResult | None:
                 paused_at=fabric.link_name(victim.paused_at),
                 root=fabric.link_name(victim.root),
             )
-            for victim in measurement.victims[:MOST_NAMED]
+            for victim in measurement.victims[:MAX_NAMED]
         ],
         deadlock=[fabric.port_name(port) for port in pfc.deadlock],
     )

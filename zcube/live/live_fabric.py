@@ -28,12 +28,12 @@ from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.scale import Scale
 from zcube.testbed.model.workload import NamedWorkload, Transfer
-from zcube.traffic.sockets.probe import MOST_SIGHTINGS, trace
+from zcube.traffic.sockets.probe import MAX_SIGHTINGS, trace
 from zcube.traffic.sockets.queue_pairs import Pool
 from zcube.traffic.sockets.sender import SocketCarrier
 from zcube.traffic.workloads.common.schedule import Schedule
 
-MOST_BURST_BYTES = 10**10
+MAX_BURST_BYTES = 10**10
 _PATIENCE_S = 10.0
 
 
@@ -71,7 +71,7 @@ class LiveFabric:
                     "ports": list(map(self.fabric.port_name, chain)),
                     "copied": len(chain) < len(seen.ports),
                     "delivered": seen.delivered,
-                    "looped": len(seen.ports) >= MOST_SIGHTINGS or len(set(seen.ports)) < len(seen.ports),
+                    "looped": len(seen.ports) >= MAX_SIGHTINGS or len(set(seen.ports)) < len(seen.ports),
                     "planned": route.nodes(self.fabric),
                     "as_planned": seen.ports == route.ports,
                     "address": address(
@@ -118,7 +118,7 @@ class LiveFabric:
 
     def start_burst(self, pairs: Sequence[tuple[object, object]], size: object) -> "Future[list[dict[str, Any]]]":
         """Bursts run one after another. Sizes and times are as emulated, not scaled to a real fabric's."""
-        if (size_bytes := parse_size(size)) > MOST_BURST_BYTES:
+        if (size_bytes := parse_size(size)) > MAX_BURST_BYTES:
             raise InputError(f"{size} would take very long: a burst's size is as emulated, so try 5MB")
         transfers = [Transfer(self._bursts + n, *self._pair(*pair), size_bytes) for n, pair in enumerate(pairs)]
         if inside := next((sent for sent in transfers if self.fabric.same_server(sent.src, sent.dst)), None):

@@ -4,7 +4,7 @@ from pydantic import AliasChoices, Field
 
 from zcube.testbed.io.result_model import ResultModel
 
-MOST_NAMED = 20  # transfers in any one list
+MAX_NAMED = 20  # transfers in any one list
 
 
 class NamedTransfer(ResultModel):

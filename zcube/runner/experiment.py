@@ -82,7 +82,7 @@ def _check_cabling(scenario: Scenario, jobs: Jobs) -> dict[str, CablingCheck]:
     """Check the fabrics that are miswired on purpose. Their traffic then runs as if the fixes had been made."""
     found = {}
     for label, job in by_label(jobs).items():
-        if mistakes := scenario.fabrics[label].over(scenario).miswire:
+        if mistakes := scenario.fabrics[label].with_defaults_from(scenario).miswire:
             with located(f"fabrics.{label}"):
                 checked = check_live(job.fabric, mistakes, scenario.seed, scenario.engine)
             found[label] = CablingCheck.model_validate(checked)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.io.textfile import fields_by_line, whole_numbers
 
-HTSIM_MOST_BYTES = 2**31 - 1
+HTSIM_MAX_BYTES = 2**31 - 1
 _PICOSECONDS = 10**12
 _HPCC_PRIORITY, _HPCC_PORT = 3, 100  # the values in HPCC's example files
 
@@ -62,7 +62,7 @@ def write_htsim(flows: Sequence[Flow], gpus: int) -> str:
     parts = [
         flow._replace(size_bytes=(flow.size_bytes + part) // count)
         for flow in sorted(flows)
-        for count in [math.ceil(flow.size_bytes / HTSIM_MOST_BYTES)]
+        for count in [math.ceil(flow.size_bytes / HTSIM_MAX_BYTES)]
         for part in range(count)
     ]
     rows = (
