@@ -91,7 +91,7 @@ def main() -> None:
                 sys.exit(2)
             fail(f"{error.format_message()} See --help.", 2)
         if not signals_received:
-            fail(f"unexpected {error!r}. This is a fault in the program, not in your input; --debug shows where", 3)
+            fail(f"unexpected {error!r}, which is a fault in zcube-testbed itself; --debug shows where", 3)
     if signals_received:
         fail("interrupted", 128 + signals_received[-1])
     sys.exit(status)

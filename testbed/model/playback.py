@@ -82,6 +82,9 @@ class Playback:
         heapq.heappush(self._timers, (max(time_s, self.now_s), next(self._order), action))
 
     def send(self, workload: str, transfer: Transfer, waited_s: float) -> None:
+        gpus = self.fabric.gpus
+        if not (0 <= transfer.src < gpus and 0 <= transfer.dst < gpus and transfer.size_bytes > 0):
+            raise ValueError(f"the workload {workload} sent {transfer}; it needs GPUs below {gpus}, and some bytes")
         over_fabric = not self.fabric.same_server(transfer.src, transfer.dst)
         outcome = Outcome(transfer, self.now_s, over_fabric, waited_s, workload)
         self.outcomes.append(outcome)

@@ -22,7 +22,7 @@ class Difference(ResultModel):
 class Ranking(ResultModel):
     """Fabrics are named by their labels. With fewer than two to compare, there is no fastest."""
 
-    fastest: str | None
+    fastest: str | None  # the lowest mean, even in a tie
     winners: list[str]  # the fastest, and those that are not clearly slower
     differences: dict[str, Difference]
 

@@ -7,7 +7,9 @@ import pytest
 
 import zcube
 from tests.helpers import ROOT
+from zcube.engines.fluid import FluidEngine
 from zcube.engines.registry import ENGINES, check_jobs, check_size
+from zcube.results.summary import Abilities
 from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.scenarios.loader import load_scenario
 from zcube.testbed.fabrics import build_fabric
@@ -44,3 +46,11 @@ def test_no_code_compares_an_engines_name():
     files = [file for folder in FOLDERS for kind in ("*.py", "*.j2") for file in (ROOT / folder).rglob(kind)]
     assert len(files) > 100
     assert [file.name for file in files if comparison.search(file.read_text())] == []
+
+
+def test_a_misspelt_ability_is_refused():
+    class Misspelt(FluidEngine):
+        abilities = Abilities(queue=True)
+
+    with pytest.raises(TypeError, match="the ability queue"):
+        Misspelt("mine")

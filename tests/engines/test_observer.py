@@ -98,7 +98,7 @@ def test_the_recorder_keeps_a_bounded_number_of_evenly_spaced_queue_samples(tmp_
     recorder, empty = Recorder(job), np.zeros(len(job.fabric.ports), dtype=np.int64)
     for second in range(5 * MAX_SAMPLES):
         recorder.observe(QueuesSampled(second, empty))
-    assert recorder.run().queues.times_s.tolist() == list(range(0, 5 * MAX_SAMPLES, 8))
+    assert recorder.run("stopped").queues.times_s.tolist() == list(range(0, 5 * MAX_SAMPLES, 8))
 
 
 def test_the_recorder_refuses_two_transfers_with_one_id_rather_than_lose_one(tmp_path):
@@ -107,3 +107,8 @@ def test_the_recorder_refuses_two_transfers_with_one_id_rather_than_lose_one(tmp
     twice = replace(named, workload=Schedule(2 * named.workload.starts))
     with pytest.raises(ValueError, match="gave two transfers the id 0"):
         ENGINES["fluid"].run(replace(job, workloads=(twice,)), Recorder(job))
+
+
+def test_an_engine_that_plays_nothing_does_not_give_an_empty_result(tmp_path):
+    with pytest.raises(RuntimeError, match="without playing the job"):
+        Recorder(job_of(tmp_path, ["0,g0,g3,1GB"])).run()

@@ -1,4 +1,4 @@
-"""The types of workload that a scenario may name. A new one needs a line here."""
+"""The types of workload that a scenario may name. A new one needs a line here, with its name in lower case."""
 
 from pkgutil import resolve_name
 

@@ -26,6 +26,8 @@ class Engine(ABC):
     abilities: Abilities = Abilities()
 
     def __init__(self, name: str) -> None:
+        if unknown := self.abilities.model_extra:
+            raise TypeError(f"the engine {name} claims the ability {min(unknown)}, which Abilities does not have")
         self.name = name
 
     @abstractmethod

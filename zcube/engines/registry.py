@@ -1,4 +1,4 @@
-"""The engines by name. A new one needs a line here."""
+"""The engines by name. A new one needs a line here, with its name in lower case."""
 
 from collections.abc import Callable, Iterable
 from pkgutil import resolve_name

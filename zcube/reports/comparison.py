@@ -7,6 +7,7 @@ from zcube.analysis.warnings import engine_warnings, fabric_warnings
 from zcube.results.summary import FabricResult, RunResult, Summary
 from zcube.testbed.io.wording import counted
 from zcube.testbed.model.job import ONLY_CASE
+from zcube.testbed.statistics.ranking import rank
 from zcube.traffic.workloads.base.report import Report, Section, StudySection, WorkloadView
 
 _CONTROLS = {"dctcp": "DCTCP", "none": "no congestion control"}
@@ -86,12 +87,14 @@ def _workload_part(summary: Summary, case: str, name: str) -> WorkloadPart:
     kind = next(iter(results.values())).kind
     analysed = {label: result for label, result in results.items() if result.metrics}
     report, shown = (kind.report, analysed or results) if analysed or not kind.analysis else (Report(), results)
+    # A ranking by metrics that cannot be shown must not stand beside completion times.
+    ranked_otherwise = not kind.analysis and any(result.model_extra for result in results.values())
     view = WorkloadView(
         comparison.case if several else case,
         statistics=shown,
         metrics={label: result.metrics for label, result in shown.items()},
         verdicts={label: _verdict(runs[label]) for label in shown},
-        ranking=comparison,
+        ranking=rank({}) if ranked_otherwise else comparison,
         real_packets=summary.engine_info.abilities.real_packets,
     )
     section = report.section(view)

@@ -94,7 +94,7 @@ def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str,
     deepest = max(history.queued_bytes.max() for history in histories.values())
     scale = PowerNorm(0.5, 0, deepest)  # one very deep queue must not hide the others
     rows = {label: (history.names, _binned(history, end_s).T) for label, history in histories.items()}
-    return _strips(rows, end_s, "magma_r", scale, "queued, as emulated", EngFormatter(unit="B"), events_s)
+    return _strips(rows, end_s, "magma_r", scale, "queued", EngFormatter(unit="B"), events_s)
 
 
 def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:

@@ -23,12 +23,13 @@ from zcube.testbed.io.output import (
     write_text,
 )
 from zcube.testbed.io.pcap import pcap
-from zcube.traffic.workloads.base.analysis import CsvFile
+from zcube.traffic.workloads.base.analysis import COMMON_CSV_FILES, CsvFile
 from zcube.traffic.workloads.registry import WORKLOADS
 
 _TOP_FILES = ("summary.json", "scenario.yaml", "report.html")
 _FABRIC_FILES = (
-    *("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "pauses.pcap"),
+    *COMMON_CSV_FILES,
+    "pauses.pcap",
     *(kind.analysis.csv_file.name for kind in WORKLOADS.values() if kind.analysis and kind.analysis.csv_file),
 )
 

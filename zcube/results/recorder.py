@@ -63,6 +63,8 @@ class Recorder(Observer):
     def run(self, failure: str | None = None, expected: Sequence[Outcome] = ()) -> Run:
         """If the run was cut short, those of the `expected` transfers that never started count as unfinished."""
         failure = self._deadlock() or failure
+        if not failure and not self._records:
+            raise RuntimeError("the engine returned without playing the job to its end")
         outcomes = list(self._outcomes.values())
         if failure:
             outcomes += [

@@ -95,5 +95,5 @@ def _write_report(folder: Path) -> None:
     try:
         results = read_results(folder)
     except InputError as error:  # we have only just written these files, so this is not the user's bad input
-        raise MachineError(f"the results could not be read back for the report: {error}") from error
+        raise RuntimeError(f"the results that were just written cannot be read back: {error}") from error
     write_report(folder, results)

@@ -19,6 +19,7 @@ Record = TypeVar("Record")  # what `Workload.record` returns
 Metrics = TypeVar("Metrics", bound=ResultModel)  # what the workload adds to summary.json
 
 COMPLETION_COLUMNS = ("completion_mean_s", "completion_p99_s")  # of sweep.csv
+COMMON_CSV_FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv")
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,16 @@ class Comparison(NamedTuple):
     p99_caveat: str | None = None
 
 
-class CsvFile(NamedTuple):
-    """A file that a workload adds to each fabric's folder."""
+@dataclass(frozen=True)
+class CsvFile:
+    """A file that a workload adds to each fabric's folder. The columns `case` and `workload` are added to it."""
 
     name: str
     row_type: type[Any]  # a NamedTuple, whose fields are the columns
+
+    def __post_init__(self) -> None:
+        if self.name in COMMON_CSV_FILES or {"case", "workload"} & {*self.row_type._fields}:
+            raise TypeError(f"{self.name}: every run has that file, or a column `case` or `workload`; rename it")
 
 
 class Analysis(ABC, Generic[Record, Metrics]):
