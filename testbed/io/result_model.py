@@ -11,5 +11,5 @@ class ResultModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
 
     def as_dict(self) -> dict[str, Any]:
-        """The block as JSON has it. An optional key that was never set stays out."""
-        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        """The block as JSON has it."""
+        return self.model_dump(mode="json", by_alias=True)

@@ -37,9 +37,14 @@ class Outcome:
         return [leg.route for leg in self.legs]
 
     @property
+    def first_legs(self) -> int:
+        """How many legs it started with."""
+        return sum(not leg.takes_over for leg in self.legs)
+
+    @property
     def pair_bytes(self) -> float:
         """The bytes that each of its queue pairs had to send at the start."""
-        return self.transfer.size_bytes / max(1, sum(not leg.takes_over for leg in self.legs))
+        return self.transfer.size_bytes / max(1, self.first_legs)
 
     @property
     def retransmissions(self) -> int | None:

@@ -223,8 +223,9 @@ class _Player:
         self._playback = playback
         self._named = named
         self._seed = job.seed
-        # Each workload has its own queue pairs, so two of them hash the same pair of GPUs independently.
+        # Each workload has its own queue pairs, so two of them hash the same pair of GPUs, or id, independently.
         self._pair_suffix = "" if named is job.workloads[0] else f"/{named.name}"
+        self._id_suffix = f"/{named.name}" if named.id_offset else ""
 
     @property
     def now_s(self) -> float:
@@ -239,9 +240,12 @@ class _Player:
 
     def demand(self, transfer: Transfer) -> Demand:
         """What the routing policy is asked for a transfer, with the key that seeds its draws."""
-        pair = f"{transfer.src}-{transfer.dst}{self._pair_suffix}"
-        flow = pair if transfer.reuses_paths else transfer.id - self._named.first_id
-        return Demand(transfer, self._named.queue_pairs, f"{self._seed}/{flow}", self.now_s)
+        named = self._named
+        if transfer.reuses_paths:
+            flow = f"{transfer.src}-{transfer.dst}{self._pair_suffix}"
+        else:
+            flow = f"{transfer.id - named.id_offset - named.first_id}{self._id_suffix}"
+        return Demand(transfer, named.queue_pairs, f"{self._seed}/{flow}", self.now_s)
 
 
 def _shifted(transfer: Transfer, offset: int) -> Transfer:

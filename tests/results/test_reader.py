@@ -51,6 +51,7 @@ def test_a_workload_of_a_type_that_is_not_installed_is_shown_by_its_transfers(fo
         (lambda summary: summary.pop("seed"), "seed: Field required"),
         (lambda summary: summary["fabrics"]["zcube"].update(gpus="many"), r"fabrics\.zcube\.gpus"),
         (lambda summary: summary["fabrics"]["zcube"]["workloads"]["main"].pop("ttft_s"), "ttft_s: Field required"),
+        (lambda summary: summary["fabrics"].update({"../x": summary["fabrics"].pop("zcube")}), "cannot name a folder"),
         (lambda summary: summary["cases"].clear(), "does not list the cases"),
         (lambda summary: summary["cases"]["main"]["workloads"].clear(), "the same workloads"),
         (lambda summary: [summary.pop("engine_info"), summary.pop("cases")], "a key is missing"),

@@ -61,6 +61,29 @@ def test_beside_is_a_spelling_of_two_workloads_and_keeps_its_own_queue_pairs(tmp
     assert {(row["workload"], len(row["paths"].split())) for row in rows} == {("main", 1), ("beside", 4)}
 
 
+def test_beside_has_the_outer_queue_pairs_unless_it_sets_its_own(tmp_path):
+    played = outcomes(tmp_path, "workload: {type: collective, queue_pairs: 3, beside: {type: flows, file: a.csv}}")
+    assert len(played["beside"][0].legs) == 3
+
+
+def test_spraying_ignores_queue_pairs_and_so_does_its_ideal_time(tmp_path):
+    workloads = (
+        "workloads: {a: {type: flows, file: a.csv, queue_pairs: 1}, b: {type: flows, file: a.csv, queue_pairs: 8}}"
+    )
+    fabric = run(tmp_path, workloads, policy="spray")["fabrics"]["z"]
+    assert [workload["slowdown"] for workload in fabric["workloads"].values()] == pytest.approx([1, 1])
+
+
+def test_a_case_has_the_same_paths_alone_as_after_another(tmp_path):
+    def routes(senders):
+        burst = f"{{type: kv-burst, requests: 2, senders: {senders}}}"
+        workloads = f"workloads: {{k: {burst}, f: {{type: flows, file: a.csv, repeat: 20, period_s: 1}}}}"
+        played = outcomes(tmp_path, workloads, "cluster: {gpus: 16}\nfabrics: {c: 'clos,per_leaf=4'}\n")
+        return [outcome.routes for outcome in played["f"]]
+
+    assert routes("[all]") == routes("[rank0, all]")
+
+
 def test_two_servings_share_one_file_whose_requests_point_at_their_own_transfers(tmp_path):
     serving = "{type: serving, requests: 4, lengths: 1000, output_lengths: 2}"
     summary = run(tmp_path, f"workloads: {{train: {{type: collective}}, a: {serving}, b: {serving}}}")
@@ -71,6 +94,7 @@ def test_two_servings_share_one_file_whose_requests_point_at_their_own_transfers
         assert transfers[request["first_transfer"]]["workload"] == request["workload"]
         assert transfers[request["first_transfer"]]["dst"] == request["decode_gpu"]
     fabric = summary["fabrics"]["z"]
+    assert fabric["slo"] == {"ttft_s": 5.0, "tpot_s": 0.05}  # defaults are stored too
     assert fabric["ttft_s"] == fabric["workloads"]["a"]["ttft_s"]
     assert fabric["collective"] == fabric["workloads"]["train"]["collective"]
     report = (tmp_path / "out/report.html").read_text()

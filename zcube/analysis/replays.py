@@ -12,12 +12,8 @@ Flow = tuple[float, Sequence[int], float]  # start, links, bytes
 
 
 def ideal_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:
-    """Each transfer's duration on a non-blocking fabric that never fails, where only the two NICs hold it up.
-
-    A NIC is shared among queue pairs, so a workload that has more of them gets more of it, on any fabric.
-    """
-    common = math.gcd(*(named.queue_pairs for named in job.workloads))
-    weights = {named.name: named.queue_pairs // common for named in job.workloads}
+    """Each transfer's duration on a non-blocking fabric that never fails, where only the two NICs hold it up."""
+    weights = _nic_weights(job, outcomes)
     fabric = job.fabric
     capacities_bps = [fabric.nic_bps] * (2 * fabric.gpus)  # each NIC's sending side, then its receiving side
     for stream in job.streams:
@@ -29,6 +25,18 @@ def ideal_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:
         return [(outcome.start_s, (2 * transfer.src, 2 * transfer.dst + 1), transfer.size_bytes / parts)] * parts
 
     return _replay(job, outcomes, between_nics, capacities_bps)
+
+
+def _nic_weights(job: Job, outcomes: Sequence[Outcome]) -> dict[str, int]:
+    """A NIC is shared among queue pairs, so a workload that has more of them gets more of it, on any fabric.
+
+    The weights are equal if the routing policy has split transfers in its own way, as `spray` does.
+    """
+    queue_pairs = {named.name: named.queue_pairs for named in job.workloads}
+    common = math.gcd(*queue_pairs.values())
+    if any(outcome.legs and outcome.first_legs != queue_pairs[outcome.workload] for outcome in outcomes):
+        return dict.fromkeys(queue_pairs, 1)
+    return {name: count // common for name, count in queue_pairs.items()}
 
 
 def port_bound_times(job: Job, outcomes: Sequence[Outcome]) -> list[float]:

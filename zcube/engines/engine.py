@@ -60,5 +60,4 @@ class Engine(ABC):
     @property
     def info(self) -> EngineInfo:
         """What results store of the engine, so that a report never needs the engine itself."""
-        abilities = Abilities(**dict(self.abilities))  # with its defaults spelled out
-        return EngineInfo(description=self.description, method=self.method, abilities=abilities)
+        return EngineInfo(description=self.description, method=self.method, abilities=self.abilities)

@@ -199,6 +199,8 @@ class Summary(ResultModel):
     def _check_consistent(self) -> Self:
         if not self.cases or set(self.cases) != {case for fabric in self.fabrics.values() for case in fabric.cases}:
             raise ValueError("`cases` does not list the cases that the fabrics ran")
+        if any("\0" in label or "/" in label for label in self.fabrics):
+            raise ValueError("a fabric's label cannot name a folder")
         names = next(iter(self.cases.values())).workloads.keys()
         runs = [run for fabric in self.fabrics.values() for run in fabric.cases.values()]
         blocks: list[CaseResult | Totals] = [*self.cases.values(), *self.fabrics.values(), *runs]

@@ -17,6 +17,9 @@ from zcube.traffic.workloads.base.report import WorkloadView
 class ProgramMetrics(ResultModel):
     beside_completion_s: Durations | None = None  # of other workloads' transfers; left out if there are none
 
+    def as_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in super().as_dict().items() if value is not None}
+
 
 def other_traffic(run: WorkloadRun[Any]) -> dict[str, Durations]:
     """Return the fields of `ProgramMetrics`: the completion times of the other workloads on the fabric."""

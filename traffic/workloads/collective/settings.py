@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, SerializeAsAny, field_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import Cluster
@@ -32,9 +32,13 @@ class ProgramSettings(WorkloadSettings):
 
     @field_validator("beside", mode="before")
     @classmethod
-    def _parse_beside(cls, given: Any) -> WorkloadSettings:
+    def _parse_beside(cls, given: Any, info: ValidationInfo) -> WorkloadSettings:
+        """Unless it sets its own `queue_pairs`, it has those of the workload that it is written in."""
         kinds: dict[str, type[WorkloadSettings]] = {"kv-burst": KvBurst, "flows": Flows}
-        return validate_typed(kinds, given)
+        beside = validate_typed(kinds, given)
+        if "queue_pairs" in beside.model_fields_set or "queue_pairs" not in info.data:
+            return beside
+        return beside.model_copy(update={"queue_pairs": info.data["queue_pairs"]})
 
     def companions(self) -> Mapping[str, WorkloadSettings]:
         return {"beside": self.beside} if self.beside else {}

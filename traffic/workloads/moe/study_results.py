@@ -1,7 +1,9 @@
 """The results of the cost study, as summary.json holds them."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from zcube.testbed.io.result_model import ResultModel
 from zcube.testbed.io.wording import between
@@ -64,7 +66,7 @@ class Sensitivity(ResultModel):
 class CostStudy(ResultModel):
     gpu_usd: float
     exchanges: dict[str, dict[str, list[ExchangeLine]]]  # by fabric, then dispatch or combine
-    rows: list[StudyRow]  # at the GPU's standard link rate
+    rows: Annotated[list[StudyRow], Field(min_length=1)]  # at the GPU's standard link rate
     swept: list[StudyRow]  # at other rates
     against_scale_up: list[Gain]
     against_best_scale_up: list[Gain]  # if both sides may have thinner links

@@ -19,6 +19,8 @@ _RUN_COLUMNS = {
     "ideal_mean_s": "ideal_s.mean",
     "pauses": "pfc.pauses",
 }
+# Those that each of several workloads has too. Drops and pauses belong to ports, not to a workload.
+_TRANSFER_COLUMNS = {name: path for name, path in _RUN_COLUMNS.items() if name not in ("drops", "pauses")}
 
 
 def known_columns(scenario: Scenario) -> list[str]:
@@ -26,7 +28,7 @@ def known_columns(scenario: Scenario) -> list[str]:
     columns = [*_RUN_COLUMNS, *(column for kind in WORKLOADS for column in _workload_columns(kind))]
     if len(workloads := scenario.named_workloads()) > 1:
         for name, settings in workloads.items():
-            columns += [f"{name}.{column}" for column in (*_RUN_COLUMNS, *_workload_columns(settings.type))]
+            columns += [f"{name}.{column}" for column in (*_TRANSFER_COLUMNS, *_workload_columns(settings.type))]
     return list(dict.fromkeys(columns))
 
 
@@ -54,7 +56,7 @@ def column_values(summary: Summary, label: str, run: RunResult) -> dict[str, Any
         block, analysis = workload.as_dict(), workload.kind.analysis
         if analysis and summary.typed_study:
             block["study"] = analysis.study_values(summary.typed_study, label)
-        found = _pick(block, _RUN_COLUMNS | dict(_workload_columns(workload.type)))
+        found = _pick(block, _TRANSFER_COLUMNS | dict(_workload_columns(workload.type)))
         values = found | values | {f"{name}.{column}": value for column, value in found.items()}
     return values
 

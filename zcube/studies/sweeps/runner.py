@@ -154,6 +154,10 @@ class _Sweep:
         for name in sorted(files, key=lambda name: name == "summary.json"):
             make_directory((folder / name).parent)
             write_bytes(folder / name, files[name])
+        try:
+            read_summary(folder)
+        except InputError as error:  # otherwise the point would stay unfinished with no reason given
+            self._failures[point.name] = f"its results cannot be read back: {error}"
 
 
 def _packed(point: Point) -> bytes:
