@@ -64,7 +64,6 @@ def test_transfers_and_events_are_heard_in_the_order_in_which_they_happen(tmp_pa
 
 
 @pytest.mark.integration
-@pytest.mark.core
 def test_queues_and_pauses_are_heard_while_traffic_still_flows(tmp_path):
     rows = [f"0,g{src},g3,1GB" for src in range(3)]
     job, listener = job_of(tmp_path, rows, "pfc: true\nscale: {rate: 40000, stretch: 40}"), Listener()

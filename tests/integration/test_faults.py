@@ -137,7 +137,7 @@ def test_a_signal_during_the_build_leaves_nothing(tmp_path, number, stage):
     [
         ("zcube.controllers.openflow.app", "the controller"),
         ("ovs-vswitchd", "ovs-vswitchd"),
-        ("ovsdb-server", "ovsdb-server"),
+        pytest.param("ovsdb-server", "ovsdb-server", marks=pytest.mark.slow),
     ],
 )
 def test_a_dying_daemon_ends_the_run_and_is_named(tmp_path, process, name):

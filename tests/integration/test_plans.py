@@ -17,6 +17,7 @@ pytestmark = pytest.mark.integration
 SMALL = "zcube,gpus=8,per_switch=4,cables=2"
 
 
+@pytest.mark.slow
 def test_every_pair_talks_over_its_planned_cables_until_a_config_is_changed(tmp_path):
     zcube.plan(SMALL, out=tmp_path, prefix="172.16.0.0/24")
     assert zcube.prove(tmp_path) == {"pairs": 56, "paths": 112, "paths_checked": 112, "faults": []}

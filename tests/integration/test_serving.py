@@ -32,6 +32,7 @@ def test_a_first_token_follows_the_last_byte_of_its_cache(tmp_path):
     assert summary["fabrics"]["zcube"]["tokens_per_s_per_gpu"] > 0
 
 
+@pytest.mark.slow
 def test_dask_workers_on_one_machine_emulate_one_at_a_time(tmp_path):
     settings = "cluster: {gpus: 4, gpus_per_server: 1}\nfabrics: {z: zcube}\nscale: {rate: 40000, stretch: 5}"
     scenario = flows_scenario(tmp_path, ["0,g0,g3,20GB"], settings)

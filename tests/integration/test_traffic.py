@@ -38,6 +38,7 @@ def test_a_small_buffer_drops_frames_and_every_byte_still_arrives(tmp_path):
     assert max(int(row["peak_queued_bytes"]) for row in read_csv(tmp_path / "out/z/ports.csv")) <= 100_000
 
 
+@pytest.mark.slow
 def test_hundreds_of_transfers_at_once(tmp_path):
     rows = [f"0,g{src},g{(src + step) % 32},200MB" for src in range(32) for step in range(8, 20)]
     scenario = flows_scenario(tmp_path, rows, "fabrics: {z: zcube}\nscale: {rate: 40000, stretch: 30}")
@@ -57,6 +58,7 @@ def test_background_streams_are_real_traffic_on_their_own_paths(tmp_path):
     assert len(used["ovs"]) > 6
 
 
+@pytest.mark.slow
 def test_a_gross_overload_is_degraded_is_not_retried_and_fails_strict(tmp_path):
     scenario = flows_scenario(tmp_path, INCAST, SMALL)
     done = zcube_command("run", scenario, "--set", "scale.rate=2", "--strict", "--out", tmp_path / "out")
@@ -69,6 +71,7 @@ def test_a_gross_overload_is_degraded_is_not_retried_and_fails_strict(tmp_path):
         assert "scale.rate" in shown
 
 
+@pytest.mark.slow
 def test_transfers_too_small_to_time_are_reported(tmp_path):
     scenario = flows_scenario(tmp_path, ["0,g0,g9,10GB", *(f"0,g{src},g15,1kB" for src in range(3))], SMALL)
     summary = zcube.run(scenario, engine="linux", out=tmp_path / "out")
@@ -116,6 +119,7 @@ def test_the_shell_traces_pings_and_survives_a_mistake():
         assert expected in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_doctor_measures_a_link_with_iperf3():
     checks = {check["name"]: check for check in json.loads(zcube_command("doctor", "--json").stdout)["checks"]}
     assert [checks[name]["status"] for name in ("root", "programs", "libraries", "iperf3", "namespaces")] == ["ok"] * 5

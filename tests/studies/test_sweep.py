@@ -111,6 +111,7 @@ def start_cluster(stack, folder, threads=1):
     return address, workers, client
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_finishes_the_sweep_although_a_worker_is_killed_halfway(tmp_path, uninterrupted_csv):
     with ExitStack() as stack:
         address, workers, client = start_cluster(stack, tmp_path)

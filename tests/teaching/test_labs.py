@@ -11,7 +11,8 @@ from zcube.teaching.catalogue import LABS, start
 from zcube.teaching.grader import grade_folder
 
 NEEDS_ROOT = [pytest.mark.integration]
-NAMES = [pytest.param(name, marks=NEEDS_ROOT if lab.needs_root else []) for name, lab in LABS.items()]
+MARKS = {"routing": NEEDS_ROOT, "pauses": [*NEEDS_ROOT, pytest.mark.slow]}
+NAMES = [pytest.param(name, marks=MARKS.get(name, [])) for name in LABS]
 
 
 def solved(name, folder, *edits):
