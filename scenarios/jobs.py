@@ -13,6 +13,7 @@ from zcube.testbed.fluid.simulation import spare_capacities
 from zcube.testbed.model.events import timeline
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.roce_settings import resolve
 from zcube.testbed.model.workload import NamedWorkload
 from zcube.traffic.workloads.base.schedulers import SchedulerName
 
@@ -45,7 +46,7 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
                 buffer_bytes=scenario.buffer,
                 scale=scenario.scale,
             )
-            idle.transport.check_buffer(fabric, scenario.buffer)
+            resolve(idle.transport.roce)
             scheduler = options.scheduler or "random"
             for case, parts in cases[settings.gpus, settings.pxn].items():
                 _check_scheduler(scheduler, parts)

@@ -6,6 +6,7 @@ from zcube.controllers.policies.registry import known_policy
 from zcube.testbed.io.settings import Settings
 from zcube.testbed.model.events import Event
 from zcube.testbed.model.miswiring import Mistake
+from zcube.testbed.model.roce_settings import RoceSettings, merged
 from zcube.testbed.model.transport import CongestionControl, Thresholds, Transport
 from zcube.traffic.workloads.base.schedulers import SchedulerName
 
@@ -18,21 +19,25 @@ class Options(Settings):
     pfc: bool | None = None
     congestion_control: CongestionControl | None = None
     thresholds: Thresholds | None = None
+    roce: RoceSettings | None = None
     events: tuple[Event, ...] | None = None
     miswire: tuple[Mistake, ...] | None = None
 
     def with_defaults_from(self, shared: "Options") -> "Options":
         """Return these options, with every unset one taken from `shared`, the options of the whole scenario."""
         chosen = {key: getattr(shared if getattr(self, key) is None else self, key) for key in Options.model_fields}
-        return Options.model_construct(**chosen)
+        return Options.model_construct(**chosen | {"roce": merged(shared.roce, self.roce)})
 
     def transport(self) -> Transport:
         """Return the transport that these options describe.
 
         With PFC the default is no congestion control, because a window of three frames would seldom reach XOFF.
+        DCQCN is meant to run with PFC, so it turns that on by default.
         """
         control = self.congestion_control or ("none" if self.pfc else "window")
-        return Transport(control, bool(self.pfc), self.thresholds or Thresholds())
+        pfc = control == "dcqcn" if self.pfc is None else self.pfc
+        unset = frozenset(key for key in ("pfc", "congestion_control") if getattr(self, key) is None)
+        return Transport(control, pfc, self.thresholds or Thresholds(), self.roce or RoceSettings(), unset)
 
     @field_validator("policy")
     @classmethod

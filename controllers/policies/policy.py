@@ -10,7 +10,7 @@ from zcube.controllers.policies.paths.base import Paths
 from zcube.controllers.policies.paths.detours import Detours
 from zcube.testbed.model.fabric import Fabric, cable_of, peer
 from zcube.testbed.model.load import Load
-from zcube.testbed.model.router import Demand, Router
+from zcube.testbed.model.router import Demand, PerPacket, Router
 from zcube.testbed.model.routing import DETOUR, Route
 
 Choice = Callable[[Router, Demand, Load], Sequence[Route]]
@@ -25,6 +25,7 @@ class Policy:
     paths: Paths
     choice: Choice
     down: frozenset[int] = frozenset()
+    per_packet: PerPacket | None = None
 
     @property
     def fabric(self) -> Fabric:

@@ -16,6 +16,7 @@ from zcube.controllers.policies.paths.up_down import UpDown
 from zcube.controllers.policies.policy import Choice, Policy
 from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.model.fabric import Fabric, Routing
+from zcube.testbed.model.router import PerPacket
 
 
 class _Definition(NamedTuple):
@@ -23,6 +24,7 @@ class _Definition(NamedTuple):
     collisions: str  # why queue pairs meet on a link under this policy, for reports
     paths: type[Paths] | None = None  # None means every path that the fabric has
     only_for: Routing | None = None  # None means any fabric
+    per_packet: PerPacket | None = None
 
     def fits(self, fabric: Fabric) -> bool:
         return self.only_for in (None, fabric.routing)
@@ -40,8 +42,10 @@ POLICIES = {
     "shortest": _Definition(hashing, _FIXED, Shortest, Routing.TWO_SWITCH),
     "dimension-order": _Definition(spray, _FIXED, DimensionOrder, Routing.DIMENSION_ORDER),
     "ecmp": _Definition(hashing, "ECMP drew the same link for several queue pairs"),
-    "spray": _Definition(spray, "even slices over every path added up to more than a link carries"),
-    "adaptive": _Definition(adaptive, "even the least loaded path was in use when a transfer started"),
+    "spray": _Definition(spray, "even slices over every path added up to more than a link carries", per_packet="in-turn"),
+    "adaptive": _Definition(
+        adaptive, "even the least loaded path was in use when a transfer started", per_packet="shortest-queue"
+    ),
     "static": _Definition(static, _FIXED),
 }
 
@@ -77,4 +81,4 @@ def make_policy(fabric: Fabric, which: str | UserChoice | None = None) -> Policy
         fitting = ", ".join(other for other in POLICIES if POLICIES[other].fits(fabric))
         raise InputError(f"the policy {name} does not route a {fabric.kind}; choose from {fitting}")
     paths = definition.paths or every_path
-    return Policy(name, definition.collisions, paths(fabric), definition.choice)
+    return Policy(name, definition.collisions, paths(fabric), definition.choice, per_packet=definition.per_packet)

@@ -5,7 +5,7 @@ numba compiles a function again only when its own file changes. After an edit he
 
 import numpy as np
 
-from zcube.testbed.fluid.compiling import NONE, Index, Records, compiled
+from zcube.testbed.compiling import NONE, Index, Records, compiled
 
 _MATCH = np.dtype([("key", "f8"), ("winner", "i8")])
 

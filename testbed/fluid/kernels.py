@@ -11,7 +11,7 @@ affect are made to rise again, so the work does not depend on the size of the fa
 
 import numpy as np
 
-from zcube.testbed.fluid.compiling import NONE, Index, Records, compiled
+from zcube.testbed.compiling import NONE, Index, Records, compiled
 from zcube.testbed.fluid.heaps import heap_add, heap_remove, set_key
 
 TOLERANCE = 1e-12  # rates that are this close differ only by rounding errors

@@ -10,13 +10,19 @@ from zcube.testbed.model.scale import Scale
 
 
 class Pause(NamedTuple):
-    """A time for which PFC stopped one port."""
+    """A time for which PFC stopped one port. If a run has too many to list, it stands for several in a row."""
 
     port: int
     start_s: float
     end_s: float
     cause: int | None  # the next switch's port at which its frames waited longest; None if none of them left
     filling_s: float  # when those frames began to arrive
+    pauses: int = 1
+    paused_share: float = 1.0  # of the time from its start to its end
+
+    @property
+    def paused_s(self) -> float:
+        return self.paused_share * (self.end_s - self.start_s)
 
 
 @dataclass(frozen=True)
@@ -27,13 +33,31 @@ class PortCounters:
     frames: NDArray[np.int64]
     drops: NDArray[np.int64]
     marks: NDArray[np.int64]  # frames marked with ECN
+    peak_queued_bytes: NDArray[np.int64] | None = None  # None if only the samples tell
 
 
 @dataclass(frozen=True)
 class PfcTotals:
     peak_held_bytes: list[int]  # the most of a port's frames that the next switch held at once
     deadlock: list[int]  # a cycle of ports that paused each other for good; empty if there was none
-    frames: list[tuple[float, bytes]]  # the pause frames, each with its time of day
+    frames: list[tuple[float, bytes]]  # the pause frames, each with its time of day or a model's time
+
+
+class RateSample(NamedTuple):
+    """How fast a transfer went between two times."""
+
+    transfer: int
+    start_s: float
+    end_s: float
+    delivered_bps: float  # payload
+    allowed_bps: float | None  # by congestion control, at the end of that time; None once the transfer has ended
+
+
+@dataclass(frozen=True)
+class RoceTotals:
+    cnps: int
+    rates: list[RateSample]  # of the slowest transfers
+    step_s: float | None = None  # of the shortcut, if the run took it
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.job import Job
-from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters
+from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.outcome import Outcome
 
 
@@ -89,6 +89,7 @@ Observation = (
     | WorkloadRecorded
     | PortCounters
     | PfcTotals
+    | RoceTotals
     | Emulation
 )
 

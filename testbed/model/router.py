@@ -1,12 +1,14 @@
 """What an engine asks of a routing policy."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.load import Load
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import Transfer
+
+PerPacket = Literal["in-turn", "shortest-queue"]
 
 
 class Demand(NamedTuple):
@@ -23,6 +25,10 @@ class Router(Protocol):
     @property
     def collisions(self) -> str:
         """Why queue pairs meet on a link between switches, for reports."""
+
+    @property
+    def per_packet(self) -> PerPacket | None:
+        """How switches pick each packet's way, on an engine that can model that."""
 
     @property
     def fabric(self) -> Fabric: ...

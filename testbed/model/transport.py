@@ -9,8 +9,9 @@ from zcube.testbed.errors import InputError
 from zcube.testbed.io.settings import Settings, Size
 from zcube.testbed.io.units import format_size
 from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.roce_settings import RoceSettings
 
-CongestionControl = Literal["window", "dctcp", "none"]
+CongestionControl = Literal["window", "dctcp", "dcqcn", "none"]
 
 _ONE_FRAME_BYTES = 9000
 
@@ -38,6 +39,8 @@ class Transport:
     congestion_control: CongestionControl = "window"
     pfc: bool = False
     thresholds: Thresholds = field(default_factory=Thresholds)
+    roce: RoceSettings = field(default_factory=RoceSettings)
+    unset: frozenset[str] = frozenset()  # those of the first two that the scenario left to the engine
 
     def lossless_bytes(self, fabric: Fabric) -> int:
         """The longest that a queue can grow under PFC: every other port of its switch may fill its allowance there."""

@@ -34,6 +34,12 @@ class Engine(ABC):
     def run(self, job: Job, observer: Observer) -> None:
         """Play the job, and tell the observer what happens. Raise a MachineError if it cannot get to its end."""
 
+    def adapt(self, job: Job) -> Job:
+        """The job as this engine will run it, with its own defaults. Raises an InputError if its settings cannot work."""
+        if job.buffer_bytes:
+            job.transport.check_buffer(job.fabric, job.buffer_bytes)
+        return job
+
     def check(self, job: Job) -> None:  # noqa: B027
         """Raise if this machine cannot run the job. It is called before any job runs, so it should be quick."""
 

@@ -1,13 +1,13 @@
 """The engines by name. A new one needs a line here, with its name in lower case."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pkgutil import resolve_name
 
 from zcube.engines.emulated.engine import EmulatedEngine
 from zcube.engines.engine import Engine
 from zcube.results.summary import Abilities
 from zcube.testbed.emulation.machine import check_privileges
-from zcube.testbed.errors import InputError, MachineError, suggest
+from zcube.testbed.errors import InputError, MachineError, located, suggest
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.job import Job
 
@@ -15,6 +15,7 @@ _LOCATIONS = {
     "ovs": "zcube.engines.ovs:OvsEngine",
     "linux": "zcube.engines.linux:LinuxEngine",
     "fluid": "zcube.engines.fluid:FluidEngine",
+    "roce": "zcube.engines.roce:RoceEngine",
 }
 
 ENGINES: dict[str, Engine] = {name: resolve_name(location)(name) for name, location in _LOCATIONS.items()}
@@ -48,6 +49,16 @@ def check_size(engine: Engine, fabric: Fabric) -> None:
             f"the {engine.name} engine takes at most {engine.abilities.max_gpus:,} GPUs, not {fabric.gpus:,}; "
             f"use --engine {larger[0]}"
         )
+
+
+def adapt_jobs(engine: Engine, jobs: Mapping[str, Mapping[str, Job]]) -> dict[str, dict[str, Job]]:
+    """The jobs, by case and label, as the engine will run them."""
+    adapted: dict[str, dict[str, Job]] = {case: {} for case in jobs}
+    for case, compared in jobs.items():
+        for label, job in compared.items():
+            with located(f"fabrics.{label}"):
+                adapted[case][label] = engine.adapt(job)
+    return adapted
 
 
 def check_jobs(engine: Engine, jobs: Iterable[Job]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from zcube.results.run import QueueSamples, Run
 from zcube.testbed.model.job import Job
-from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters
+from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import (
     ChangeApplied,
     Observation,
@@ -35,6 +35,7 @@ class Recorder(Observer):
         self._pauses: list[Pause] = []
         self._counters: PortCounters | None = None
         self._pfc: PfcTotals | None = None
+        self._roce: RoceTotals | None = None
         self._emulation: Emulation | None = None
 
     @property
@@ -63,6 +64,8 @@ class Recorder(Observer):
                 self._counters = observation
             case PfcTotals():
                 self._pfc = observation
+            case RoceTotals():
+                self._roce = observation
             case Emulation():
                 self._emulation = observation
 
@@ -88,6 +91,7 @@ class Recorder(Observer):
             counters=self._counters,
             pauses=self._pauses,
             pfc=self._pfc,
+            roce=self._roce,
             emulation=self._emulation,
         )
 

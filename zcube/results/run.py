@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcube.testbed.model.job import Job
-from zcube.testbed.model.measurements import Emulation, Fault, Pause, PfcTotals, PortCounters
+from zcube.testbed.model.measurements import Emulation, Fault, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import ChangeApplied
 from zcube.testbed.model.outcome import Outcome
 
@@ -31,6 +31,7 @@ class Run:
     counters: PortCounters | None = None
     pauses: Sequence[Pause] = ()
     pfc: PfcTotals | None = None
+    roce: RoceTotals | None = None
     emulation: Emulation | None = None
 
     @property

@@ -30,6 +30,7 @@ class Abilities(ResultModel):
     pfc: bool = False
     congestion_control: bool = False
     latency: bool = False  # whether links and switches delay frames
+    roce: bool = False  # whether it models RoCE NICs and switches, whatever the congestion control
     controller: bool = False  # whether an OpenFlow controller programs its switches
     needs_root: bool = False
     max_gpus: int | None = None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zcube.analysis.deadlocks import buffer_cycles
 from zcube.analysis.warnings import cycle_warning
 from zcube.controllers.policies.choices.user import UserChoice
-from zcube.engines.registry import check_jobs, find_engine
+from zcube.engines.registry import adapt_jobs, check_jobs, find_engine
 from zcube.planning.cabling.check import check_live
 from zcube.progress import Progress
 from zcube.results.folder import stored_files
@@ -87,6 +87,7 @@ def _prepare(
 ) -> tuple[CaseRunner, Collector]:
     """Check that the jobs can run. Returns what runs them, and what writes their results into `folder`."""
     engine, observer = find_engine(scenario.engine), JobProgress(progress)
+    jobs = adapt_jobs(engine, jobs)
     cycles = {label: buffer_cycles(job) for label, job in by_label(jobs).items()}
     for label, found in cycles.items():
         if found:

@@ -16,7 +16,8 @@ from zcube.testbed.emulation.pfc.exits import Exits
 from zcube.testbed.emulation.pfc.gates import Gates
 from zcube.testbed.emulation.pfc.ledger import Ledger
 from zcube.testbed.emulation.pfc.log import PauseLog
-from zcube.testbed.emulation.pfc.tap import MAC_CONTROL, Tap
+from zcube.testbed.emulation.pfc.tap import Tap
+from zcube.testbed.model.pfc_frame import MAC_CONTROL
 from zcube.testbed.emulation.queues import QueueReader
 from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.observer import PortPaused

@@ -12,10 +12,8 @@ from zcube.testbed.emulation import netlink
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.links import GATE_HANDLE
 from zcube.testbed.emulation.namespaces import inside
-from zcube.testbed.emulation.pfc.tap import MAC_CONTROL
 from zcube.testbed.model.fabric import peer
-
-LOSSLESS_PRIORITY = 3  # as is usual for RoCE
+from zcube.testbed.model.pfc_frame import pfc_frame
 
 _TCA_TBF_PARMS = 1
 # Bytes a second, the least that a frame is charged, and the seconds of credit that can be saved up.
@@ -23,9 +21,6 @@ _TCA_TBF_PARMS = 1
 _OPEN, _CLOSED = (4 * 10**9, 0, 1), (2500, 65535, 4)
 
 _PAST_THE_SHAPER = 1 << 16  # as a socket's priority, HTB's class 1:0
-_PAUSE_ADDRESS = bytes.fromhex("0180c2000001")
-_PFC_OPCODE = 0x0101
-_LONGEST_PAUSE = 0xFFFF
 _WAKE_UP = (bytes.fromhex("0180c200000e 020000000000 88b5")).ljust(60, b"\0")  # an EtherType kept for experiments
 
 
@@ -51,17 +46,11 @@ class Gates:
         netlink.change(
             self._netlink[port], netlink.CHANGE_QDISC, port, GATE_HANDLE << 16, b"tbf", self._options[paused]
         )
-        self._send(peer(port), self._pause_frame(peer(port), _LONGEST_PAUSE if paused else 0))
+        self._send(peer(port), pfc_frame(self._fabric, peer(port), paused))
         if paused:
             self._counts[port] += 1
         else:
             self._send(port, _WAKE_UP)  # the kernel looks at a queue again only when something is sent
-
-    def _pause_frame(self, port: int, quanta: int) -> bytes:
-        node, number, _ = self._fabric.ports[port]
-        times = [quanta if priority == LOSSLESS_PRIORITY else 0 for priority in range(8)]
-        fields = struct.pack("!BBHHHHH8H", 2, 1, node, number, MAC_CONTROL, _PFC_OPCODE, 1 << LOSSLESS_PRIORITY, *times)
-        return (_PAUSE_ADDRESS + fields).ljust(60, b"\0")
 
     def _send(self, port: int, frame: bytes) -> None:
         with suppress(OSError):  # the cable may be down

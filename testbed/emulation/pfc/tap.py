@@ -7,8 +7,7 @@ import struct
 from collections.abc import Iterator
 
 from zcube.testbed.emulation.links import FIRST_IFINDEX, PRIORITY_TOS
-
-MAC_CONTROL = 0x8808  # the EtherType of pause frames
+from zcube.testbed.model.pfc_frame import MAC_CONTROL
 
 _ETH_P_ALL, _ETH_P_IP = 3, 0x0800
 _SOL_PACKET, _PACKET_RX_RING, _PACKET_VERSION, _TPACKET_V2, _SO_ATTACH_FILTER = 263, 5, 10, 1, 26

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zcube.analysis.warnings import engine_warnings
-from zcube.engines.registry import check_jobs, find_engine
+from zcube.engines.registry import adapt_jobs, check_jobs, find_engine
 from zcube.progress import Progress
 from zcube.results.reader import read_summary
 from zcube.results.summary import Summary
@@ -49,10 +49,11 @@ def run_sweep(
         sweep = _Sweep(points, folder, columns, metrics or default_columns(points[0].scenario))
         remaining = sweep.unfinished()
         for point in {str(point.settings): point for point in remaining}.values():
+            engine = find_engine(point.scenario.engine)
             with located(str(point)):
-                point_jobs = make_jobs(point.scenario)
+                point_jobs = adapt_jobs(engine, make_jobs(point.scenario))
             if not scheduler:
-                check_jobs(find_engine(point.scenario.engine), by_label(point_jobs).values())
+                check_jobs(engine, by_label(point_jobs).values())
         progress.note(f"{counted(len(points), 'point')}, of which {len(remaining):,} to run, in {path}.")
         try:
             # Points on a model run first, so that they never compete for the CPU with points that send real packets.

@@ -1,0 +1,131 @@
+"""The records that the compiled code works on. Times are picoseconds, and sizes are bytes on the wire unless named."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zcube.testbed.compiling import Records
+
+PS_PER_S = 1e12
+
+
+def _record(**names_by_type: str) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for kind, names in names_by_type.items() for name in names.split()], align=True)
+
+
+# Settings and running totals. There is one such record.
+GLOBALS = _record(
+    f8="mtu header ack_size reserve pool_share resume_gap pmax window_bdp cnps",
+    i8="now step pause_delay cnp_interval timeout ack_every cursor scheduled free spare ended pause_rows pause_bin "
+    "busy_ports busy_pairs busy_hops",
+    u8="random",
+    bool="pfc whole_ns pacing_credit paused_nic_acks cnp_on_ack adaptive overflowed",
+)
+
+# The sending side of a port.
+#   switch      its own switch, or NONE at a NIC
+#   head, tail  its FIFO queue; a NIC's holds only acknowledgements
+#   turn        at a NIC, the queue pair served last, in a ring of those with something to send
+PORT = _record(
+    i8="free_at wake_at delay",
+    f8="ps_per_byte queued peak_queued kmin kmax payload frames marks drops",
+    i4="head tail switch turn",
+    bool="paused down",
+)
+
+# What the next switch holds of a port's packets, by the sending port, which is the one that gets paused.
+#   held, over    the bytes within the dynamic threshold, and those in the headroom
+#   cause         during a pause, the port at which they have waited longest: for `waited`, since `filling_at`
+#   row           its latest row in the pause log
+ACCOUNT = _record(
+    f8="held over headroom peak_held",
+    i8="paused_at paused_time pauses waited filling_at",
+    i4="switch cause row",
+    bool="pausing",
+)
+
+# `used` is the part of `pool`, the shared buffer, that is taken.
+SWITCH = _record(f8="pool used")
+
+# A queue pair. Its sizes are payload packet by packet, and on the wire in steps.
+#   window      at the port's full rate; infinite if it has none
+#   packets     how many packet records refer to it
+#   listed      whether it is in its port's ring, where `next` follows it
+#   stepping    the shortcut still moves its bytes
+#   over        it has ended or was stopped
+#   fixed_rate  it is a background stream, which ignores CNPs
+PAIR = _record(
+    f8="size sent acked delivered window retransmissions",
+    i8="started_at send_at heard_at acked_at cnp_at round_trip ended_at",
+    i4="first_hop hops next packets unacked",
+    bool="listed stepping over go_back_n nak_sent fixed_rate",
+)
+
+# One port on a queue pair's way. Its hops are a tree, stored level by level, that branches only if it has several
+# paths. `turn` is the child that was last chosen.
+HOP = _record(i4="port parent child children turn")
+
+# A packet, which is also the event of its next arrival. `ingress` is the port that sent it last.
+PACKET = _record(i8="time", f8="size offset marked", i4="next pair hop ingress kind")
+
+# One or more pauses of a port. `paused_time` leaves out the gaps between them.
+PAUSE = _record(i8="start end paused_time pauses filling_at", i4="port cause")
+
+# For the shortcut: a port in the current step.
+#   capacity       what it can send in a step
+#   ack_cost       how much of that the acknowledgements take, for each byte that comes the other way
+#   incoming       what will reach its queue in the next step
+#   through        the share of this step's arrivals that leaves in this step
+#   sent, landing  what it sent in the latest step, and in the one before
+#   left           what left the next switch of its bytes
+#   opens, closes  the part of the latest step, from 0 to 1, for which it was not paused
+#   wait           how long a packet would wait in its queue
+PORT_STEP = _record(
+    f8="incoming through mark_chance left capacity ack_cost sent landing opens closes wait",
+    i4="users",
+    bool="busy",
+)
+
+# For the shortcut: what reaches a hop in this step, and what leaves its queue. Each has a part that is marked.
+HOP_STEP = _record(f8="arriving arriving_marked dequeued dequeued_marked")
+
+# For the shortcut: a queue pair in the current step.
+#   pace        the bytes a step that a rate of `paced_rate` allows
+#   allowed     what its NIC lets it send
+#   part_packet what has arrived of a packet that is not yet whole
+#   head, tail  its acknowledgements that are on their way
+PAIR_STEP = _record(f8="pace paced_rate allowed received part_packet", i4="head tail")
+
+DATA, ACK, NAK, CNP, PAUSE_FRAME, RESUME_FRAME, WAKE, TIMEOUT, RESEND, BATCH = range(10)  # a packet record's kinds
+
+
+class State(NamedTuple):
+    globals: Records
+    control: Records
+    ports: Records
+    accounts: Records
+    switches: Records
+    pairs: Records
+    rates: Records  # by queue pair
+    hops: Records
+    packets: Records
+    pauses: Records
+    ended: Records  # the queue pairs that have ended since the caller last looked
+
+
+class Wheel(NamedTuple):
+    """The events to come, packet by packet: a list for each slot of time, and a bit for each list that has any."""
+
+    heads: Records
+    tails: Records
+    occupied: Records
+
+
+class Steps(NamedTuple):
+    """What the shortcut adds to the state."""
+
+    ports: Records
+    pairs: Records
+    hops: Records
+    busy_ports: Records  # the ports and queue pairs that a step must look at
+    busy_pairs: Records

@@ -1,0 +1,63 @@
+"""PFC in the shortcut: for which part of a step a port may send.
+
+Bytes take a step to reach the next switch, and a pause acts at once, so the whole loop is as long as a real one.
+"""
+
+from typing import Any
+
+from zcube.testbed.compiling import Index, inlined
+from zcube.testbed.roce.buffer import end_pause, resume_level, set_held, start_pause, threshold
+from zcube.testbed.roce.state import State
+
+_NOTHING = 0.01  # bytes; less is an error of rounding
+
+
+@inlined
+def open_share(state: State, port: Index, step: Any, now: int) -> float:
+    """Book the last step in the port's account, and find when in this step the account will pause or resume it."""
+    shared, account = state.globals[0], state.accounts[port]
+    switch = state.switches[account.switch]
+    total, outflow = account.held + account.over + step.landing - step.left, step.left
+    step.landing, step.left = step.sent, 0.0
+    if total < _NOTHING:
+        if not account.held and not account.over and not account.pausing:
+            step.opens, step.closes = 0.0, 1.0
+            return 1.0
+        total = 0.0
+    # Bytes that come in count against the pool until they reach the threshold, which each of them lowers.
+    room = max(0.0, threshold(shared, switch) - account.held) / (1 + shared.pool_share)
+    set_held(shared, switch, account, min(total, account.held + room))
+    account.over = total - account.held
+    account.peak_held = max(account.peak_held, total)
+
+    opens, closes = 0.0, 1.0
+    if account.pausing:
+        opens = 1.0
+        if outflow or not total:  # as packet by packet, only bytes that leave can bring a resume
+            opens = _crossing(step, total - resume_level(shared, switch), step.sent, outflow) if total else 0.0
+        if opens < 1:
+            end_pause(state, port, now + int(opens * shared.step))
+    else:
+        closes = _crossing(step, threshold(shared, switch) - total, -step.sent, -outflow)
+        if closes < 1:
+            start_pause(account, now + int(closes * shared.step))
+    step.opens, step.closes = opens, closes
+    state.ports[port].paused = account.pausing
+    return closes - opens
+
+
+@inlined
+def _crossing(step: Any, margin: float, gain: float, loss: float) -> float:
+    """When in the step the margin first falls to nothing, or 1 if it does not.
+
+    It loses evenly over the whole step, and gains during the part of the last step for which the port was open.
+    """
+    if margin <= 0:
+        return 0.0
+    before_time, before = 0.0, margin
+    for time, gained in ((step.opens, 0.0), (step.closes, gain), (1.0, gain)):
+        after = margin + gained - loss * time
+        if after <= 0:
+            return float(before_time + (time - before_time) * before / (before - after))
+        before_time, before = time, after
+    return 1.0

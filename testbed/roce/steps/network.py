@@ -1,0 +1,78 @@
+"""The network that is run in steps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from zcube.testbed.compiling import NONE, Records
+from zcube.testbed.model.events import Change
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.measurements import PortCounters
+from zcube.testbed.model.roce_settings import Roce
+from zcube.testbed.roce.basics import sending_time
+from zcube.testbed.roce.network import Network, grown
+from zcube.testbed.roce.state import HOP_STEP, PAIR_STEP, PORT_STEP, PS_PER_S, Steps
+from zcube.testbed.roce.steps import stepping
+
+
+class BufferOverflowError(Exception):
+    """A switch without PFC would drop a packet, which the shortcut cannot follow."""
+
+
+class SteppedNetwork(Network):
+    def __init__(self, job: Job, roce: Roce, adaptive: bool, step_s: float) -> None:
+        super().__init__(job, roce, adaptive)
+        self.payload_share = roce.mtu / roce.packet_bytes
+        self.globals["step"] = self._step = round(step_s * PS_PER_S)
+        self._roce = roce
+        ports = len(self.state.ports)
+        self._steps = Steps(
+            ports=np.zeros(ports, PORT_STEP),
+            pairs=np.zeros(0, PAIR_STEP),
+            hops=np.zeros(0, HOP_STEP),
+            busy_ports=np.zeros(ports, np.int32),
+            busy_pairs=np.zeros(0, np.int32),
+        )
+        self._set_capacities()
+
+    def has_reached(self, time: int) -> bool:
+        return self.now + self._step // 2 > time
+
+    def apply(self, change: Change) -> None:
+        super().apply(change)
+        self._set_capacities()
+
+    def counters(self) -> PortCounters:
+        """A real queue also holds each packet that passes straight through."""
+        counted, roce, ports = super().counters(), self._roce, self.state.ports
+        passing = roce.packet_bytes * ((counted.payload_bytes > 0) & (ports["switch"] != NONE))
+        return replace(
+            counted,
+            payload_bytes=np.rint(ports["payload"] * self.payload_share).astype(np.int64),
+            frames=np.rint(ports["payload"] / roce.packet_bytes).astype(np.int64),
+            peak_queued_bytes=np.rint(ports["peak_queued"] + passing).astype(np.int64),
+        )
+
+    def _start(self, pairs: Records) -> None:
+        stepping.start(self.state, self._steps, pairs)
+
+    def _run(self, until: int) -> None:
+        self._spare_packets(2 * int(self.globals["busy_hops"]))
+        stepping.run(self.state, self._steps, until)
+        if self.globals["overflowed"]:
+            raise BufferOverflowError
+
+    def _grow(self, pairs: int, hops: int) -> None:
+        super()._grow(pairs, hops)
+        steps = self._steps
+        self._steps = steps._replace(
+            pairs=grown(steps.pairs, pairs), busy_pairs=grown(steps.busy_pairs, pairs), hops=grown(steps.hops, hops)
+        )
+
+    def _set_capacities(self) -> None:
+        roce, ports, speeds = self._roce, self._steps.ports, self.state.ports["ps_per_byte"]
+        for ps_per_byte in np.unique(speeds):
+            packet_time = sending_time(self.globals, float(roce.packet_bytes), float(roce.mtu), ps_per_byte)
+            ack_time = sending_time(self.globals, float(roce.ack_size), 0.0, ps_per_byte)
+            ports["capacity"][speeds == ps_per_byte] = roce.packet_bytes * self._step / packet_time
+            ports["ack_cost"][speeds == ps_per_byte] = ack_time / packet_time / self.globals["ack_every"]

@@ -1,0 +1,170 @@
+"""The shortcut's loop. In each step every port decides what it sends, and then all bytes move on by one hop."""
+
+import math
+from typing import Any
+
+from zcube.testbed.compiling import NONE, Index, Records, compiled, inlined
+from zcube.testbed.roce import control
+from zcube.testbed.roce.basics import draw, end_pair, join_ring
+from zcube.testbed.roce.state import State, Steps
+from zcube.testbed.roce.steps import feedback, gate, queues, sender
+
+_HOPS_PER_CALL = 10_000_000  # so that Ctrl-C is soon noticed
+
+
+@compiled
+def start(state: State, steps: Steps, pairs: Records) -> None:
+    shared = state.globals[0]
+    for index in pairs:
+        pair, step = state.pairs[index], steps.pairs[index]
+        join_ring(state, int(index))
+        pair.stepping = True
+        step.paced_rate = step.allowed = step.received = 0.0
+        step.head, step.part_packet = NONE, draw(shared)
+        steps.busy_pairs[shared.busy_pairs] = index
+        shared.busy_pairs += 1
+        shared.busy_hops += pair.hops
+        for hop in range(pair.first_hop, pair.first_hop + pair.hops):
+            port = steps.ports[state.hops[hop].port]
+            port.users += 1
+            if not port.busy:
+                port.busy, steps.busy_ports[shared.busy_ports] = True, state.hops[hop].port
+                shared.busy_ports += 1
+
+
+@compiled
+def run(state: State, steps: Steps, until: int) -> None:
+    """Go on to the end of the step nearest that time, until a queue pair ends, or until the caller must make room."""
+    shared, work = state.globals[0], 0
+    while shared.now + shared.step // 2 <= until and work < _HOPS_PER_CALL and not shared.ended:
+        if not shared.busy_ports:
+            shared.now = until
+            return
+        if shared.spare < 2 * shared.busy_hops or shared.pause_rows + shared.busy_ports > len(state.pauses):
+            return
+        now = int(shared.now)
+        place = 0
+        while place < shared.busy_ports:
+            if _serve_port(state, steps, int(steps.busy_ports[place]), now):
+                place += 1
+            else:
+                shared.busy_ports -= 1
+                steps.busy_ports[place] = steps.busy_ports[shared.busy_ports]
+        place = 0
+        while place < shared.busy_pairs:
+            if _move_pair(state, steps, int(steps.busy_pairs[place]), now):
+                place += 1
+            else:
+                shared.busy_pairs -= 1
+                steps.busy_pairs[place] = steps.busy_pairs[shared.busy_pairs]
+        shared.now += shared.step
+        work += 1 + shared.busy_hops
+
+
+@inlined
+def _serve_port(state: State, steps: Steps, index: int, now: int) -> bool:
+    """Returns whether the port is still busy."""
+    shared, port, step, account = state.globals[0], state.ports[index], steps.ports[index], state.accounts[index]
+    open_share = 1.0
+    if shared.pfc and account.switch != NONE:
+        open_share = gate.open_share(state, index, step, now)
+    budget = max(0.0, step.capacity * open_share - step.ack_cost * steps.ports[index ^ 1].sent * open_share)
+    if port.switch == NONE:
+        sent = sender.serve(state, steps, index, budget, open_share, now)
+    else:
+        sent = queues.serve(state, steps, index, math.inf if port.down else budget, now)
+    step.sent = 0.0 if port.down else sent
+    port.payload += step.sent
+    step.busy = step.users > 0 or step.landing > 0 or account.held + account.over > 0 or account.pausing
+    return bool(step.busy)
+
+
+@inlined
+def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
+    """Move a queue pair's bytes on, from its last hops back to its first. Returns whether it is still busy."""
+    shared, pair, pair_step = state.globals[0], state.pairs[index], steps.pairs[index]
+    received = received_marked = moving = 0.0
+    for place in range(pair.first_hop + pair.hops - 1, pair.first_hop, -1):
+        hop, step = state.hops[place], steps.hops[place]
+        port, ingress = steps.ports[hop.port], int(state.hops[hop.parent].port)
+        leaving = step.dequeued + step.arriving * port.through
+        marked = step.dequeued_marked + step.arriving_marked * port.through
+        if port.through < 1 and step.arriving:
+            size, marked_share = step.arriving * (1 - port.through), step.arriving_marked / step.arriving
+            queues.enqueue(state, index, place, ingress, size, marked_share)
+        step.dequeued = step.dequeued_marked = step.arriving = step.arriving_marked = 0.0
+        steps.ports[ingress].left += leaving
+        if port.sent:  # a port that is down sends nothing
+            marked += (leaving - marked) * port.mark_chance
+            if hop.children:
+                _pass_on(state, steps, hop, leaving, marked)
+                moving += leaving
+            else:
+                received, received_marked = received + leaving, received_marked + marked
+
+    sending, pair_step.allowed = pair_step.allowed, 0.0
+    if sending:
+        pair.sent = pair.size if sending >= pair.size - pair.sent else pair.sent + sending
+        control.on_sent(state.rates[index], state.control[0], sending)
+        _pass_on(state, steps, state.hops[pair.first_hop], sending, 0.0)
+    if not pair.over:
+        pair.delivered += received
+        feedback.answer(state, steps, index, received, received_marked, now)
+    if pair.listed or moving or sending or pair.packets:
+        pair_step.received = received
+        return True
+    if not pair.over:  # its last bytes came at the rate of the step before
+        end_pair(state, index, now + int(shared.step * (received / max(received, pair_step.received, 1.0))))
+    _retire(state, steps, index)
+    return False
+
+
+@inlined
+def _pass_on(state: State, steps: Steps, hop: Any, size: float, marked: float) -> None:
+    """Hand bytes to the next hop, or share them among several."""
+    if hop.children == 1:
+        steps.hops[hop.child].arriving, steps.hops[hop.child].arriving_marked = size, marked
+        steps.ports[state.hops[hop.child].port].incoming += size
+    elif size:
+        level = _fill_level(state, steps, hop, size) if state.globals[0].adaptive else math.inf
+        for child in range(hop.child, hop.child + hop.children):
+            port = state.hops[child].port
+            part = size / hop.children
+            if level < math.inf:
+                part = max(0.0, level - _backlog(state, steps, port)) * steps.ports[port].capacity
+            steps.hops[child].arriving, steps.hops[child].arriving_marked = part, part * marked / size
+            steps.ports[port].incoming += part
+
+
+@inlined
+def _backlog(state: State, steps: Steps, port: Index) -> float:
+    """The steps that a port needs for what it has, and for what has been sent its way. A pause adds one."""
+    step = steps.ports[port]
+    return float((state.ports[port].queued + step.incoming) / step.capacity + state.ports[port].paused)
+
+
+@inlined
+def _fill_level(state: State, steps: Steps, hop: Any, size: float) -> float:
+    """Adaptive routing fills the shortest queues first. Returns the backlog to which these bytes bring them."""
+    level, ways_before = math.inf, hop.children + 1
+    while True:
+        ways, capacity, total = 0, 0.0, size
+        for child in range(hop.child, hop.child + hop.children):
+            port = state.hops[child].port
+            backlog = _backlog(state, steps, port)
+            if backlog <= level:
+                ways, capacity = ways + 1, capacity + steps.ports[port].capacity
+                total += backlog * steps.ports[port].capacity
+        if ways == 0 or ways >= ways_before:
+            return level
+        level, ways_before = total / capacity, ways
+
+
+@inlined
+def _retire(state: State, steps: Steps, index: int) -> None:
+    pair = state.pairs[index]
+    feedback.forget(state, steps, index)
+    state.globals[0].busy_hops -= pair.hops
+    for hop in range(pair.first_hop, pair.first_hop + pair.hops):
+        steps.ports[state.hops[hop].port].users -= 1
+    pair.stepping = False
