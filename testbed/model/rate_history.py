@@ -25,6 +25,15 @@ class _Sample(NamedTuple):
     allowed_bps: NDArray[Any]
 
 
+class _Cells(NamedTuple):
+    """A row for each queue pair in each sample."""
+
+    samples: NDArray[Any]
+    numbers: NDArray[Any]
+    delivered_bytes: NDArray[Any]
+    allowed_bps: NDArray[Any]
+
+
 class RateHistory:
     """Whenever it is full, it drops every second sample and takes half as many."""
 
@@ -69,20 +78,38 @@ class RateHistory:
         for number, leg in enumerate(self._legs):
             if leg in owners:
                 numbers[owners[leg]].append(number)
-        return [rate for outcome, own in numbers.items() if own for rate in self._rates(outcome.transfer.id, own)]
+        table = self._table([number for own in numbers.values() for number in own])
+        return [
+            rate for outcome, own in numbers.items() if own for rate in self._rates(outcome.transfer.id, own, table)
+        ]
 
-    def _rates(self, transfer: int, numbers: list[int]) -> Iterator[RateSample]:
+    def _table(self, numbers: list[int]) -> _Cells:
+        """What the samples have of these queue pairs."""
+        if not self._samples:
+            return _Cells(*(np.zeros(0, int),) * 4)
+        _, *columns = zip(*self._samples, strict=True)
+        samples = np.repeat(np.arange(len(self._samples), dtype=np.int32), list(map(len, columns[0])))
+        wanted = np.isin(np.concatenate(columns[0]), numbers)
+        return _Cells(samples[wanted], *(np.concatenate(column)[wanted] for column in columns))
+
+    def _rates(self, transfer: int, numbers: list[int], table: _Cells) -> Iterator[RateSample]:
+        times_s = np.array([sample.time_s for sample in self._samples])
+        delivered, allowed = np.zeros(len(times_s)), np.zeros(len(times_s))
+        for number in numbers:
+            own = table.numbers == number
+            so_far = np.where(times_s > self._ends_s[number], self._delivered_bytes[number], 0.0)
+            if own.any():
+                so_far[table.samples[own][-1] + 1 :] = self._delivered_bytes[number]
+            so_far[table.samples[own]] = table.delivered_bytes[own]
+            delivered += so_far
+            allowed[table.samples[own]] += table.allowed_bps[own]
         before_s, before_bytes = min(self._starts_s[number] for number in numbers), 0.0
         end_s = max(self._ends_s[number] for number in numbers)
-        for time_s, sampled, delivered_bytes, allowed_bps in self._samples:
-            if not before_s < time_s < end_s:
-                continue
-            own = np.isin(sampled, numbers)
-            ended = (number for number in set(numbers) - set(sampled[own].tolist()) if self._starts_s[number] < time_s)
-            total = float(delivered_bytes[own].sum()) + sum(self._delivered_bytes[number] for number in ended)
-            allowed = min(self._nic_bps, float(allowed_bps[own].sum()))
-            yield RateSample(transfer, before_s, time_s, 8 * (total - before_bytes) / (time_s - before_s), allowed)
-            before_s, before_bytes = time_s, total
+        during = (before_s < times_s) & (times_s < end_s)
+        points = np.column_stack([times_s, delivered, np.minimum(allowed, self._nic_bps)])[during].tolist()
         if before_s < end_s < math.inf:
-            rest = max(0.0, sum(self._delivered_bytes[number] for number in numbers) - before_bytes)
-            yield RateSample(transfer, before_s, end_s, 8 * rest / (end_s - before_s), None)
+            points.append([end_s, sum(self._delivered_bytes[number] for number in numbers), None])
+        for time_s, total_bytes, allowed_bps in points:
+            delivered_bps = 8 * max(0.0, total_bytes - before_bytes) / (time_s - before_s)
+            yield RateSample(transfer, before_s, time_s, delivered_bps, allowed_bps)
+            before_s, before_bytes = time_s, total_bytes

@@ -13,7 +13,7 @@ PATIENCE_S = 120.0  # short transfers are run packet by packet, unless that woul
 
 # What a packet and a queue pair's step cost at each hop, and a leg in all. They only steer the choice and the forecast.
 _PACKET_HOP_S, _STEP_HOP_S, _LEG_S = 25e-9, 15e-9, 30e-6
-_SAMPLES = 800
+_SAMPLES = 400
 
 
 class Method(NamedTuple):

@@ -30,15 +30,18 @@ def open_share(state: State, port: Index, step: Any, now: int) -> float:
     account.over = total - account.held
     account.peak_held = max(account.peak_held, total)
 
-    opens, closes = 0.0, 1.0
+    # Packets are booked whole, so the count swings about the fluid's by half a packet, and crosses a level sooner.
+    opens, closes, swing = 0.0, 1.0, (shared.mtu + shared.header) / 2
     if account.pausing:
         opens = 1.0
         if outflow or not total:  # as packet by packet, only bytes that leave can bring a resume
-            opens = _crossing(step, total - resume_level(shared, switch), step.sent, outflow) if total else 0.0
+            excess = account.over + max(0.0, account.held - resume_level(shared, switch)) / (1 + shared.pool_share)
+            opens = _crossing(step, excess - swing, step.sent, outflow)
         if opens < 1:
             end_pause(state, port, now + int(opens * shared.step))
     else:
-        closes = _crossing(step, threshold(shared, switch) - total, -step.sent, -outflow)
+        room = (threshold(shared, switch) - total) / (1 + shared.pool_share)
+        closes = _crossing(step, room - swing, -step.sent, -outflow)
         if closes < 1:
             start_pause(account, now + int(closes * shared.step))
     step.opens, step.closes = opens, closes
