@@ -42,7 +42,9 @@ POLICIES = {
     "shortest": _Definition(hashing, _FIXED, Shortest, Routing.TWO_SWITCH),
     "dimension-order": _Definition(spray, _FIXED, DimensionOrder, Routing.DIMENSION_ORDER),
     "ecmp": _Definition(hashing, "ECMP drew the same link for several queue pairs"),
-    "spray": _Definition(spray, "even slices over every path added up to more than a link carries", per_packet="in-turn"),
+    "spray": _Definition(
+        spray, "even slices over every path added up to more than a link carries", per_packet="in-turn"
+    ),
     "adaptive": _Definition(
         adaptive, "even the least loaded path was in use when a transfer started", per_packet="shortest-queue"
     ),

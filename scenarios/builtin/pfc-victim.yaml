@@ -12,9 +12,9 @@ name: pfc-victim
 description: An incast and three unrelated transfers, with and without PFC. Senders have no congestion control.
 cluster: {gpus: 32, gpus_per_server: 8, nic: 400Gbps}
 fabrics:
-  roft: {type: roft, per_leaf: 4}
+  roft: {type: roft, per_leaf: 4, pfc: false}
   roft-pfc: {type: roft, per_leaf: 4, pfc: true}
-  zcube: {type: zcube, per_switch: 8}
+  zcube: {type: zcube, per_switch: 8, pfc: false}
   zcube-pfc: {type: zcube, per_switch: 8, pfc: true}
 workload:
   type: flows

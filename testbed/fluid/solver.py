@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from zcube.testbed.fluid import kernels
 from zcube.testbed.compiling import NONE, Records
+from zcube.testbed.fluid import kernels
 from zcube.testbed.fluid.flows import Flows
 from zcube.testbed.fluid.heaps import tournament
 

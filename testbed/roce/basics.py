@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from zcube.testbed.compiling import NONE, Index, inlined
-from zcube.testbed.roce.state import State
+from zcube.testbed.compiling import Index, inlined
+from zcube.testbed.roce.state import NONE, State
 
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's generator
 
@@ -35,7 +35,7 @@ def mark_chance(shared: Any, port: Any, queued: float) -> float:
 def new_packet(state: State, kind: int, pair: Index) -> int:
     """The caller has made sure that there is a spare record."""
     shared = state.globals[0]
-    index = int(shared.free)
+    index = shared.free
     packet = state.packets[index]
     shared.free = packet.next
     shared.spare -= 1

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from zcube.testbed.compiling import NONE, Index, inlined
-from zcube.testbed.roce.state import State
+from zcube.testbed.compiling import Index, inlined
+from zcube.testbed.roce.state import NONE, State
 
 
 @inlined

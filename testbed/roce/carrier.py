@@ -47,7 +47,7 @@ class RoceCarrier:
         self._now_s = 0.0
         self._starting: list[Leg] = []
         self._running: dict[int, _Sending] = {}  # by the queue pair's place in the network
-        self._numbers = np.zeros(0, np.int32)  # by place: its number in the history
+        self._numbers = np.zeros(0, np.uint32)  # by place: its number in the history
         self._places: dict[Leg, int] = {}  # at the latest change
         self._interrupted: dict[int, _Sending] = {}  # what is left of those that a change has stopped
         self._ended: deque[tuple[int, int]] = deque()  # times and places that the playback has yet to hear of
@@ -127,7 +127,7 @@ class RoceCarrier:
         now_s = network.now / PS_PER_S
         self._observer.observe(QueuesSampled(now_s, np.rint(state.ports["queued"]).astype(np.int64)))
         if self.history.wants_sample():
-            places = np.fromiter(self._running, np.int32, len(self._running))
+            places = np.fromiter(self._running, np.uint32, len(self._running))
             delivered = state.pairs["delivered"][places] * network.payload_share
             self.history.add_sample(now_s, self._numbers[places], delivered, state.rates["rate"][places])
         if state.accounts["pausing"].any() and (cycle := find_deadlock(state)):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from zcube.testbed.compiling import NONE, Records, compiled
+from zcube.testbed.compiling import Records, compiled
 from zcube.testbed.model.graphs import find_cycle
-from zcube.testbed.roce.state import BATCH, State
+from zcube.testbed.roce.state import BATCH, NONE, State
 
 _LONG_PAUSE_HOPS = 200  # a pause is worth a look once it has lasted so many hops' delays, and 100 µs
 _LONG_PAUSE = 100_000_000

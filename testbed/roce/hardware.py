@@ -4,20 +4,20 @@ import random
 
 import numpy as np
 
-from zcube.testbed.compiling import NONE, Records
+from zcube.testbed.compiling import Records
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.roce_settings import Roce
 from zcube.testbed.model.shared_buffer import plan_buffers
 from zcube.testbed.roce import state
 from zcube.testbed.roce.control import NEVER, PS_PER_US, RATE, control_record
-from zcube.testbed.roce.state import State
+from zcube.testbed.roce.state import NONE, State
 
 
 def idle_state(job: Job, roce: Roce, adaptive: bool, pause_rows: int) -> State:
     """It has no room yet for queue pairs or packets."""
     fabric, plan = job.fabric, plan_buffers(job.fabric, roce, job.transport.pfc)
     rates_bps = [port.rate_bps for port in fabric.ports]
-    own_switches = np.maximum(NONE, np.array([port.node for port in fabric.ports]) - fabric.gpus)
+    own_switches = np.array([port.node - fabric.gpus if port.node >= fabric.gpus else NONE for port in fabric.ports])
     next_switches = own_switches.reshape(-1, 2)[:, ::-1].ravel()
 
     ports = np.zeros(len(rates_bps), state.PORT)
@@ -45,7 +45,7 @@ def idle_state(job: Job, roce: Roce, adaptive: bool, pause_rows: int) -> State:
         hops=np.zeros(0, state.HOP),
         packets=np.zeros(0, state.PACKET),
         pauses=np.zeros(pause_rows, state.PAUSE),
-        ended=np.zeros(0, np.int32),
+        ended=np.zeros(0, np.uint32),
     )
 
 

@@ -37,6 +37,12 @@ def choose_method(job: Job, roce: Roce, expected: Sequence[Outcome], busy_s: flo
     long_enough = sum(times_s) >= LONG_TRANSFER_STEPS * step_s * len(times_s)
     worth_it = packets > roce.shortcut_above and (steps_s < packets_s or not roce.shortcut_above)
     sample_s = max(busy_s / _SAMPLES, step_s)
-    if may_step and not roce.exact and worth_it and step_s <= LONGEST_STEP_S and (long_enough or packets_s > PATIENCE_S):
+    if (
+        may_step
+        and not roce.exact
+        and worth_it
+        and step_s <= LONGEST_STEP_S
+        and (long_enough or packets_s > PATIENCE_S)
+    ):
         return Method(step_s, sample_s, steps_s + _LEG_S * len(legs))
     return Method(None, sample_s, packets_s + _LEG_S * len(legs))

@@ -62,10 +62,10 @@ class Network(ABC):
         """Start these together. The seed decides the order in which their ports first serve them."""
         trees = [pair.hops() for pair in pairs]
         places = self._places([len(ports) for ports, _ in trees])
-        hops = np.array([hop for tree in trees for hop in zip(*tree, strict=True)], np.int32)
+        hops = np.array([hop for tree in trees for hop in zip(*tree, strict=True)], np.uint32)
         loads = np.array([(pair.size_bytes, pair.fixed_bps) for pair in pairs], np.float64)
-        install(self.state, np.array(places, np.int32), hops, loads, self._line_rates)
-        self._start(np.array(self._random.sample(places, len(places)), np.int32))
+        install(self.state, np.array(places, np.uint32), hops, loads, self._line_rates)
+        self._start(np.array(self._random.sample(places, len(places)), np.uint32))
         return places
 
     def stop(self, place: int) -> float:

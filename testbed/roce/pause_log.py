@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from zcube.testbed.compiling import NONE, Records
+from zcube.testbed.compiling import Records
 from zcube.testbed.model.fabric import Fabric, peer
 from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.pfc_frame import pfc_frame
 from zcube.testbed.roce.buffer import end_pause
-from zcube.testbed.roce.state import PS_PER_S, State
+from zcube.testbed.roce.state import NONE, PS_PER_S, State
 
 MAX_ROWS = 50_000
 CAPTURED_PAUSES = 10_000
@@ -20,7 +20,7 @@ def rows_for(fabric: Fabric) -> int:
 
 
 class PauseLog:
-    """When it is full, each port's pauses are merged by bins of time, which are doubled until half the rows are free."""
+    """When full, it merges each port's pauses by bins of time, which it doubles until half the rows are free."""
 
     def __init__(self, fabric: Fabric, state: State) -> None:
         self._fabric, self._state, self._globals = fabric, state, state.globals[0]
@@ -73,11 +73,12 @@ class PauseLog:
         rows = self._rows()
         rows = rows[np.lexsort((rows["start"], rows["port"]))]
         bins = rows["start"] // self._globals["pause_bin"]
-        firsts = np.flatnonzero((np.diff(rows["port"], prepend=NONE) != 0) | (np.diff(bins, prepend=NONE) != 0))
+        firsts = np.append(0, 1 + np.flatnonzero((np.diff(rows["port"]) != 0) | (np.diff(bins) != 0)))
         merged, lasts = rows[firsts], rows[np.append(firsts[1:], len(rows)) - 1]
         merged["end"], merged["cause"] = lasts["end"], lasts["cause"]
         for total in ("pauses", "paused_time"):
             merged[total] = np.add.reduceat(rows[total], firsts)
         self._state.pauses[: len(merged)], self._globals["pause_rows"] = merged, len(merged)
         self._state.accounts["row"] = NONE
-        np.maximum.at(self._state.accounts["row"], merged["port"], np.arange(len(merged), dtype=np.int32))
+        latest = np.flatnonzero(np.append(np.diff(merged["port"]) != 0, True))
+        self._state.accounts["row"][merged["port"][latest]] = latest

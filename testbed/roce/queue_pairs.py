@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zcube.testbed.compiling import NONE, Records, compiled
+from zcube.testbed.compiling import Records, compiled
 from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import draw, sending_time
-from zcube.testbed.roce.state import State
+from zcube.testbed.roce.state import NONE, State
 
 
 class QueuePair(NamedTuple):
@@ -20,7 +20,7 @@ class QueuePair(NamedTuple):
     def hops(self) -> tuple[Sequence[int], Sequence[int]]:
         """Its paths as a tree, level by level: each hop's port, and the place of the hop before it."""
         if len(self.paths) == 1:
-            return self.paths[0], range(NONE, len(self.paths[0]) - 1)
+            return self.paths[0], (NONE, *range(len(self.paths[0]) - 1))
         prefixes = {tuple(path[:length]) for path in self.paths for length in range(1, len(path) + 1)}
         places = {prefix: place for place, prefix in enumerate(sorted(prefixes, key=lambda hops: (len(hops), hops)))}
         return [prefix[-1] for prefix in places], [places.get(prefix[:-1], NONE) for prefix in places]

@@ -8,6 +8,9 @@ from zcube.testbed.compiling import Records
 
 PS_PER_S = 1e12
 
+# Places in arrays are unsigned. Otherwise numba would check each one for being negative, as Python does.
+NONE = 2**32 - 1
+
 
 def _record(**names_by_type: str) -> np.dtype[np.void]:
     return np.dtype([(name, kind) for kind, names in names_by_type.items() for name in names.split()], align=True)
@@ -15,10 +18,11 @@ def _record(**names_by_type: str) -> np.dtype[np.void]:
 
 # Settings and running totals. There is one such record.
 GLOBALS = _record(
-    f8="mtu header ack_size reserve pool_share resume_gap pmax window_bdp cnps",
-    i8="now step pause_delay cnp_interval timeout ack_every cursor scheduled free spare ended pause_rows pause_bin "
-    "busy_ports busy_pairs busy_hops",
+    f8="mtu header ack_size reserve pool_share resume_gap pmax window_bdp cnps drift stride_limit",
+    i8="now step pause_delay cnp_interval timeout ack_every cursor scheduled spare ended pause_rows pause_bin "
+    "busy_ports busy_pairs busy_hops stride calm_steps",
     u8="random",
+    u4="free",
     bool="pfc whole_ns pacing_credit paused_nic_acks cnp_on_ack adaptive overflowed",
 )
 
@@ -29,7 +33,7 @@ GLOBALS = _record(
 PORT = _record(
     i8="free_at wake_at delay",
     f8="ps_per_byte queued peak_queued kmin kmax payload frames marks drops",
-    i4="head tail switch turn",
+    u4="head tail switch turn",
     bool="paused down",
 )
 
@@ -40,7 +44,7 @@ PORT = _record(
 ACCOUNT = _record(
     f8="held over headroom peak_held",
     i8="paused_at paused_time pauses waited filling_at",
-    i4="switch cause row",
+    u4="switch cause row",
     bool="pausing",
 )
 
@@ -57,19 +61,19 @@ SWITCH = _record(f8="pool used")
 PAIR = _record(
     f8="size sent acked delivered window retransmissions",
     i8="started_at send_at heard_at acked_at cnp_at round_trip ended_at",
-    i4="first_hop hops next packets unacked",
+    u4="first_hop hops next packets unacked",
     bool="listed stepping over go_back_n nak_sent fixed_rate",
 )
 
 # One port on a queue pair's way. Its hops are a tree, stored level by level, that branches only if it has several
 # paths. `turn` is the child that was last chosen.
-HOP = _record(i4="port parent child children turn")
+HOP = _record(u4="port parent child children turn")
 
 # A packet, which is also the event of its next arrival. `ingress` is the port that sent it last.
-PACKET = _record(i8="time", f8="size offset marked", i4="next pair hop ingress kind")
+PACKET = _record(i8="time", f8="size offset marked", u4="next pair hop ingress kind")
 
 # One or more pauses of a port. `paused_time` leaves out the gaps between them.
-PAUSE = _record(i8="start end paused_time pauses filling_at", i4="port cause")
+PAUSE = _record(i8="start end paused_time pauses filling_at", u4="port cause")
 
 # For the shortcut: a port in the current step.
 #   capacity       what it can send in a step
@@ -82,7 +86,7 @@ PAUSE = _record(i8="start end paused_time pauses filling_at", i4="port cause")
 #   wait           how long a packet would wait in its queue
 PORT_STEP = _record(
     f8="incoming through mark_chance left capacity ack_cost sent landing opens closes wait",
-    i4="users",
+    u4="users",
     bool="busy",
 )
 
@@ -91,10 +95,10 @@ HOP_STEP = _record(f8="arriving arriving_marked dequeued dequeued_marked")
 
 # For the shortcut: a queue pair in the current step.
 #   pace        the bytes a step that a rate of `paced_rate` allows
-#   allowed     what its NIC lets it send
+#   allowed     what its NIC lets it send; `allowed_before` is that of the step before
 #   part_packet what has arrived of a packet that is not yet whole
 #   head, tail  its acknowledgements that are on their way
-PAIR_STEP = _record(f8="pace paced_rate allowed received part_packet", i4="head tail")
+PAIR_STEP = _record(f8="pace paced_rate allowed allowed_before received part_packet", u4="head tail")
 
 DATA, ACK, NAK, CNP, PAUSE_FRAME, RESUME_FRAME, WAKE, TIMEOUT, RESEND, BATCH = range(10)  # a packet record's kinds
 

@@ -10,6 +10,8 @@ from zcube.testbed.model.outcome import Outcome
 
 SLOWED = 1.1  # times what fair sharing of the same links would have taken
 
+_PAUSED_SHARE = 0.1  # of a transfer's delay; with less, something else slowed it, such as congestion control
+
 
 class Victim(NamedTuple):
     outcome: Outcome
@@ -24,10 +26,8 @@ class Backpressure:
         self._by_port: dict[int, list[Pause]] = defaultdict(list)
         for pause in self.pauses:
             self._by_port[pause.port].append(pause)
-        self.paused_s = {
-            port: sum(pause.end_s - pause.start_s for pause in pauses) for port, pauses in self._by_port.items()
-        }
-        self.counts = {port: len(pauses) for port, pauses in self._by_port.items()}
+        self.paused_s = {port: sum(pause.paused_s for pause in pauses) for port, pauses in self._by_port.items()}
+        self.counts = {port: sum(pause.pauses for pause in pauses) for port, pauses in self._by_port.items()}
         self.roots = {pause: self._root(pause) for pause in self.pauses}
 
     def victims(self, outcomes: Sequence[Outcome], fair_s: Sequence[float]) -> list[Victim]:
@@ -39,7 +39,8 @@ class Backpressure:
             crossed = {port for leg in outcome.legs for port in leg.ports}
             times_s = self._paused_times(outcome)
             foreign = {key: time_s for key, time_s in times_s.items() if key[1] not in crossed}
-            if sum(foreign.values()) > sum(times_s.values()) / 2:
+            least_s = max(sum(times_s.values()) / 2, _PAUSED_SHARE * (outcome.completion_s - unpaused_s))
+            if sum(foreign.values()) > least_s:
                 found.append(Victim(outcome, unpaused_s, *max(foreign, key=foreign.__getitem__)))
         return sorted(found, key=lambda victim: victim.fair_s / (victim.outcome.completion_s or 1))
 
@@ -68,6 +69,6 @@ class Backpressure:
         """The port's pauses between two times, each with the length of its overlap."""
         pauses = self._by_port.get(port, [])
         for index in range(bisect.bisect_right(pauses, start_s, key=lambda pause: pause.end_s), len(pauses)):
-            if pauses[index].start_s >= end_s:
+            if (pause := pauses[index]).start_s >= end_s:
                 break
-            yield pauses[index], min(end_s, pauses[index].end_s) - max(start_s, pauses[index].start_s)
+            yield pause, pause.paused_share * (min(end_s, pause.end_s) - max(start_s, pause.start_s))

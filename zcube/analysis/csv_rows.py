@@ -1,26 +1,28 @@
 """A run as the rows of its CSV files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from zcube.analysis.backpressure import Backpressure
 from zcube.analysis.measurement import Measurement
 from zcube.analysis.transfer_rows import TransferRows
-from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RunRows
+from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows
 from zcube.results.run import QueueSamples
 from zcube.testbed.formats.listing import end_of
 from zcube.testbed.model.fabric import Fabric, cable_of, peer
+from zcube.testbed.model.measurements import RateSample
 
 
 def run_rows(measurement: Measurement) -> RunRows:
-    queues, traced = measurement.run.queues, measurement.backpressure
+    queues, traced, roce = measurement.run.queues, measurement.backpressure, measurement.run.roce
     return RunRows(
         transfers=TransferRows(measurement),
         ports=list(_ports(measurement)),
         nodes=list(_nodes(measurement)),
         queues=_queues(measurement.fabric, queues) if queues else None,
         pauses=list(_pauses(measurement, traced)) if traced else None,
+        rates=list(_rates(measurement, roce.rates)) if roce else None,
         workloads={
             name: list(analysis.csv_rows(measurement.workloads[name]))
             for name, analysis in measurement.analyses.items()
@@ -31,7 +33,7 @@ def run_rows(measurement: Measurement) -> RunRows:
 def _ports(measurement: Measurement) -> Iterator[PortRow]:
     fabric, run, traced = measurement.fabric, measurement.run, measurement.backpressure
     counters, mean_queued = run.counters, measurement.mean_queued_bytes
-    peak_queued = run.queues.queued_bytes.max(axis=0) if run.queues else None
+    peak_queued = measurement.peak_queued_bytes
     failed = {cable for change, _ in run.changes for cable in change.down}
     for index, port in enumerate(fabric.ports):
         yield PortRow(
@@ -83,4 +85,17 @@ def _pauses(measurement: Measurement, traced: Backpressure) -> Iterator[PauseRow
             duration_s=pause.end_s - pause.start_s,
             waited_for=None if pause.cause is None else fabric.port_name(pause.cause),
             root=None if root is None else fabric.port_name(root),
+            pauses=pause.pauses,
+            paused_s=pause.paused_s,
         )
+
+
+def _rates(measurement: Measurement, samples: Sequence[RateSample]) -> Iterator[RateRow]:
+    names, sampled = measurement.fabric.names, {sample.transfer for sample in samples}
+    transfers = {
+        outcome.transfer.id: outcome.transfer for outcome in measurement.over_fabric if outcome.transfer.id in sampled
+    }
+    for number, start_s, end_s, delivered_bps, allowed_bps in samples:
+        src, dst = names[transfers[number].src], names[transfers[number].dst]
+        allowed = None if allowed_bps is None else round(allowed_bps)
+        yield RateRow(measurement.job.case, number, src, dst, start_s, end_s, round(delivered_bps), allowed)

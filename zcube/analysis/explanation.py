@@ -5,6 +5,7 @@ from statistics import fmean
 from zcube.analysis.incidents import event_sentences, pfc_sentences
 from zcube.analysis.measurement import Measurement
 from zcube.analysis.replays import port_bound_times
+from zcube.analysis.roce import overhead_s, roce_sentences
 from zcube.results.summary import RunResult
 from zcube.testbed.io.units import format_time
 from zcube.testbed.io.wording import counted, listed, percent
@@ -39,7 +40,7 @@ def _transfer_sentences(measurement: Measurement, result: RunResult) -> list[str
         )
     if result.ecn_marks is not None:
         sentences.append(f"Switches marked {counted(result.ecn_marks, 'frame')} with ECN.")
-    return sentences
+    return sentences + roce_sentences(measurement, result.roce, result.cnps)
 
 
 def _delay(measurement: Measurement, result: RunResult) -> list[str]:
@@ -51,7 +52,9 @@ def _delay(measurement: Measurement, result: RunResult) -> list[str]:
         return ["Every transfer stayed inside its server, on NVLink."]
     if result.fidelity.verdict == "degraded":
         return [f"{result.slowdown:.2f} times the ideal time, but some of that may be the emulator's own delay."]
-    excess = result.slowdown - 1
+    ideal_s = result.ideal_s.mean or 0.0
+    added_s = overhead_s(measurement, ideal_s)
+    excess = result.slowdown / (1 + added_s / ideal_s) - 1
     if excess <= RESOLUTION and measurement.victims:
         sentences = ["As fast as a non-blocking fabric on average, but not for PFC's victims."]
     elif excess <= RESOLUTION:
@@ -60,34 +63,44 @@ def _delay(measurement: Measurement, result: RunResult) -> list[str]:
         sentences = [f"{percent(excess)} slower than a non-blocking fabric that never fails."]
     else:
         sentences = [f"{percent(excess)} slower than a non-blocking fabric, which is avoidable delay."]
-        sentences += _causes(measurement, result)
+        sentences += _causes(measurement, result, added_s)
+    if added_s > RESOLUTION * ideal_s:
+        sentences.append(
+            f"That allows for headers and latency, which add {percent(added_s / ideal_s)} to the ideal time."
+        )
     if shares := result.queue_share:
         places = [f"{share:.0%} {_TIERS[tier]}" for tier, share in shares.items() if share >= 0.005]
         sentences.append(f"Queued bytes: {listed(places)}.")
     return sentences
 
 
-def _causes(measurement: Measurement, result: RunResult) -> list[str]:
-    """Split the avoidable delay between PFC's pauses, the NICs' ports and the links between switches.
+def _causes(measurement: Measurement, result: RunResult, added_s: float) -> list[str]:
+    """Split the avoidable delay between what holds senders back, the NICs' ports and the links between switches.
 
-    What fair sharing of the same links would save is put down to the pauses. What would remain if the links
-    between switches had no limit is put down to the NICs' ports.
+    What fair sharing of the same links would save is put down to the first. What would remain if the links
+    between switches had no limit is put down to the NICs' ports. `added_s` is for headers and latency.
     """
-    mean_s, ideal_s = result.completion_s.mean or 0.0, result.ideal_s.mean or 0.0
-    causes, by_pauses, at_ports = [], 0.0, 0.0
-    if measurement.run.pauses:
-        by_pauses = min(1.0, max(0.0, mean_s - fmean(measurement.fair_s)) / (mean_s - ideal_s))
-    if by_pauses >= _WORTH_NAMING:
-        causes.append(f"{_share_comes(by_pauses)} from PFC's pauses.")
+    mean_s, ideal_s = (result.completion_s.mean or 0.0) - added_s, result.ideal_s.mean or 0.0
+    happened = {
+        "DCQCN's rate cuts": result.cnps,
+        "PFC's pauses": measurement.run.pauses,
+        "sending lost packets again": result.roce and result.retransmissions,
+    }
+    brakes = [name for name, count in happened.items() if count]
+    causes, by_brakes, at_ports = [], 0.0, 0.0
+    if brakes:
+        by_brakes = min(1.0, max(0.0, mean_s - fmean(measurement.fair_s)) / (mean_s - ideal_s))
+    if by_brakes >= _WORTH_NAMING:
+        causes.append(f"{_share_comes(by_brakes)} from {listed(brakes)}.")
     if len(measurement.fabric.ports_of[0]) > 1:
         bound_s = fmean(port_bound_times(measurement.job, measurement.over_fabric))
-        at_ports = min(1 - by_pauses, (bound_s - ideal_s) / (mean_s - ideal_s))
+        at_ports = min(1 - by_brakes, (bound_s - ideal_s) / (mean_s - ideal_s))
     if at_ports >= _WORTH_NAMING:
         single = result.single_port_share
         detail = f": {single:.0%} of transfers came in by one port alone" if single else ""
         causes.append(f"{_share_comes(at_ports)} from traffic falling unevenly on a NIC's two ports{detail}.")
     link = next((link for link in result.hot_links if link.tier == "fabric"), None)
-    if link and max(0.0, at_ports) <= 1 - by_pauses - _WORTH_NAMING:
+    if link and max(0.0, at_ports) <= 1 - by_brakes - _WORTH_NAMING:
         others = " and the background" if measurement.job.streams else ""
         causes.append(
             f"Between switches, {_why_links_overload(measurement)}. At its peak the hottest link, "

@@ -7,6 +7,7 @@ from zcube.analysis.explanation import explain
 from zcube.analysis.hot_links import hot_links
 from zcube.analysis.incidents import event_results, pfc_result
 from zcube.analysis.measurement import Measurement
+from zcube.analysis.roce import roce_profile, roce_result
 from zcube.analysis.totals import repeated_metrics, totals
 from zcube.results.incidents import BufferCycle, CablingCheck
 from zcube.results.summary import FabricResult, RunResult
@@ -28,6 +29,7 @@ def run_result(measurement: Measurement) -> RunResult:
         "hot_links": hot_links(measurement),
         "events": event_results(measurement),
         "pfc": pfc_result(measurement),
+        "roce": roce_result(measurement),
         "explanation": "",
     }
     result = RunResult.model_validate(repeated_metrics(list(common.workloads.values())) | fields)
@@ -41,7 +43,8 @@ def fabric_result(
     cabling: CablingCheck | None,
 ) -> FabricResult:
     """One fabric, over all the cases that it has run so far."""
-    job, common = next(iter(measurements.values())).job, totals(list(measurements.values()))
+    first, common = next(iter(measurements.values())), totals(list(measurements.values()))
+    job = first.job
     fields = dict(common) | {
         "type": job.fabric.kind,
         "policy": job.router.name,
@@ -49,6 +52,7 @@ def fabric_result(
         "queue_pairs": job.workloads[0].queue_pairs,
         "lossless": job.transport.pfc,
         "congestion_control": job.transport.congestion_control,
+        "roce": roce_profile(first),
         "buffer_cycles": cycles,
         "cabling": cabling,
         "gpus": job.fabric.gpus,

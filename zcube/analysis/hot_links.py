@@ -24,7 +24,7 @@ def hot_links(measurement: Measurement) -> list[HotLink]:
 
 
 def _hot_link(measurement: Measurement, port: int) -> HotLink:
-    fabric, queues, contention = measurement.fabric, measurement.run.queues, measurement.contention
+    fabric, peaks, contention = measurement.fabric, measurement.peak_queued_bytes, measurement.contention
     peak_at_s = float(contention.peak_at_s[port])
     met = [measurement.over_fabric[index].transfer for index in measurement.ended_legs.outcomes_on(port, peak_at_s)]
     return HotLink(
@@ -37,7 +37,7 @@ def _hot_link(measurement: Measurement, port: int) -> HotLink:
         overloaded_s=float(contention.overloaded_s[port]),
         peak_offered_bps=float(contention.peak_offered_bps[port]),
         peak_at_s=peak_at_s,
-        peak_queued_bytes=int(queues.queued_bytes[:, port].max()) if queues else None,
+        peak_queued_bytes=None if peaks is None else int(peaks[port]),
         transfers_at_peak=len(met),
         transfers=[
             NamedTransfer(id=transfer.id, src=fabric.names[transfer.src], dst=fabric.names[transfer.dst])

@@ -35,9 +35,12 @@ def pfc_result(measurement: Measurement) -> PfcResult | None:
     pfc, traced, fabric = measurement.run.pfc, measurement.backpressure, measurement.fabric
     if not pfc or not traced:
         return None
-    roots = Counter(root for root in traced.roots.values() if root is not None)
+    roots: Counter[int] = Counter()
+    for pause, root in traced.roots.items():
+        if root is not None:
+            roots[root] += pause.pauses
     return PfcResult(
-        pauses=len(traced.pauses),
+        pauses=sum(traced.counts.values()),
         paused_ports=len(traced.counts),
         paused_nic_ports=sum(fabric.tier(port) == "nic" for port in traced.counts),
         peak_held_bytes=max(pfc.peak_held_bytes),

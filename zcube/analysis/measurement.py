@@ -110,6 +110,27 @@ class Measurement:
         return self.run.queues.queued_bytes.mean(axis=0) if self.run.queues else None
 
     @cached_property
+    def peak_queued_bytes(self) -> NDArray[np.int64] | None:
+        """By port: from the ports' counters if the engine keeps it there, else from the samples."""
+        if self.run.counters and self.run.counters.peak_queued_bytes is not None:
+            return self.run.counters.peak_queued_bytes
+        return self.run.queues.queued_bytes.max(axis=0) if self.run.queues else None
+
+    @cached_property
+    def deepest_port(self) -> int | None:
+        """The switch port that had the deepest queue, if any had one."""
+        if (peaks := self.peak_queued_bytes) is None:
+            return None
+        peaks = peaks * np.array([port.node >= self.fabric.gpus for port in self.fabric.ports])
+        return int(peaks.argmax()) if peaks.any() else None
+
+    @property
+    def real_queue_depths(self) -> bool:
+        """Whether the queues are those of a RoCE switch: modelled, or emulated with real sizes and thresholds."""
+        emulation = self.run.emulation
+        return bool(self.run.roce) and (not emulation or emulation.scale.size_factor == 1)
+
+    @cached_property
     def contention(self) -> Contention:
         return contention(self.job, self.ended_legs)
 

@@ -16,12 +16,18 @@ def totals(measurements: Sequence[Measurement]) -> Totals:
     everything = _statistics(measurements, None if len(workloads) > 1 else job.workloads[0].name)
     counters = [measurement.run.counters for measurement in measurements if measurement.run.counters]
     outcomes = (outcome for measurement in measurements for outcome in measurement.over_fabric)
-    marking = job.transport.congestion_control == "dctcp"
+    marking = job.transport.congestion_control in ("dctcp", "dcqcn")
+    with_queues = [measurement for measurement in measurements if measurement.peak_queued_bytes is not None]
+    roce = [measurement.run.roce for measurement in measurements if measurement.run.roce]
     return Totals(
         **dict(everything),
         drops=sum(int(ports.drops.sum()) for ports in counters) if counters else None,
         retransmissions=sum(outcome.retransmissions or 0 for outcome in outcomes) if counters else None,
         ecn_marks=sum(int(ports.marks.sum()) for ports in counters) if counters and marking else None,
+        cnps=sum(run.cnps for run in roce) if roce and marking else None,
+        peak_queue_bytes=max(map(_peak_queue_bytes, with_queues), default=None),
+        real_queue_depths=all(measurement.real_queue_depths for measurement in measurements),
+        pause_frames=sum(pause.pauses for one in measurements for pause in one.run.pauses) if counters else None,
         fidelity=_fidelity(measurements),
         workloads=workloads,
     )
@@ -33,6 +39,11 @@ def repeated_metrics(workloads: Sequence[WorkloadResult]) -> dict[str, Any]:
     for workload in workloads:
         found = (workload.model_extra or {}) | found
     return found
+
+
+def _peak_queue_bytes(measurement: Measurement) -> int:
+    peaks, port = measurement.peak_queued_bytes, measurement.deepest_port
+    return 0 if peaks is None or port is None else int(peaks[port])
 
 
 def _workload_result(measurements: Sequence[Measurement], named: NamedWorkload) -> WorkloadResult:

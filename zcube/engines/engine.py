@@ -35,7 +35,7 @@ class Engine(ABC):
         """Play the job, and tell the observer what happens. Raise a MachineError if it cannot get to its end."""
 
     def adapt(self, job: Job) -> Job:
-        """The job as this engine will run it, with its own defaults. Raises an InputError if its settings cannot work."""
+        """The job as this engine will run it, with its own defaults. Raise an InputError if it cannot work."""
         if job.buffer_bytes:
             job.transport.check_buffer(job.fabric, job.buffer_bytes)
         return job

@@ -5,12 +5,12 @@ from typing import Any
 
 from zcube.analysis.warnings import engine_warnings, fabric_warnings
 from zcube.results.summary import FabricResult, RunResult, Summary
-from zcube.testbed.io.wording import counted
+from zcube.testbed.io.wording import counted, some
 from zcube.testbed.model.job import ONLY_CASE
 from zcube.testbed.statistics.ranking import rank
 from zcube.traffic.workloads.base.report import Report, Section, StudySection, WorkloadView
 
-_CONTROLS = {"dctcp": "DCTCP", "none": "no congestion control"}
+_CONTROLS = {"dctcp": "DCTCP", "dcqcn": "DCQCN", "none": "no congestion control", "window": "a window"}
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,11 @@ def fabric_settings(fabric: FabricResult) -> str:
         parts.append(fabric.scheduler)
     if fabric.lossless:
         parts.append("PFC")
-    if fabric.congestion_control != "window":
+    if fabric.congestion_control != "window" or fabric.roce:
         parts.append(_CONTROLS.get(fabric.congestion_control, fabric.congestion_control))
+    if roce := fabric.roce:
+        changed = [f"{key}={roce.values.get(key)}" for key in roce.overridden]
+        parts.append(f"profile {roce.profile}" + (f" with {some(changed, 4)}" if changed else ""))
     return ", ".join(parts)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from zcube.analysis.warnings import unfinished_warning
 from zcube.reports import plots, topology
 from zcube.reports.comparison import WorkloadPart, case_text, engine_line, fabric_settings, study_section
+from zcube.reports.rate_plot import queues_and_rates
 from zcube.reports.rendering import render
 from zcube.results.reader import Results
 from zcube.results.rows import PauseRow, RunRows
@@ -42,12 +43,14 @@ def _case(results: Results, case: str) -> dict[str, object]:
     rows = {label: results.rows[label][case] for label in text.runs}
     histories = {label: history for label in rows if (history := _queue_history(rows[label]))}
     pauses = {label: spans for label in rows if (spans := _pause_spans(rows[label].pauses or ()))}
+    with_rates = {label: run for label, run in rows.items() if run.rates}
     events_s = {label: [event.at_s for event in run.events] for label, run in text.runs.items()}
     return {
         "text": text,
         "workload_plots": {part.name: _workload_plots(part, rows) for part in text.workloads},
         "transfer_plots": {part.name: _transfer_plot(part.name, rows) for part in text.workloads},
         "heat_map": plots.queue_heat_map(histories, events_s) if histories else None,
+        "queues_and_rates": queues_and_rates(with_rates) if with_rates else None,
         "pause_timeline": plots.pause_timeline(pauses) if pauses else None,
         "drawings": {label: topology.draw(run.ports, run.nodes) for label, run in rows.items()},
     }
@@ -73,8 +76,8 @@ def _pause_spans(pauses: Sequence[PauseRow]) -> plots.PauseSpans:
     """The ports that were paused longest, in the order of their first pauses: the order in which pauses spread."""
     spans: plots.PauseSpans = defaultdict(list)
     for row in pauses:
-        spans[f"{row.port} → {row.peer}"].append((row.start_s, row.duration_s))
-    longest = sorted(spans, key=lambda name: -sum(duration_s for _, duration_s in spans[name]))[: plots.TIMELINE_PORTS]
+        spans[f"{row.port} → {row.peer}"].append((row.start_s, row.duration_s, row.paused_s or row.duration_s))
+    longest = sorted(spans, key=lambda name: -sum(paused_s for *_, paused_s in spans[name]))[: plots.TIMELINE_PORTS]
     return {name: spans[name] for name in spans if name in longest}
 
 

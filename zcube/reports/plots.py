@@ -15,7 +15,7 @@ from zcube.traffic.workloads.base.report import CdfPlot, Plot, StackedBarPlot
 HEAT_MAP_PORTS = 14
 TIMELINE_PORTS = 24
 
-PauseSpans = dict[str, list[tuple[float, float]]]  # by port, the start and duration of each pause
+PauseSpans = dict[str, list[tuple[float, float, float]]]  # by port: each span's start, its length, and the time paused
 
 _CURVE_POINTS = 400
 _TIME_BINS = 300
@@ -99,13 +99,13 @@ def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str,
 
 def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
     """For each port, the share of each moment for which it was paused."""
-    end_s = max(sum(pause) for spans in fabrics.values() for pauses in spans.values() for pause in pauses)
+    end_s = max(sum(pause[:2]) for spans in fabrics.values() for pauses in spans.values() for pause in pauses)
     edges_s = np.linspace(0, end_s, _TIME_BINS + 1)
 
-    def shares(pauses: list[tuple[float, float]]) -> NDArray[np.float64]:
-        starts_s, lasts_s = np.array(pauses).T
+    def shares(pauses: list[tuple[float, float, float]]) -> NDArray[np.float64]:
+        starts_s, lasts_s, paused_s = np.array(pauses).T
         corners_s = np.column_stack([starts_s, starts_s + lasts_s]).ravel()
-        totals_s = np.column_stack([lasts_s.cumsum() - lasts_s, lasts_s.cumsum()]).ravel()
+        totals_s = np.column_stack([paused_s.cumsum() - paused_s, paused_s.cumsum()]).ravel()
         return np.asarray(np.diff(np.interp(edges_s, corners_s, totals_s)) / np.diff(edges_s))
 
     rows = {label: (list(spans), np.array(list(map(shares, spans.values())))) for label, spans in fabrics.items()}

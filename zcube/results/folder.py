@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zcube.results.reader import stored_labels
-from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RunRows, TransferRow
+from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows, TransferRow
 from zcube.results.summary import FabricResult, Summary
 from zcube.testbed.io.output import (
     make_directory,
@@ -63,6 +63,8 @@ class ResultsWriter:
         if any(run.pauses is not None for run in runs):
             self._write(folder / "pauses.csv", PauseRow._fields, (row for run in runs for row in run.pauses or ()))
             write_bytes(folder / "pauses.pcap", pcap((*frame, len(frame[1])) for frame in sorted(pause_frames)))
+        if any(run.rates is not None for run in runs):
+            self._write(folder / "rates.csv", RateRow._fields, (row for run in runs for row in run.rates or ()))
         self._write_workloads_files(folder, fabric, cases)
 
     def _write_workloads_files(self, folder: Path, fabric: FabricResult, cases: Mapping[str, RunRows]) -> None:

@@ -18,7 +18,7 @@ from typing import Any, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RunRows, TransferRow, TransferTimes
+from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows, TransferRow, TransferTimes
 from zcube.results.summary import FabricResult, Summary
 from zcube.results.upgrade import Document, check_format, upgrade
 from zcube.testbed.errors import InputError, located
@@ -88,6 +88,7 @@ def _read_fabric(folder: Path, fabric: FabricResult) -> dict[str, RunRows]:
     transfers = _read_transfers(folder / "transfers.csv")
     ports, nodes = _read_rows(folder / "ports.csv", PortRow), _read_rows(folder / "nodes.csv", NodeRow)
     pauses = _read_rows(path, PauseRow) if (path := folder / "pauses.csv").exists() else None
+    rates = _read_rows(path, RateRow) if (path := folder / "rates.csv").exists() else None
     queues = _read_queues(path) if (path := folder / "queues.csv").exists() else {}
     workloads = {
         name: _read_rows(path, file.row_type, name)
@@ -105,6 +106,7 @@ def _read_fabric(folder: Path, fabric: FabricResult) -> dict[str, RunRows]:
             queues.get(case),
             None if pauses is None else pauses[case],
             {name: rows[case] for name, rows in workloads.items()},
+            None if rates is None else rates[case],
         )
         if (count := len(transfers[case])) != (expected := run.transfers + run.nvlink_transfers):
             raise InputError(f"{folder / 'transfers.csv'}: case {case} has {count:,} of {expected:,} rows; {_ADVICE}")

@@ -85,6 +85,21 @@ class PauseRow(NamedTuple):
     duration_s: float
     waited_for: str | None
     root: str | None
+    pauses: int = 1  # more if the run had too many to list
+    paused_s: float | None = None  # without the gaps between them
+
+
+class RateRow(NamedTuple):
+    """How fast one of the slowest transfers went between two times."""
+
+    case: str
+    id: int
+    src: str
+    dst: str
+    start_s: float
+    end_s: float
+    delivered_bps: int
+    allowed_bps: int | None
 
 
 @dataclass(frozen=True)
@@ -105,3 +120,4 @@ class RunRows:
     queues: QueueColumns | None  # None if the engine has no queues
     pauses: Sequence[PauseRow] | None  # None without PFC
     workloads: Mapping[str, Sequence[Any]]  # by workload, the rows of its own file
+    rates: Sequence[RateRow] | None = None  # None without RoCE's settings

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from zcube.results.incidents import BufferCycle, CablingCheck, EventResult, HotLink, PfcResult
+from zcube.results.roce import RoceProfile, RoceResult
 from zcube.testbed.io.result_model import ResultModel
 from zcube.testbed.model.measurements import Evidence
 from zcube.testbed.model.scale import Scale
@@ -88,6 +89,10 @@ class Totals(TransferStatistics):
     drops: int | None
     retransmissions: int | None
     ecn_marks: int | None
+    cnps: int | None
+    peak_queue_bytes: int | None  # of any switch port
+    real_queue_depths: bool
+    pause_frames: int | None
     fidelity: Fidelity
     workloads: dict[str, WorkloadResult]
 
@@ -114,6 +119,7 @@ class RunResult(Totals):
     hot_links: list[HotLink]
     events: list[EventResult]
     pfc: PfcResult | None
+    roce: RoceResult | None
     explanation: str
 
     @property
@@ -130,6 +136,7 @@ class FabricResult(Totals):
     queue_pairs: int  # of the first workload
     lossless: bool
     congestion_control: str
+    roce: RoceProfile | None
     buffer_cycles: list[BufferCycle] | None
     cabling: CablingCheck | None
     gpus: int

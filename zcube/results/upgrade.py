@@ -29,6 +29,7 @@ _EARLIER_ENGINES = {  # as they were then, whatever they can do now
 _TELLTALE_KEYS = {"ttft_s": "serving", "collective": "collective", "moe": "moe"}
 _TOTALS_DEFAULTS = {"cut_off": 0, "waited": 0, "mean_wait_s": 0.0, "ecn_marks": None}
 _RUN_DEFAULTS: Document = {"relayed": 0, "events": [], "pfc": None}
+_ROCE_DEFAULTS = dict.fromkeys(("cnps", "peak_queue_bytes", "pause_frames", "roce")) | {"real_queue_depths": False}
 _FABRIC_DEFAULTS = {
     "scheduler": "random",
     "queue_pairs": 2,
@@ -51,6 +52,9 @@ def upgrade(document: Document) -> None:
     document.setdefault("remarks", [])
     if "rows" not in document:
         document["rows"] = _row_counts(document)
+    for fabric in document["fabrics"].values():
+        for totals in (fabric, *fabric["cases"].values()):
+            totals |= _ROCE_DEFAULTS | totals
 
 
 def _add_engine_and_workloads(document: Document) -> None:

@@ -17,10 +17,10 @@ from zcube.testbed.emulation.pfc.gates import Gates
 from zcube.testbed.emulation.pfc.ledger import Ledger
 from zcube.testbed.emulation.pfc.log import PauseLog
 from zcube.testbed.emulation.pfc.tap import Tap
-from zcube.testbed.model.pfc_frame import MAC_CONTROL
 from zcube.testbed.emulation.queues import QueueReader
 from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.observer import PortPaused
+from zcube.testbed.model.pfc_frame import MAC_CONTROL
 from zcube.testbed.model.routing import Rules
 
 MOST_CAPTURED = 100_000

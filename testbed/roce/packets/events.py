@@ -1,12 +1,25 @@
 """The event loop. A packet that meets no queue costs one event at each hop."""
 
-from zcube.testbed.compiling import NONE, Index, Records, compiled, inlined
+from zcube.testbed.compiling import Index, Records, compiled, inlined
 from zcube.testbed.roce.basics import append, free_packet, join_ring, new_packet
 from zcube.testbed.roce.control import NEVER
 from zcube.testbed.roce.packets import receiver, sender, switch
 from zcube.testbed.roce.packets.wheel import SLOT_BITS, next_event, schedule, wake
 from zcube.testbed.roce.packets.wire import transmit
-from zcube.testbed.roce.state import ACK, CNP, DATA, NAK, PAUSE_FRAME, RESEND, RESUME_FRAME, TIMEOUT, WAKE, State, Wheel
+from zcube.testbed.roce.state import (
+    ACK,
+    CNP,
+    DATA,
+    NAK,
+    NONE,
+    PAUSE_FRAME,
+    RESEND,
+    RESUME_FRAME,
+    TIMEOUT,
+    WAKE,
+    State,
+    Wheel,
+)
 
 SPARE_PACKETS = 8  # more than one event can take
 
@@ -19,16 +32,16 @@ def start(state: State, wheel: Wheel, pairs: Records) -> None:
     shared = state.globals[0]
     for index in pairs:
         pair = state.pairs[index]
-        join_ring(state, int(index))
-        wake(state, wheel, int(state.hops[pair.first_hop].port), shared.now)
+        join_ring(state, index)
+        wake(state, wheel, state.hops[pair.first_hop].port, shared.now)
         if pair.go_back_n:
-            schedule(state, wheel, new_packet(state, TIMEOUT, int(index)), shared.now + shared.timeout)
+            schedule(state, wheel, new_packet(state, TIMEOUT, index), shared.now + shared.timeout)
 
 
 @compiled
 def wake_ports(state: State, wheel: Wheel, ports: Records) -> None:
     for port in ports:
-        wake(state, wheel, int(port), state.globals[0].now)
+        wake(state, wheel, port, state.globals[0].now)
 
 
 @compiled
@@ -53,7 +66,7 @@ def run(state: State, wheel: Wheel, until: int) -> None:
 def _handle(state: State, wheel: Wheel, index: Index, now: int) -> int:
     """Returns a port that may now have something to send, or NONE."""
     packet = state.packets[index]
-    kind, port = packet.kind, int(packet.ingress)
+    kind, port = packet.kind, packet.ingress
     if kind in (WAKE, PAUSE_FRAME, RESUME_FRAME):
         free_packet(state, index)
         if kind != WAKE:
@@ -68,7 +81,7 @@ def _handle(state: State, wheel: Wheel, index: Index, now: int) -> int:
         if not hop.children:
             return receiver.receive(state, wheel, index, now)
         packet.hop = switch.next_hop(state, hop, now)
-        port = int(state.hops[packet.hop].port)
+        port = state.hops[packet.hop].port
     elif kind in (ACK, NAK, CNP) and state.hops[packet.hop].parent != NONE:
         packet.hop = state.hops[packet.hop].parent
         port = int(state.hops[packet.hop].port ^ 1)

@@ -21,7 +21,7 @@ class PacketNetwork(Network):
 
     def apply(self, change: Change) -> None:
         super().apply(change)
-        down = np.flatnonzero(self.state.ports["down"]).astype(np.int32)
+        down = np.flatnonzero(self.state.ports["down"]).astype(np.uint32)
         self._spare_packets(len(down))
         events.wake_ports(self.state, self._wheel, down)
 

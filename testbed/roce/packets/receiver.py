@@ -1,9 +1,9 @@
 """The receiving side of a NIC: it counts what arrives, and answers with acknowledgements and CNPs."""
 
-from zcube.testbed.compiling import NONE, Index, inlined
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce.basics import append, end_pair, free_packet, new_packet
 from zcube.testbed.roce.packets.wire import transmit
-from zcube.testbed.roce.state import ACK, CNP, NAK, State, Wheel
+from zcube.testbed.roce.state import ACK, CNP, NAK, NONE, State, Wheel
 
 
 @inlined

@@ -3,20 +3,20 @@
 import math
 from typing import Any
 
-from zcube.testbed.compiling import NONE, Index, inlined
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import free_packet, join_ring, leave_ring, new_packet, sending_time
 from zcube.testbed.roce.packets.wheel import schedule, wake
-from zcube.testbed.roce.state import ACK, CNP, DATA, NAK, RESEND, State, Wheel
+from zcube.testbed.roce.state import ACK, CNP, DATA, NAK, NONE, RESEND, State, Wheel
 
 
 @inlined
 def next_packet(state: State, wheel: Wheel, port_index: Index, now: int) -> int:
     """A packet of the next queue pair that may send. If none may, the port is woken when one might."""
     port, soonest = state.ports[port_index], control.NEVER
-    before = int(port.turn)
+    before = port.turn
     while port.turn != NONE:
-        index = int(state.pairs[before].next)
+        index = state.pairs[before].next
         pair, rate, is_last = state.pairs[index], state.rates[index], index == port.turn
         if pair.over or pair.sent >= pair.size:
             leave_ring(state, port, before, index)
@@ -69,7 +69,7 @@ def hear(state: State, wheel: Wheel, index: Index, now: int) -> int:
     if pair.over:
         free_packet(state, index)
         return NONE
-    port, sent_before = int(state.hops[pair.first_hop].port), pair.sent
+    port, sent_before = state.hops[pair.first_hop].port, pair.sent
     notified = kind in (ACK, NAK, CNP) and packet.marked > 0
     if notified:
         control.on_cnp(rate, state.control[0], now)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from zcube.testbed.compiling import NONE, Index, inlined
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce.basics import draw, mark_chance
 from zcube.testbed.roce.buffer import end_pause, note_wait, resume_level, set_held, start_pause, threshold
 from zcube.testbed.roce.packets.wire import send_pfc_frame
-from zcube.testbed.roce.state import DATA, PAUSE_FRAME, RESUME_FRAME, State, Wheel
+from zcube.testbed.roce.state import DATA, NONE, PAUSE_FRAME, RESUME_FRAME, State, Wheel
 
 
 @inlined
@@ -76,7 +76,7 @@ def release(state: State, wheel: Wheel, port_index: Index, packet: Any, now: int
 
 @inlined
 def dequeue(state: State, port: Any) -> int:
-    index = int(port.head)
+    index = port.head
     port.head = state.packets[index].next
     port.queued = 0.0 if port.head == NONE else port.queued - state.packets[index].size
     return index

@@ -3,9 +3,9 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from zcube.testbed.compiling import NONE, Index, inlined
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce.basics import new_packet
-from zcube.testbed.roce.state import WAKE, State, Wheel
+from zcube.testbed.roce.state import NONE, WAKE, State, Wheel
 
 SLOT_BITS = 10
 SLOT_PS = 1 << SLOT_BITS
@@ -14,7 +14,7 @@ _SLOTS = 1 << 13
 
 
 def new_wheel() -> Wheel:
-    return Wheel(np.full(_SLOTS, NONE, np.int32), np.full(_SLOTS, NONE, np.int32), np.zeros(_SLOTS // 64, np.uint64))
+    return Wheel(np.full(_SLOTS, NONE, np.uint32), np.full(_SLOTS, NONE, np.uint32), np.zeros(_SLOTS // 64, np.uint64))
 
 
 @inlined
@@ -38,7 +38,7 @@ def next_event(state: State, wheel: Wheel, end_slot: int) -> int:
     shared = state.globals[0]
     while shared.scheduled and shared.cursor < end_slot:
         slot = shared.cursor & (_SLOTS - 1)
-        index = int(wheel.heads[slot])
+        index = wheel.heads[slot]
         if index == NONE:
             later = wheel.occupied[slot >> 6] >> np.uint64(slot & 63)
             shared.cursor += np.int64(trailing_zeros(later)) if later else 64 - (slot & 63)

@@ -1,9 +1,9 @@
 """Puts packets on a cable."""
 
-from zcube.testbed.compiling import NONE, Index, inlined
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce.basics import new_packet, sending_time
 from zcube.testbed.roce.packets.wheel import SLOT_PS, schedule
-from zcube.testbed.roce.state import DATA, State, Wheel
+from zcube.testbed.roce.state import DATA, NONE, State, Wheel
 
 
 @inlined

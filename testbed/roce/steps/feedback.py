@@ -6,10 +6,10 @@ A step is as long as a hop takes there and back, so feedback needs no time of it
 import math
 from typing import Any
 
-from zcube.testbed.compiling import NONE, Index, compiled, inlined
+from zcube.testbed.compiling import Index, compiled, inlined
 from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import append, draw, free_packet, new_packet
-from zcube.testbed.roce.state import ACK, State, Steps
+from zcube.testbed.roce.state import ACK, NONE, State, Steps
 
 
 @inlined
@@ -28,7 +28,7 @@ def answer(state: State, steps: Steps, index: Index, received: float, marked: fl
             append(state, step, made)
             received = marked = 0.0
     while step.head != NONE and state.packets[step.head].time <= now + shared.step // 2:
-        made = int(step.head)
+        made = step.head
         ack = state.packets[made]
         received, marked, step.head = received + ack.size, marked + ack.marked, ack.next
         free_packet(state, made)
@@ -42,7 +42,7 @@ def forget(state: State, steps: Steps, index: Index) -> None:
     """Drop the acknowledgements of a queue pair that has ended."""
     step = steps.pairs[index]
     while step.head != NONE:
-        made = int(step.head)
+        made = step.head
         step.head = state.packets[made].next
         free_packet(state, made)
 

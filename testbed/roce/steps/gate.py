@@ -16,7 +16,6 @@ _NOTHING = 0.01  # bytes; less is an error of rounding
 def open_share(state: State, port: Index, step: Any, now: int) -> float:
     """Book the last step in the port's account, and find when in this step the account will pause or resume it."""
     shared, account = state.globals[0], state.accounts[port]
-    switch = state.switches[account.switch]
     total, outflow = account.held + account.over + step.landing - step.left, step.left
     step.landing, step.left = step.sent, 0.0
     if total < _NOTHING:
@@ -24,6 +23,7 @@ def open_share(state: State, port: Index, step: Any, now: int) -> float:
             step.opens, step.closes = 0.0, 1.0
             return 1.0
         total = 0.0
+    switch = state.switches[account.switch]
     # Bytes that come in count against the pool until they reach the threshold, which each of them lowers.
     room = max(0.0, threshold(shared, switch) - account.held) / (1 + shared.pool_share)
     set_held(shared, switch, account, min(total, account.held + room))
@@ -45,6 +45,8 @@ def open_share(state: State, port: Index, step: Any, now: int) -> float:
         if closes < 1:
             start_pause(account, now + int(closes * shared.step))
     step.opens, step.closes = opens, closes
+    if account.pausing or opens:
+        shared.stride_limit = 1
     state.ports[port].paused = account.pausing
     return closes - opens
 

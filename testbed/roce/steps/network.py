@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from zcube.testbed.compiling import NONE, Records
+from zcube.testbed.compiling import Records
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.measurements import PortCounters
 from zcube.testbed.model.roce_settings import Roce
 from zcube.testbed.roce.basics import sending_time
 from zcube.testbed.roce.network import Network, grown
-from zcube.testbed.roce.state import HOP_STEP, PAIR_STEP, PORT_STEP, PS_PER_S, Steps
+from zcube.testbed.roce.state import HOP_STEP, NONE, PAIR_STEP, PORT_STEP, PS_PER_S, Steps
 from zcube.testbed.roce.steps import stepping
 
 
@@ -24,14 +24,15 @@ class SteppedNetwork(Network):
         super().__init__(job, roce, adaptive)
         self.payload_share = roce.mtu / roce.packet_bytes
         self.globals["step"] = self._step = round(step_s * PS_PER_S)
+        self.globals["stride"] = 1
         self._roce = roce
         ports = len(self.state.ports)
         self._steps = Steps(
             ports=np.zeros(ports, PORT_STEP),
             pairs=np.zeros(0, PAIR_STEP),
             hops=np.zeros(0, HOP_STEP),
-            busy_ports=np.zeros(ports, np.int32),
-            busy_pairs=np.zeros(0, np.int32),
+            busy_ports=np.zeros(ports, np.uint32),
+            busy_pairs=np.zeros(0, np.uint32),
         )
         self._set_capacities()
 

@@ -5,10 +5,10 @@ A batch is a packet record whose `hop` is the first of its parts. A part is a pa
 
 from typing import Any
 
-from zcube.testbed.compiling import NONE, Index, inlined
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce.basics import append, free_packet, mark_chance, new_packet
 from zcube.testbed.roce.buffer import note_wait, threshold
-from zcube.testbed.roce.state import BATCH, DATA, State, Steps
+from zcube.testbed.roce.state import BATCH, DATA, NONE, State, Steps
 
 _ROUNDING = 1 + 1e-9
 
@@ -24,7 +24,7 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, now: int
 
     sent, queued_before = 0.0, port.queued
     while port.head != NONE and sent < budget:
-        batch_index = int(port.head)
+        batch_index = port.head
         batch = state.packets[batch_index]
         if batch.size > (budget - sent) * _ROUNDING:
             _take(state, steps, port_index, batch, (budget - sent) / batch.size, now)
@@ -46,6 +46,9 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, now: int
     port.queued = 0.0 if port.head == NONE else queued_before + arriving - sent
     port.peak_queued = max(port.peak_queued, port.queued)
     step.mark_chance = mark_chance(shared, port, (queued_before + port.queued) / 2)
+    shared.drift = max(shared.drift, abs(port.queued - queued_before) / step.capacity)
+    if step.mark_chance:
+        shared.stride_limit = 1
     port.marks += step.mark_chance * sent / (shared.mtu + shared.header)
     step.wait = port.queued / step.capacity * shared.step
     if port.head != NONE:
@@ -61,10 +64,10 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, now: int
 def _take(state: State, steps: Steps, port: Index, batch: Any, share: float, now: int) -> None:
     """Hand that share of each part of a batch to its hop."""
     batch.size *= 1 - share
-    index = int(batch.hop)
+    index = batch.hop
     while index != NONE:
         part = state.packets[index]
-        hop, size, following = steps.hops[part.hop], part.size * share, int(part.next)
+        hop, size, following = steps.hops[part.hop], part.size * share, part.next
         hop.dequeued += size
         hop.dequeued_marked += size * part.marked
         if state.ports[part.ingress].paused:

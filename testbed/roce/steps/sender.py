@@ -1,9 +1,11 @@
 """A NIC port in the shortcut: it shares a step among its queue pairs, as serving them in turn would."""
 
-from zcube.testbed.compiling import NONE, Index, inlined
+import math
+
+from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import leave_ring, sending_time
-from zcube.testbed.roce.state import State, Steps
+from zcube.testbed.roce.state import NONE, State, Steps
 
 
 @inlined
@@ -11,23 +13,25 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, open_sha
     """Set what each of the port's queue pairs is allowed to send. Returns the sum."""
     shared, port = state.globals[0], state.ports[port_index]
     count, paces = _update_paces(state, steps, port_index, now)
-    capacity, wanted, index = steps.ports[port_index].capacity, 0.0, int(port.turn)
+    capacity, wanted, index = steps.ports[port_index].capacity, 0.0, port.turn
     for _ in range(count):
         pair, step, rate = state.pairs[index], steps.pairs[index], state.rates[index]
         pace = step.pace
         if count > 1 and not shared.pacing_credit and not pair.fixed_rate:
             # A packet that falls due while another is being sent waits half a packet's time, which is never made up.
             pace /= 1 + 0.5 * min(1.0, (paces - pace) / capacity) * pace / capacity
-        in_window = pair.window * rate.rate / rate.line + (shared.mtu + shared.header) / 2 - (pair.sent - pair.acked)
-        step.allowed = max(0.0, min(pace * open_share, pair.size - pair.sent, in_window))
+        step.allowed = min(pace * open_share, pair.size - pair.sent)
+        if pair.window < math.inf:  # the last packet may begin inside the window and end outside it
+            window = pair.window * rate.rate / rate.line + (shared.mtu + shared.header) / 2
+            step.allowed = max(0.0, min(step.allowed, window - (pair.sent - pair.acked)))
         wanted += step.allowed
-        index = int(pair.next)
+        index = pair.next
     if wanted <= budget:
         return wanted
     level = _fair_level(state, steps, index, count, budget)
     for _ in range(count):
         steps.pairs[index].allowed = min(steps.pairs[index].allowed, level)
-        index = int(state.pairs[index].next)
+        index = state.pairs[index].next
     return budget
 
 
@@ -35,9 +39,9 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, open_sha
 def _update_paces(state: State, steps: Steps, port_index: Index, now: int) -> tuple[int, float]:
     """Drop the queue pairs that have sent everything. Returns the number of the others, and the sum of their paces."""
     shared, port = state.globals[0], state.ports[port_index]
-    count, paces, before = 0, 0.0, int(port.turn)
+    count, paces, before = 0, 0.0, port.turn
     while port.turn != NONE:
-        index = int(state.pairs[before].next)
+        index = state.pairs[before].next
         pair, step, rate, is_last = state.pairs[index], steps.pairs[index], state.rates[index], index == port.turn
         if pair.over or pair.sent >= pair.size:
             leave_ring(state, port, before, index)
@@ -65,7 +69,7 @@ def _fair_level(state: State, steps: Steps, index: int, count: int, budget: floa
                 limited += 1
             else:
                 rest -= steps.pairs[index].allowed
-            index = int(state.pairs[index].next)
+            index = state.pairs[index].next
         if limited == 0 or limited >= limited_before:
             return level
         level, limited_before = rest / limited, limited

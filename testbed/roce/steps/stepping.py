@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from zcube.testbed.compiling import NONE, Index, Records, compiled, inlined
+from zcube.testbed.compiling import Index, Records, compiled, inlined
 from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import draw, end_pair, join_ring
-from zcube.testbed.roce.state import State, Steps
-from zcube.testbed.roce.steps import feedback, gate, queues, sender
+from zcube.testbed.roce.state import NONE, State, Steps
+from zcube.testbed.roce.steps import feedback, gate, queues, sender, stride
 
 _HOPS_PER_CALL = 10_000_000  # so that Ctrl-C is soon noticed
 
@@ -17,9 +17,9 @@ def start(state: State, steps: Steps, pairs: Records) -> None:
     shared = state.globals[0]
     for index in pairs:
         pair, step = state.pairs[index], steps.pairs[index]
-        join_ring(state, int(index))
+        join_ring(state, index)
         pair.stepping = True
-        step.paced_rate = step.allowed = step.received = 0.0
+        step.paced_rate = step.allowed = step.allowed_before = step.received = 0.0
         step.head, step.part_packet = NONE, draw(shared)
         steps.busy_pairs[shared.busy_pairs] = index
         shared.busy_pairs += 1
@@ -39,26 +39,30 @@ def run(state: State, steps: Steps, until: int) -> None:
     while shared.now + shared.step // 2 <= until and work < _HOPS_PER_CALL and not shared.ended:
         if not shared.busy_ports:
             shared.now = until
-            return
+            break
         if shared.spare < 2 * shared.busy_hops or shared.pause_rows + shared.busy_ports > len(state.pauses):
-            return
+            break
         now = int(shared.now)
         place = 0
         while place < shared.busy_ports:
-            if _serve_port(state, steps, int(steps.busy_ports[place]), now):
+            if _serve_port(state, steps, steps.busy_ports[place], now):
                 place += 1
             else:
                 shared.busy_ports -= 1
                 steps.busy_ports[place] = steps.busy_ports[shared.busy_ports]
         place = 0
         while place < shared.busy_pairs:
-            if _move_pair(state, steps, int(steps.busy_pairs[place]), now):
+            if _move_pair(state, steps, steps.busy_pairs[place], now):
                 place += 1
             else:
                 shared.busy_pairs -= 1
                 steps.busy_pairs[place] = steps.busy_pairs[shared.busy_pairs]
         shared.now += shared.step
         work += 1 + shared.busy_hops
+        stride.adjust(state, steps, until)
+    if shared.stride > 1:
+        stride.set_stride(state, steps, 1)
+    shared.calm_steps = 0
 
 
 @inlined
@@ -86,7 +90,7 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
     received = received_marked = moving = 0.0
     for place in range(pair.first_hop + pair.hops - 1, pair.first_hop, -1):
         hop, step = state.hops[place], steps.hops[place]
-        port, ingress = steps.ports[hop.port], int(state.hops[hop.parent].port)
+        port, ingress = steps.ports[hop.port], state.hops[hop.parent].port
         leaving = step.dequeued + step.arriving * port.through
         marked = step.dequeued_marked + step.arriving_marked * port.through
         if port.through < 1 and step.arriving:
@@ -103,6 +107,7 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
                 received, received_marked = received + leaving, received_marked + marked
 
     sending, pair_step.allowed = pair_step.allowed, 0.0
+    _limit_stride(state, steps, index, sending)
     if sending:
         pair.sent = pair.size if sending >= pair.size - pair.sent else pair.sent + sending
         control.on_sent(state.rates[index], state.control[0], sending)
@@ -117,6 +122,22 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
         end_pair(state, index, now + int(shared.step * (received / max(received, pair_step.received, 1.0))))
     _retire(state, steps, index)
     return False
+
+
+@inlined
+def _limit_stride(state: State, steps: Steps, index: int, sending: float) -> None:
+    """A queue pair needs basic steps as it nears its end, and if it has a window, which holds one round trip."""
+    shared, pair, step = state.globals[0], state.pairs[index], steps.pairs[index]
+    if sending != step.allowed_before:
+        capacity = steps.ports[state.hops[pair.first_hop].port].capacity
+        shared.drift = max(shared.drift, abs(sending - step.allowed_before) / capacity)
+        step.allowed_before = sending
+    if not pair.listed or pair.window < math.inf:
+        shared.stride_limit = 1
+    elif pair.size - pair.sent < 8 * pair.hops * sending:  # a longer stride would put more than that on the cables
+        shared.stride_limit = min(shared.stride_limit, max(1, shared.stride // 4))
+    elif state.rates[index].due != control.NEVER:
+        shared.stride_limit = min(shared.stride_limit, stride.RECOVERING)
 
 
 @inlined

@@ -18,9 +18,11 @@ _RUN_COLUMNS = {
     **{f"completion_{name}_s": f"completion_s.{name}" for name in ("mean", "p50", "p99", "max")},
     "ideal_mean_s": "ideal_s.mean",
     "pauses": "pfc.pauses",
+    **{name: name for name in ("peak_queue_bytes", "cnps")},
 }
-# Those that each of several workloads has too. Drops and pauses belong to ports, not to a workload.
-_TRANSFER_COLUMNS = {name: path for name, path in _RUN_COLUMNS.items() if name not in ("drops", "pauses")}
+# Those that each of several workloads has too. The others belong to ports, not to a workload.
+_OF_PORTS = ("drops", "pauses", "peak_queue_bytes", "cnps")
+_TRANSFER_COLUMNS = {name: path for name, path in _RUN_COLUMNS.items() if name not in _OF_PORTS}
 
 
 def known_columns(scenario: Scenario) -> list[str]:
