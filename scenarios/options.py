@@ -26,7 +26,8 @@ class Options(Settings):
     def with_defaults_from(self, shared: "Options") -> "Options":
         """Return these options, with every unset one taken from `shared`, the options of the whole scenario."""
         chosen = {key: getattr(shared if getattr(self, key) is None else self, key) for key in Options.model_fields}
-        return Options.model_construct(**chosen | {"roce": merged(shared.roce, self.roce)})
+        chosen["roce"] = merged(shared.roce, self.roce)
+        return Options.model_construct(**chosen)
 
     def transport(self) -> Transport:
         """Return the transport that these options describe.

@@ -42,7 +42,7 @@ def new_packet(state: State, kind: int, pair: Index) -> int:
     packet.kind, packet.pair, packet.next = kind, pair, NONE
     if pair != NONE:
         state.pairs[pair].packets += 1
-    return index
+    return int(index)
 
 
 @inlined

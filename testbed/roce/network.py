@@ -89,10 +89,15 @@ class Network(ABC):
         columns = ("payload", "frames", "drops", "marks", "peak_queued")
         return PortCounters(*(np.rint(self.state.ports[name]).astype(np.int64) for name in columns))
 
+    def peak_held_bytes(self) -> Records:
+        """By port, the most of its bytes that the next switch held at once."""
+        return self.state.accounts["peak_held"]
+
     def _places(self, hop_counts: Sequence[int]) -> list[int]:
         if len(self._released) > self._reuse_at:
             self._find_reusable()
-        places, new_counts = [], []
+        places: list[int] = []
+        new_counts: list[int] = []
         for count in hop_counts:
             if self._reusable[count]:
                 places.append(self._reusable[count].pop())

@@ -18,12 +18,12 @@ def _record(**names_by_type: str) -> np.dtype[np.void]:
 
 # Settings and running totals. There is one such record.
 GLOBALS = _record(
-    f8="mtu header ack_size reserve pool_share resume_gap pmax window_bdp cnps drift stride_limit",
+    f8="mtu header ack_size reserve pool_share resume_gap pmax window_bdp cnps drift stride_limit most_held least_free",
     i8="now step pause_delay cnp_interval timeout ack_every cursor scheduled spare ended pause_rows pause_bin "
     "busy_ports busy_pairs busy_hops stride calm_steps",
     u8="random",
     u4="free",
-    bool="pfc whole_ns pacing_credit paused_nic_acks cnp_on_ack adaptive overflowed",
+    bool="pfc whole_ns pacing_credit paused_nic_acks cnp_on_ack adaptive overflowed near_pause",
 )
 
 # The sending side of a port.
@@ -48,8 +48,8 @@ ACCOUNT = _record(
     bool="pausing",
 )
 
-# `used` is the part of `pool`, the shared buffer, that is taken.
-SWITCH = _record(f8="pool used")
+# `used` is the part of `pool`, the shared buffer, that is taken. Only the shortcut keeps `queued`.
+SWITCH = _record(f8="pool used queued")
 
 # A queue pair. Its sizes are payload packet by packet, and on the wire in steps.
 #   window      at the port's full rate; infinite if it has none
@@ -75,20 +75,24 @@ PACKET = _record(i8="time", f8="size offset marked", u4="next pair hop ingress k
 # One or more pauses of a port. `paused_time` leaves out the gaps between them.
 PAUSE = _record(i8="start end paused_time pauses filling_at", u4="port cause")
 
-# For the shortcut: a port in the current step.
-#   capacity       what it can send in a step
-#   ack_cost       how much of that the acknowledgements take, for each byte that comes the other way
-#   incoming       what will reach its queue in the next step
-#   through        the share of this step's arrivals that leaves in this step
-#   sent, landing  what it sent in the latest step, and in the one before
-#   left           what left the next switch of its bytes
+# For the shortcut: what every step needs of a port. It fills one line of the processor's cache.
+#   capacity  what it can send in a step
+#   ack_cost  how much of that the acknowledgements take, for each byte that comes the other way
+#   incoming  what will reach its queue in the next step
+#   through   the share of this step's arrivals that leaves in this step
+#   sent      in the latest step; `carried` is the sum
+#   holding   how many of its bytes are queued in the next switch
+#   clear     it is a switch's port that is up and in use, and had no queue in the latest step
+PORT_STEP = _record(
+    f8="incoming through holding sent capacity carried", f4="mark_chance ack_cost peak_holding", bool="clear"
+)
+
+# For the shortcut: the rest of a port's state.
+#   landed         what it sent in the step before the latest
 #   opens, closes  the part of the latest step, from 0 to 1, for which it was not paused
 #   wait           how long a packet would wait in its queue
-PORT_STEP = _record(
-    f8="incoming through mark_chance left capacity ack_cost sent landing opens closes wait",
-    u4="users",
-    bool="busy",
-)
+#   users          how many queue pairs cross it
+PORT_DETAIL = _record(f8="landed opens closes wait", u4="users", bool="busy")
 
 # For the shortcut: what reaches a hop in this step, and what leaves its queue. Each has a part that is marked.
 HOP_STEP = _record(f8="arriving arriving_marked dequeued dequeued_marked")
@@ -97,8 +101,9 @@ HOP_STEP = _record(f8="arriving arriving_marked dequeued dequeued_marked")
 #   pace        the bytes a step that a rate of `paced_rate` allows
 #   allowed     what its NIC lets it send; `allowed_before` is that of the step before
 #   part_packet what has arrived of a packet that is not yet whole
+#   allowance   what is left of a random number that decides its next mark
 #   head, tail  its acknowledgements that are on their way
-PAIR_STEP = _record(f8="pace paced_rate allowed allowed_before received part_packet", u4="head tail")
+PAIR_STEP = _record(f8="pace paced_rate allowed allowed_before received part_packet allowance", u4="head tail")
 
 DATA, ACK, NAK, CNP, PAUSE_FRAME, RESUME_FRAME, WAKE, TIMEOUT, RESEND, BATCH = range(10)  # a packet record's kinds
 
@@ -129,6 +134,7 @@ class Steps(NamedTuple):
     """What the shortcut adds to the state."""
 
     ports: Records
+    details: Records  # by port
     pairs: Records
     hops: Records
     busy_ports: Records  # the ports and queue pairs that a step must look at

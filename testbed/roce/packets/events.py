@@ -75,7 +75,7 @@ def _handle(state: State, wheel: Wheel, index: Index, now: int) -> int:
             state.ports[port].wake_at = NEVER
         else:
             return NONE
-        return port
+        return int(port)
     if kind == DATA:
         hop = state.hops[packet.hop]
         if not hop.children:

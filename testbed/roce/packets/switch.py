@@ -79,4 +79,4 @@ def dequeue(state: State, port: Any) -> int:
     index = port.head
     port.head = state.packets[index].next
     port.queued = 0.0 if port.head == NONE else port.queued - state.packets[index].size
-    return index
+    return int(index)

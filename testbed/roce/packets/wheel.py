@@ -49,7 +49,7 @@ def next_event(state: State, wheel: Wheel, end_slot: int) -> int:
             wheel.occupied[slot >> 6] &= ~(np.uint64(1) << np.uint64(slot & 63))
         shared.scheduled -= 1
         if packet.time >> SLOT_BITS <= shared.cursor:
-            return index
+            return int(index)
         schedule(state, wheel, index, packet.time)
     shared.cursor = end_slot
     return NONE

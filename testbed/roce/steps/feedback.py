@@ -11,13 +11,15 @@ from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import append, draw, free_packet, new_packet
 from zcube.testbed.roce.state import ACK, NONE, State, Steps
 
+_RARE = 0.1
+
 
 @inlined
 def answer(state: State, steps: Steps, index: Index, received: float, marked: float, now: int) -> None:
     """The receiver has got these bytes in this step."""
     shared, pair, step = state.globals[0], state.pairs[index], steps.pairs[index]
     if marked and not shared.cnp_on_ack:
-        _notify(shared, state.control[0], pair, step, state.rates[index], received, marked / received, now)
+        _notify(state, steps, index, received, marked, now)
         marked = 0.0
     if received and (marked or pair.window < math.inf):
         wait = _wait_on_way_back(state, steps, index)
@@ -34,7 +36,7 @@ def answer(state: State, steps: Steps, index: Index, received: float, marked: fl
         free_packet(state, made)
     pair.acked += received
     if marked:
-        _notify(shared, state.control[0], pair, step, state.rates[index], received, marked / received, now)
+        _notify(state, steps, index, received, marked, now)
 
 
 @inlined
@@ -52,38 +54,58 @@ def _wait_on_way_back(state: State, steps: Steps, index: Index) -> float:
     """Along the first of its paths."""
     hop, wait = state.hops[state.pairs[index].first_hop], 0.0
     while hop.children:
-        wait += steps.ports[hop.port ^ 1].wait
+        wait += steps.details[hop.port ^ 1].wait
         hop = state.hops[hop.child]
     return wait
 
 
-@compiled
-def _notify(
-    shared: Any, settings: Any, pair: Any, step: Any, rate: Any, received: float, marked_share: float, now: int
-) -> None:
-    """Draw which of the step's packets were marked, and pass their CNPs to the sender at their own times."""
+@inlined
+def _notify(state: State, steps: Steps, index: Index, received: float, marked: float, now: int) -> None:
+    """Each packet uses up some of a random allowance, by its chance of a mark. The one that exhausts it is marked.
+
+    So no draw is needed in the many steps in which marks are rare, and none falls.
+    """
+    shared, pair, step = state.globals[0], state.pairs[index], steps.pairs[index]
     if pair.fixed_rate:
         return
-    packets = received / (shared.mtu + shared.header)
-    whole = int(step.part_packet + packets)
-    step.part_packet += packets - whole
+    share, marked_packets = marked / received, marked / (shared.mtu + shared.header)
     if not shared.cnp_interval:
-        shared.cnps += whole * marked_share
-    if not whole:
+        shared.cnps += marked_packets
+    used = marked_packets * (1 + share / 2)  # near enough to -log(1 - share) for each packet
+    if share < _RARE and used < step.allowance and now >= pair.cnp_at:
+        step.allowance -= used
+    else:
+        _draw_marks(shared, state.control[0], pair, step, state.rates[index], received, share, now)
+
+
+@compiled
+def _draw_marks(
+    shared: Any, settings: Any, pair: Any, step: Any, rate: Any, received: float, share: float, now: int
+) -> None:
+    """Find the step's marked packets, and pass their CNPs to the sender at their own times."""
+    packets = received / (shared.mtu + shared.header)
+    if share >= _RARE:  # a slow queue pair's packets come evenly, so some steps have none
+        step.part_packet += packets
+        packets = math.floor(step.part_packet)
+        step.part_packet -= packets
+    if not packets:
         return
-    spacing, position = shared.step / whole, 0.0
-    earliest = pair.cnp_at
+    spacing, use = shared.step / packets, -math.log(max(1e-9, 1 - share))
+    position, earliest = 0.0, pair.cnp_at
     while True:
-        position = max(position, math.ceil((earliest - now) / spacing - 0.5))
-        if position < whole and marked_share < 1 - 1e-9:
-            position += math.floor(math.log(1 - draw(shared)) / math.log1p(-marked_share))
-        if position >= whole:
+        position = max(position, (earliest - now) / spacing)
+        if position >= packets:
             return
-        time = now + int((position + 0.5) * spacing)
+        if step.allowance >= use * (packets - position):
+            step.allowance -= use * (packets - position)
+            return
+        position += step.allowance / use
+        step.allowance = -math.log(1 - draw(shared))
+        time = now + int(position * spacing)
         control.on_cnp(rate, settings, time)
         earliest = pair.cnp_at = time + shared.cnp_interval
         if shared.cnp_interval:
             shared.cnps += 1
         elif rate.cnp_since_alpha:  # more CNPs would change nothing until a timer has fired
             earliest = min(rate.alpha_at, rate.decrease_at)
-        position += 1
+        position = math.floor(position) + 1.0

@@ -11,8 +11,10 @@ from zcube.testbed.model.measurements import PortCounters
 from zcube.testbed.model.roce_settings import Roce
 from zcube.testbed.roce.basics import sending_time
 from zcube.testbed.roce.network import Network, grown
-from zcube.testbed.roce.state import HOP_STEP, NONE, PAIR_STEP, PORT_STEP, PS_PER_S, Steps
+from zcube.testbed.roce.state import HOP_STEP, NONE, PAIR_STEP, PORT_DETAIL, PORT_STEP, PS_PER_S, Steps
 from zcube.testbed.roce.steps import stepping
+
+_CACHE_LINE = 64
 
 
 class BufferOverflowError(Exception):
@@ -28,7 +30,8 @@ class SteppedNetwork(Network):
         self._roce = roce
         ports = len(self.state.ports)
         self._steps = Steps(
-            ports=np.zeros(ports, PORT_STEP),
+            ports=_on_cache_lines(ports, PORT_STEP),
+            details=np.zeros(ports, PORT_DETAIL),
             pairs=np.zeros(0, PAIR_STEP),
             hops=np.zeros(0, HOP_STEP),
             busy_ports=np.zeros(ports, np.uint32),
@@ -41,24 +44,31 @@ class SteppedNetwork(Network):
 
     def apply(self, change: Change) -> None:
         super().apply(change)
+        self._steps.ports["clear"] = False
         self._set_capacities()
 
     def counters(self) -> PortCounters:
         """A real queue also holds each packet that passes straight through."""
         counted, roce, ports = super().counters(), self._roce, self.state.ports
-        passing = roce.packet_bytes * ((counted.payload_bytes > 0) & (ports["switch"] != NONE))
+        carried = self._steps.ports["carried"]
+        passing = roce.packet_bytes * ((carried > 0) & (ports["switch"] != NONE))
         return replace(
             counted,
-            payload_bytes=np.rint(ports["payload"] * self.payload_share).astype(np.int64),
-            frames=np.rint(ports["payload"] / roce.packet_bytes).astype(np.int64),
+            payload_bytes=np.rint(carried * self.payload_share).astype(np.int64),
+            frames=np.rint(carried / roce.packet_bytes).astype(np.int64),
             peak_queued_bytes=np.rint(ports["peak_queued"] + passing).astype(np.int64),
         )
+
+    def peak_held_bytes(self) -> Records:
+        return self._steps.ports["peak_holding"]
 
     def _start(self, pairs: Records) -> None:
         stepping.start(self.state, self._steps, pairs)
 
     def _run(self, until: int) -> None:
         self._spare_packets(2 * int(self.globals["busy_hops"]))
+        self._steps.busy_ports[: self.globals["busy_ports"]].sort()  # memory is read fastest in order
+        self._steps.busy_pairs[: self.globals["busy_pairs"]].sort()
         stepping.run(self.state, self._steps, until)
         if self.globals["overflowed"]:
             raise BufferOverflowError
@@ -77,3 +87,10 @@ class SteppedNetwork(Network):
             ack_time = sending_time(self.globals, float(roce.ack_size), 0.0, ps_per_byte)
             ports["capacity"][speeds == ps_per_byte] = roce.packet_bytes * self._step / packet_time
             ports["ack_cost"][speeds == ps_per_byte] = ack_time / packet_time / self.globals["ack_every"]
+
+
+def _on_cache_lines(length: int, kind: np.dtype[np.void]) -> Records:
+    """An array of zeros that begins where a line of the processor's cache does."""
+    raw = np.zeros(length * kind.itemsize + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + length * kind.itemsize].view(kind)

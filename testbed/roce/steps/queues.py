@@ -14,19 +14,26 @@ _ROUNDING = 1 + 1e-9
 
 
 @inlined
+def fits(size: float, budget: float) -> bool:
+    return size <= budget * _ROUNDING
+
+
+@inlined
 def serve(state: State, steps: Steps, port_index: Index, budget: float, now: int) -> float:
     """Send up to `budget` bytes: first from the queue, and then of those that arrive. Returns how many."""
     shared, port, step = state.globals[0], state.ports[port_index], steps.ports[port_index]
     arriving, step.incoming = step.incoming, 0.0
-    if port.head == NONE and arriving <= budget * _ROUNDING:
-        step.through, step.mark_chance, step.wait = 1.0, 0.0, 0.0
+    if port.head == NONE and fits(arriving, budget):
+        step.through, step.mark_chance, steps.details[port_index].wait = 1.0, 0.0, 0.0
+        step.clear = not port.down
         return float(arriving)
 
+    step.clear = False
     sent, queued_before = 0.0, port.queued
     while port.head != NONE and sent < budget:
         batch_index = port.head
         batch = state.packets[batch_index]
-        if batch.size > (budget - sent) * _ROUNDING:
+        if not fits(batch.size, budget - sent):
             _take(state, steps, port_index, batch, (budget - sent) / batch.size, now)
             sent = budget
         else:
@@ -50,12 +57,15 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, now: int
     if step.mark_chance:
         shared.stride_limit = 1
     port.marks += step.mark_chance * sent / (shared.mtu + shared.header)
-    step.wait = port.queued / step.capacity * shared.step
-    if port.head != NONE:
-        step.wait = max(step.wait, now - state.packets[port.head].time) if port.paused else step.wait
+    wait = port.queued / step.capacity * shared.step
+    if port.paused and port.head != NONE:
+        wait = max(wait, now - state.packets[port.head].time)
+    steps.details[port_index].wait = wait
+    switch = state.switches[port.switch]
+    switch.queued += port.queued - queued_before
+    shared.least_free = min(shared.least_free, switch.pool - switch.queued)
     if not shared.pfc:
-        switch = state.switches[port.switch]
-        switch.used += port.queued - queued_before
+        switch.used = switch.queued
         shared.overflowed |= port.queued > threshold(shared, switch)
     return float(sent)
 
@@ -70,7 +80,7 @@ def _take(state: State, steps: Steps, port: Index, batch: Any, share: float, now
         hop, size, following = steps.hops[part.hop], part.size * share, part.next
         hop.dequeued += size
         hop.dequeued_marked += size * part.marked
-        if state.ports[part.ingress].paused:
+        if state.globals[0].near_pause and state.accounts[part.ingress].pausing:
             note_wait(state.accounts[part.ingress], port, batch.time, now)
         if share < 1:
             part.size -= size

@@ -20,12 +20,12 @@ def start(state: State, steps: Steps, pairs: Records) -> None:
         join_ring(state, index)
         pair.stepping = True
         step.paced_rate = step.allowed = step.allowed_before = step.received = 0.0
-        step.head, step.part_packet = NONE, draw(shared)
+        step.head, step.part_packet, step.allowance = NONE, draw(shared), -math.log(1 - draw(shared))
         steps.busy_pairs[shared.busy_pairs] = index
         shared.busy_pairs += 1
         shared.busy_hops += pair.hops
         for hop in range(pair.first_hop, pair.first_hop + pair.hops):
-            port = steps.ports[state.hops[hop].port]
+            port = steps.details[state.hops[hop].port]
             port.users += 1
             if not port.busy:
                 port.busy, steps.busy_ports[shared.busy_ports] = True, state.hops[hop].port
@@ -43,6 +43,7 @@ def run(state: State, steps: Steps, until: int) -> None:
         if shared.spare < 2 * shared.busy_hops or shared.pause_rows + shared.busy_ports > len(state.pauses):
             break
         now = int(shared.now)
+        gate.watch_buffers(state)
         place = 0
         while place < shared.busy_ports:
             if _serve_port(state, steps, steps.busy_ports[place], now):
@@ -68,19 +69,25 @@ def run(state: State, steps: Steps, until: int) -> None:
 @inlined
 def _serve_port(state: State, steps: Steps, index: int, now: int) -> bool:
     """Returns whether the port is still busy."""
-    shared, port, step, account = state.globals[0], state.ports[index], steps.ports[index], state.accounts[index]
-    open_share = 1.0
-    if shared.pfc and account.switch != NONE:
-        open_share = gate.open_share(state, index, step, now)
-    budget = max(0.0, step.capacity * open_share - step.ack_cost * steps.ports[index ^ 1].sent * open_share)
+    shared, step = state.globals[0], steps.ports[index]
+    budget = max(0.0, step.capacity - step.ack_cost * steps.ports[index ^ 1].sent)
+    if step.clear and not shared.near_pause and queues.fits(step.incoming, budget):  # by far the commonest case
+        step.sent, step.incoming = step.incoming, 0.0
+        step.carried += step.sent
+        return True
+
+    port, detail, open_share = state.ports[index], steps.details[index], 1.0
+    if (shared.near_pause or (shared.pfc and not detail.users)) and state.accounts[index].switch != NONE:
+        open_share = gate.open_share(state, steps, index, now)
     if port.switch == NONE:
-        sent = sender.serve(state, steps, index, budget, open_share, now)
+        sent = sender.serve(state, steps, index, budget * open_share, open_share, now)
     else:
-        sent = queues.serve(state, steps, index, math.inf if port.down else budget, now)
+        sent = queues.serve(state, steps, index, math.inf if port.down else budget * open_share, now)
     step.sent = 0.0 if port.down else sent
-    port.payload += step.sent
-    step.busy = step.users > 0 or step.landing > 0 or account.held + account.over > 0 or account.pausing
-    return bool(step.busy)
+    step.carried += step.sent
+    if not detail.users:
+        step.clear, detail.busy = False, port.paused
+    return bool(detail.busy)
 
 
 @inlined
@@ -90,16 +97,11 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
     received = received_marked = moving = 0.0
     for place in range(pair.first_hop + pair.hops - 1, pair.first_hop, -1):
         hop, step = state.hops[place], steps.hops[place]
-        port, ingress = steps.ports[hop.port], state.hops[hop.parent].port
-        leaving = step.dequeued + step.arriving * port.through
-        marked = step.dequeued_marked + step.arriving_marked * port.through
-        if port.through < 1 and step.arriving:
-            size, marked_share = step.arriving * (1 - port.through), step.arriving_marked / step.arriving
-            queues.enqueue(state, index, place, ingress, size, marked_share)
-        step.dequeued = step.dequeued_marked = step.arriving = step.arriving_marked = 0.0
-        steps.ports[ingress].left += leaving
+        port, leaving, marked = steps.ports[hop.port], step.arriving, step.arriving_marked
+        if not port.clear:
+            leaving, marked = _through_queue(state, steps, index, place)
+        step.arriving = step.arriving_marked = 0.0
         if port.sent:  # a port that is down sends nothing
-            marked += (leaving - marked) * port.mark_chance
             if hop.children:
                 _pass_on(state, steps, hop, leaving, marked)
                 moving += leaving
@@ -122,6 +124,22 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
         end_pair(state, index, now + int(shared.step * (received / max(received, pair_step.received, 1.0))))
     _retire(state, steps, index)
     return False
+
+
+@inlined
+def _through_queue(state: State, steps: Steps, pair: int, place: int) -> tuple[float, float]:
+    """Queue what a hop's port cannot send at once. Returns the bytes that leave it, and how many are marked."""
+    shared, hop, step = state.globals[0], state.hops[place], steps.hops[place]
+    port, sender_index = steps.ports[hop.port], state.hops[hop.parent].port
+    passing, ingress = step.arriving * port.through, steps.ports[sender_index]
+    if port.through < 1 and step.arriving:
+        queues.enqueue(state, pair, place, sender_index, step.arriving - passing, step.arriving_marked / step.arriving)
+    ingress.holding += step.arriving - passing - step.dequeued
+    ingress.peak_holding = max(ingress.peak_holding, ingress.holding)
+    shared.most_held = max(shared.most_held, ingress.holding + ingress.capacity)
+    leaving, marked = step.dequeued + passing, step.dequeued_marked + step.arriving_marked * port.through
+    step.dequeued = step.dequeued_marked = 0.0
+    return leaving, marked + (leaving - marked) * port.mark_chance
 
 
 @inlined
@@ -187,5 +205,6 @@ def _retire(state: State, steps: Steps, index: int) -> None:
     feedback.forget(state, steps, index)
     state.globals[0].busy_hops -= pair.hops
     for hop in range(pair.first_hop, pair.first_hop + pair.hops):
-        steps.ports[state.hops[hop].port].users -= 1
+        steps.details[state.hops[hop].port].users -= 1
+        steps.ports[state.hops[hop].port].clear = False
     pair.stepping = False

@@ -39,9 +39,9 @@ def set_stride(state: State, steps: Steps, stride: int) -> None:
     shared = state.globals[0]
     factor = stride / shared.stride
     shared.step, shared.stride, shared.calm_steps = shared.step // shared.stride * stride, stride, 0
-    for port in steps.ports:
-        port.landing += (factor - 1) * port.left
-        port.left *= factor
+    for index in range(len(steps.ports)):
+        port = steps.ports[index]
+        steps.details[index].landed *= factor
         port.capacity *= factor
         port.incoming *= factor
         port.sent *= factor
@@ -57,5 +57,5 @@ def set_stride(state: State, steps: Steps, stride: int) -> None:
             hop.arriving_marked *= factor
             pair.sent += added
             while before != NONE:
-                state.ports[state.hops[before].port].payload += added
+                steps.ports[state.hops[before].port].carried += added
                 before = state.hops[before].parent
