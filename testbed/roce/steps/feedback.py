@@ -82,7 +82,11 @@ def _notify(state: State, steps: Steps, index: Index, received: float, marked: f
 def _draw_marks(
     shared: Any, settings: Any, pair: Any, step: Any, rate: Any, received: float, share: float, now: int
 ) -> None:
-    """Find the step's marked packets, and pass their CNPs to the sender at their own times."""
+    """Find the step's marked packets, and pass their CNPs to the sender at their own times.
+
+    A rate holds for a whole step, and should be that of its middle. So the CNPs' times are half a step later.
+    """
+    now += shared.step // 2
     packets = received / (shared.mtu + shared.header)
     if share >= _RARE:  # a slow queue pair's packets come evenly, so some steps have none
         step.part_packet += packets
@@ -93,19 +97,19 @@ def _draw_marks(
     spacing, use = shared.step / packets, -math.log(max(1e-9, 1 - share))
     position, earliest = 0.0, pair.cnp_at
     while True:
-        position = max(position, (earliest - now) / spacing)
+        position = max(position, math.ceil((earliest - now) / spacing - 0.5))  # a packet arrives mid-way in its turn
         if position >= packets:
             return
         if step.allowance >= use * (packets - position):
             step.allowance -= use * (packets - position)
             return
-        position += step.allowance / use
+        position += math.floor(step.allowance / use)
         step.allowance = -math.log(1 - draw(shared))
-        time = now + int(position * spacing)
+        time = now + int((position + min(position + 1, packets)) / 2 * spacing)
         control.on_cnp(rate, settings, time)
         earliest = pair.cnp_at = time + shared.cnp_interval
         if shared.cnp_interval:
             shared.cnps += 1
         elif rate.cnp_since_alpha:  # more CNPs would change nothing until a timer has fired
             earliest = min(rate.alpha_at, rate.decrease_at)
-        position = math.floor(position) + 1.0
+        position += 1
