@@ -78,11 +78,11 @@ PAUSE = _record(i8="start end paused_time pauses filling_at", u4="port cause")
 # For the shortcut: what every step needs of a port. It fills one line of the processor's cache.
 #   capacity  what it can send in a step
 #   ack_cost  how much of that the acknowledgements take, for each byte that comes the other way
-#   incoming  what will reach its queue in the next step
+#   incoming  what will reach its queue in the next step, or what a NIC's queue pairs will want to send
 #   through   the share of this step's arrivals that leaves in this step
 #   sent      in the latest step; `carried` is the sum
 #   holding   how many of its bytes are queued in the next switch
-#   clear     it is a switch's port that is up and in use, and had no queue in the latest step
+#   clear     it is up and in use, and could send all that came in the latest step
 PORT_STEP = _record(
     f8="incoming through holding sent capacity carried", f4="mark_chance ack_cost peak_holding", bool="clear"
 )

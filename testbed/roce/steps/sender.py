@@ -6,6 +6,7 @@ from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce import control
 from zcube.testbed.roce.basics import leave_ring, sending_time
 from zcube.testbed.roce.state import NONE, State, Steps
+from zcube.testbed.roce.steps.queues import fits
 
 
 @inlined
@@ -26,13 +27,28 @@ def serve(state: State, steps: Steps, port_index: Index, budget: float, open_sha
             step.allowed = max(0.0, min(step.allowed, window - (pair.sent - pair.acked)))
         wanted += step.allowed
         index = pair.next
-    if wanted <= budget:
+    steps.ports[port_index].incoming = 0.0
+    steps.ports[port_index].clear = open_share == 1 and not port.down and fits(wanted, budget)
+    if fits(wanted, budget):
         return wanted
     level = _fair_level(state, steps, index, count, budget)
     for _ in range(count):
         steps.pairs[index].allowed = min(steps.pairs[index].allowed, level)
         index = state.pairs[index].next
     return budget
+
+
+@inlined
+def plan_next(state: State, steps: Steps, index: Index, time: int) -> None:
+    """A clear port's queue pairs send the same again in the step at that time, unless something has changed."""
+    pair, step, rate = state.pairs[index], steps.pairs[index], state.rates[index]
+    if not pair.listed:
+        return
+    port = steps.ports[state.hops[pair.first_hop].port]
+    port.incoming += step.allowed
+    rate_changes = (rate.due <= time) | (rate.rate != step.paced_rate)
+    if rate_changes | pair.over | (pair.size - pair.sent <= step.allowed) | (pair.window < math.inf):
+        port.clear = False
 
 
 @inlined
@@ -45,6 +61,7 @@ def _update_paces(state: State, steps: Steps, port_index: Index, now: int) -> tu
         pair, step, rate, is_last = state.pairs[index], steps.pairs[index], state.rates[index], index == port.turn
         if pair.over or pair.sent >= pair.size:
             leave_ring(state, port, before, index)
+            step.allowed = 0.0
         else:
             if rate.due <= now:
                 control.run_timers(rate, state.control[0], now)

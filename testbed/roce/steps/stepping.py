@@ -18,7 +18,7 @@ def start(state: State, steps: Steps, pairs: Records) -> None:
     for index in pairs:
         pair, step = state.pairs[index], steps.pairs[index]
         join_ring(state, index)
-        pair.stepping = True
+        pair.stepping, steps.ports[state.hops[pair.first_hop].port].clear = True, False
         step.paced_rate = step.allowed = step.allowed_before = step.received = 0.0
         step.head, step.part_packet, step.allowance = NONE, draw(shared), -math.log(1 - draw(shared))
         steps.busy_pairs[shared.busy_pairs] = index
@@ -108,7 +108,7 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
             else:
                 received, received_marked = received + leaving, received_marked + marked
 
-    sending, pair_step.allowed = pair_step.allowed, 0.0
+    sending = pair_step.allowed
     _limit_stride(state, steps, index, sending)
     if sending:
         pair.sent = pair.size if sending >= pair.size - pair.sent else pair.sent + sending
@@ -117,6 +117,7 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
     if not pair.over:
         pair.delivered += received
         feedback.answer(state, steps, index, received, received_marked, now)
+    sender.plan_next(state, steps, index, now + shared.step)
     if pair.listed or moving or sending or pair.packets:
         pair_step.received = received
         return True

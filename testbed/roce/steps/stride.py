@@ -45,6 +45,7 @@ def set_stride(state: State, steps: Steps, stride: int) -> None:
         port.capacity *= factor
         port.incoming *= factor
         port.sent *= factor
+        port.clear = False
     for index in steps.busy_pairs[: shared.busy_pairs]:
         pair, pair_step = state.pairs[index], steps.pairs[index]
         pair_step.pace *= factor
