@@ -42,7 +42,7 @@ _TCP = {
     "ipv4/tcp_sack": 1,
 }
 
-ALGORITHMS: dict[CongestionControl, str] = {"window": "reno", "dctcp": "dctcp", "none": "reno"}
+ALGORITHMS: dict[CongestionControl, str] = {"window": "reno", "dctcp": "dctcp", "dcqcn": "reno", "none": "reno"}
 
 _SIOCETHTOOL = 0x8946
 _ETHTOOL_STXCSUM, _ETHTOOL_SGRO = 0x17, 0x2C
@@ -73,6 +73,8 @@ def configuration(
     tcp = f"congctl {ALGORITHMS[control]} quickack 1 rto_min {round(timeout_s * 1000)}ms"
     if control == "none":
         tcp += " initcwnd 100 initrwnd 100"  # more than a send buffer holds
+    elif control == "dcqcn":
+        tcp += " initcwnd 30000"
     lanes = [*range(forwarding.lanes), DETOUR]
     names = [fabric.port_name(port) for port in fabric.ports_of[gpu]]
     lines = ["link set lo up"]

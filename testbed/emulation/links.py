@@ -22,6 +22,8 @@ PRIORITY_TOS = 0xC0
 # Room for some 150 queue pairs' windows. RoCE fabrics are run so as not to drop, and by default so is ours.
 DEFAULT_BUFFER_BYTES = 4_000_000
 
+CONTROL_PERIOD_S = 1e-6  # of DCQCN's loop, before it is slowed down as the links are
+
 QUEUE_HANDLE = 2
 GATE_HANDLE = 3
 FIRST_IFINDEX = 1000  # a port's interface index is this plus its index in the fabric

@@ -26,16 +26,22 @@ _REQUEST = struct.pack("=IHH28x", _HEADER.size + _QDISC.size, _RTM_GETQDISC, _DU
 
 
 class QueueReader:
-    def __init__(self, emulator: Emulator) -> None:
+    def __init__(self, emulator: Emulator, switches_only: bool = False) -> None:
+        """With `switches_only`, NICs' counters read as zero."""
         self._fabric = emulator.fabric
         self._sockets = []
-        for pid in emulator.ports_by_namespace():
+        self._skipped: dict[int, tuple[int, ...]] = {}
+        for pid, ports in emulator.ports_by_namespace().items():
+            if switches_only and self._fabric.tier(ports[0]) == "nic":
+                self._skipped |= dict.fromkeys(ports, (0,) * len(COUNTERS))
+                continue
             with inside(pid):
                 self._sockets.append(route_socket())
 
     def read(self) -> Counters:
         """The counters of every port. Fails if a port has lost its queue, since it would then be unshaped."""
         found = {index - FIRST_IFINDEX: stats for handle in self._sockets for index, stats in _dump(handle)}
+        found |= self._skipped
         try:
             return np.array([found[port] for port in range(len(self._fabric.ports))], COUNTERS)
         except KeyError as missing:

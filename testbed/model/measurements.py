@@ -86,6 +86,7 @@ class Evidence:
     late_pause_actions: int = 0  # after the headroom could have filled, or the queue could have emptied
     worst_pause_lateness_s: float = 0.0
     slowing_error_s: float = 0.0  # what a transfer can have gained or lost because a link changed its rate late
+    late_control_share: float = 0.0  # of the time that DCQCN's loop ran, spent in gaps that starve the sockets
 
 
 class Fault(NamedTuple):

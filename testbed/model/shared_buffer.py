@@ -24,7 +24,7 @@ def plan_buffers(fabric: Fabric, roce: Roce, pfc: bool) -> BufferPlan:
     pools = []
     for switch in fabric.switch_nodes:
         ports = fabric.ports_of[switch]
-        growth = max(1.0, fabric.capacity_bps(switch) / BUFFER_REFERENCE_BPS)
+        growth = _growth(fabric, switch)
         set_aside = sum(roce.reserve + headroom[fabric.ports[port].rate_bps] for port in ports)
         if (least := set_aside + _LEAST_POOL_PACKETS * roce.packet_bytes) > roce.buffer * growth:
             raise InputError(
@@ -33,6 +33,14 @@ def plan_buffers(fabric: Fabric, roce: Roce, pfc: bool) -> BufferPlan:
             )
         pools.append(math.floor(roce.buffer * growth) - float(set_aside))
     return BufferPlan(headroom, pools)
+
+
+def largest_buffer(fabric: Fabric, roce: Roce) -> float:
+    return roce.buffer * max(_growth(fabric, switch) for switch in fabric.switch_nodes)
+
+
+def _growth(fabric: Fabric, switch: int) -> float:
+    return max(1.0, fabric.capacity_bps(switch) / BUFFER_REFERENCE_BPS)
 
 
 def _headroom(roce: Roce, rate_bps: float) -> int:

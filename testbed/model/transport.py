@@ -1,5 +1,6 @@
-"""What holds senders back when a port is congested: a window, ECN marks, or PFC pauses."""
+"""What holds senders back when a port is congested: a window, ECN marks or PFC pauses."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,7 +10,8 @@ from zcube.testbed.errors import InputError
 from zcube.testbed.io.settings import Settings, Size
 from zcube.testbed.io.units import format_size
 from zcube.testbed.model.fabric import Fabric
-from zcube.testbed.model.roce_settings import RoceSettings
+from zcube.testbed.model.roce_settings import RoceSettings, resolve
+from zcube.testbed.model.shared_buffer import largest_buffer, plan_buffers
 
 CongestionControl = Literal["window", "dctcp", "dcqcn", "none"]
 
@@ -44,10 +46,15 @@ class Transport:
 
     def lossless_bytes(self, fabric: Fabric) -> int:
         """The longest that a queue can grow under PFC: every other port of its switch may fill its allowance there."""
+        if self.congestion_control == "dcqcn":
+            return math.ceil(largest_buffer(fabric, resolve(self.roce)))
         feeders = max(len(fabric.ports_of[switch]) for switch in fabric.switch_nodes) - 1
         return feeders * (self.thresholds.xoff + self.thresholds.headroom)
 
     def check_buffer(self, fabric: Fabric, buffer_bytes: int) -> None:
+        if self.congestion_control == "dcqcn":  # its switches are those of `roce`, whatever `buffer_bytes` is
+            plan_buffers(fabric, resolve(self.roce), self.pfc)
+            return
         limits = self.thresholds
         if self.pfc and (needed := self.lossless_bytes(fabric)) > buffer_bytes:
             raise InputError(

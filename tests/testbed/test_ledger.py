@@ -7,6 +7,7 @@ from zcube.controllers.policies.registry import make_policy
 from zcube.testbed.emulation.addresses import address
 from zcube.testbed.emulation.pfc.exits import Exits
 from zcube.testbed.emulation.pfc.ledger import Ledger
+from zcube.testbed.emulation.pfc.limits import FixedLimits
 from zcube.testbed.fabrics import build_fabric
 from zcube.testbed.model.fabric import cable_of, peer
 from zcube.testbed.model.routing import Rule
@@ -24,7 +25,7 @@ def head(number):
 
 @pytest.fixture
 def ledger():
-    return Ledger(FABRIC, Thresholds(xoff=30_000, xon=10_000), Exits(FABRIC, PLANNED.rules))
+    return Ledger(FABRIC, FixedLimits(Thresholds(xoff=30_000, xon=10_000)), Exits(FABRIC, PLANNED.rules))
 
 
 def fill(ledger, sender, first=0):

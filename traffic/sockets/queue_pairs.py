@@ -1,8 +1,10 @@
 """TCP connections that stand for RDMA queue pairs. Each is opened in advance, fixed to one route, and reused."""
 
+import fcntl
 import os
 import socket
 import struct
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -22,6 +24,10 @@ _TAIL_BYTES = PAYLOAD_BYTES + 1
 _SINK = bytearray(4 * _CHUNK_BYTES)
 _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
 _UNACKNOWLEDGED = struct.Struct("=24xI")
+_SO_MAX_PACING_RATE, _SIOCOUTQ, _SIOCOUTQNSD = 47, 0x5411, 0x894B
+_TCP_REPAIR, _TCP_REPAIR_WINDOW, _REPAIR_OFF_QUIETLY = 19, 29, -1
+_WINDOWS = struct.Struct("=5I")  # struct tcp_repair_window
+_OPEN_WINDOW_BYTES = 256 << 20  # more than a switch's buffer holds of one queue pair
 
 
 class QueuePair:
@@ -41,7 +47,7 @@ class QueuePair:
         self.unsent = self.unreceived = size_bytes
         self._set_wake_up()
 
-    def write(self) -> None:
+    def write(self, most_bytes: int = _CHUNK_BYTES) -> None:
         """Hand the kernel the next chunk.
 
         A traffic shaper sends a frame at once, and then waits for the frame's duration. The last byte is
@@ -49,12 +55,30 @@ class QueuePair:
         """
         try:
             if self.unsent > _TAIL_BYTES:
-                count = min(_CHUNK_BYTES, (self.unsent - 2) // PAYLOAD_BYTES * PAYLOAD_BYTES)
+                count = min(_CHUNK_BYTES, most_bytes, (self.unsent - 2) // PAYLOAD_BYTES * PAYLOAD_BYTES)
                 self.unsent -= os.sendfile(self.sender.fileno(), self._payload, 0, count)
             while 0 < self.unsent <= _TAIL_BYTES:
                 self.unsent -= self.sender.send(bytes(max(1, self.unsent - 1)), socket.MSG_EOR)
         except BlockingIOError:
             pass
+
+    def write_frames(self, frames: int) -> int:
+        """Hand the kernel so many frames, or as many as it takes. Returns the bytes."""
+        at_first = self.unsent
+        while self.unsent and (left_bytes := frames * PAYLOAD_BYTES - (at_first - self.unsent)) > 0:
+            before = self.unsent
+            self.write(left_bytes)
+            if self.unsent == before:
+                break
+        return at_first - self.unsent
+
+    def pace(self, rate_bps: float) -> None:
+        self.sender.setsockopt(socket.SOL_SOCKET, _SO_MAX_PACING_RATE, int(min(max(1, rate_bps / 8), 2**31 - 1)))
+
+    def backlog(self) -> tuple[int, int]:
+        """Of the bytes written: those that have not been acknowledged, and those among them not yet sent."""
+        unacknowledged, waiting = (fcntl.ioctl(self.sender, request, bytes(4)) for request in (_SIOCOUTQ, _SIOCOUTQNSD))
+        return int.from_bytes(unacknowledged, sys.byteorder), int.from_bytes(waiting, sys.byteorder)
 
     def read(self) -> int:
         """Returns the number of bytes that have arrived. MSG_TRUNC discards them without copying."""
@@ -125,6 +149,9 @@ class Pool:
         except OSError as error:
             self._emulator.daemons.check()
             raise MachineError(f"cannot connect over {' → '.join(route.nodes(fabric))}: {error}") from error
+        if self._emulator.model.transport.congestion_control == "dcqcn":
+            _open_window(sender)
+            _open_window(receiver)
         # The handshake and, from the receiver, all acknowledgements have priority; payload does not.
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
         sender.setblocking(False)
@@ -139,7 +166,17 @@ class Pool:
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, ALGORITHMS[control].encode())
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        # The kernel doubles this size. Without congestion control, it is the only limit on the data in flight.
-        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, _CHUNK_BYTES * (2 if control == "none" else 1))
-        made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 * _CHUNK_BYTES)
+        # The kernel doubles these sizes. Without congestion control, the first is the only limit on the data in flight.
+        send_bytes = {"none": 2 * _CHUNK_BYTES, "dcqcn": _OPEN_WINDOW_BYTES}.get(control, _CHUNK_BYTES)
+        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, send_bytes)
+        made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, max(send_bytes, 8 * _CHUNK_BYTES))
         return made
+
+
+def _open_window(end: socket.socket) -> None:
+    """TCP's receive window starts at 64 kB and grows only as data arrives, which would hold back an incast's start."""
+    end.setsockopt(socket.IPPROTO_TCP, _TCP_REPAIR, 1)
+    updated_at, *_, begins_at = _WINDOWS.unpack(end.getsockopt(socket.IPPROTO_TCP, _TCP_REPAIR_WINDOW, _WINDOWS.size))
+    windows = _WINDOWS.pack(updated_at, *[_OPEN_WINDOW_BYTES] * 3, begins_at)
+    end.setsockopt(socket.IPPROTO_TCP, _TCP_REPAIR_WINDOW, windows)
+    end.setsockopt(socket.IPPROTO_TCP, _TCP_REPAIR, _REPAIR_OFF_QUIETLY)

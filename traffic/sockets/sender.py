@@ -4,6 +4,7 @@ import math
 import select
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from zcube.testbed.model.events import Change
 from zcube.testbed.model.outcome import Leg
 from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.queue_pairs import Pool, QueuePair
+
+if TYPE_CHECKING:
+    from zcube.traffic.sockets.dcqcn import DcqcnLoop
 
 _TICK_S = 0.01
 _WATCH_INTERVAL_S = 0.2
@@ -43,15 +47,24 @@ class SocketCarrier:
     """Sends the legs of transfers over queue pairs, and reports when each has arrived.
 
     `watch` is called a few times a second, and may raise an exception to end the run. The run also fails if nothing
-    arrives for `patience_s`.
+    arrives for `patience_s`. With `dcqcn`, that loop decides when each socket is written to.
     """
 
-    def __init__(self, pool: Pool, scale: Scale, watch: Callable[[], None], patience_s: float, skip_idle: bool) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        scale: Scale,
+        watch: Callable[[], None],
+        patience_s: float,
+        skip_idle: bool,
+        dcqcn: "DcqcnLoop | None" = None,
+    ) -> None:
         self.start_delays_s: list[float] = []  # on the machine's clock
         self.posted_s: dict[Leg, float] = {}  # when each leg was handed to its socket, in real time
         self.stray_frames = 0  # an upper bound on the frames that stopped legs have left in the fabric
         self.skip_idle = skip_idle
         self._pool = pool
+        self._dcqcn = dcqcn
         self._scale = scale
         self._watch = watch
         self._patience_s = patience_s
@@ -79,17 +92,21 @@ class SocketCarrier:
         """Starts a leg without recording a start delay. This is for a leg that is late for a known reason."""
         pair = self._pairs[leg] = self._pool.take(leg.route)
         pair.post(max(1, round(leg.size_bytes * self._scale.size_factor)))
-        pair.write()
+        if self._dcqcn:
+            self._dcqcn.add(leg, pair, self.clock.now_s())
+        else:
+            pair.write()
         self._stuck.discard(pair)
         self._listen(pair.receiver.fileno(), select.EPOLLIN, leg)
-        if pair.unsent:
+        if pair.unsent and not self._dcqcn:
             self._listen(pair.sender.fileno(), select.EPOLLOUT, leg)
         self.posted_s[leg] = self.clock.now_s()
 
     def stop(self, leg: Leg) -> float:
-        pair = self._pairs.pop(leg)
+        pair = self._pairs[leg]
         while pair.unreceived and pair.read():
             pass
+        self._release(leg)
         for descriptor in self._sockets.keys() & {pair.sender.fileno(), pair.receiver.fileno()}:
             self._forget(descriptor)
         leg.retransmissions = pair.new_retransmissions()
@@ -105,10 +122,13 @@ class SocketCarrier:
         while True:
             wait_s = (until_s - self.clock.now_s()) * self._scale.stretch
             # epoll rounds up to a millisecond, so the last one is spent polling.
-            events = self._poll(min(_TICK_S, max(0.0, wait_s - 0.001)))
+            tick_in_s = self._dcqcn.due_s - time.monotonic() if self._dcqcn else math.inf
+            events = self._poll(max(0.0, min(_TICK_S, wait_s - 0.001, tick_in_s)))
             now_s = self.clock.now_s()
             try:
                 ended = [leg for descriptor, _ in events if (leg := self._serve(descriptor))]
+                if self._dcqcn and time.monotonic() >= self._dcqcn.due_s:
+                    self._dcqcn.tick(now_s)
                 if not ended and time.monotonic() > self._watched + _WATCH_INTERVAL_S:
                     ended = self._check_health()
             except OSError as error:
@@ -149,8 +169,13 @@ class SocketCarrier:
             return None
         self._forget(descriptor)
         leg.retransmissions = pair.new_retransmissions()
-        self._pool.give_back(self._pairs.pop(leg))
+        self._pool.give_back(self._release(leg))
         return leg
+
+    def _release(self, leg: Leg) -> QueuePair:
+        if self._dcqcn:
+            self._dcqcn.remove(leg, self.clock.now_s())
+        return self._pairs.pop(leg)
 
     def _forget(self, descriptor: int) -> None:
         del self._sockets[descriptor]

@@ -37,6 +37,11 @@ def fabric_warnings(summary: Summary, case: str) -> list[str]:
             warnings.append(
                 f"{label} was miswired. From {fabric.cabling.source}: {fixes}. These results are for the fixed fabric."
             )
+        if run.roce and run.scale and not run.real_queue_depths:
+            warnings.append(
+                f"{label} did not run at true scale: its transfers had {run.scale.size_factor:.2g} times their real "
+                "size, and DCQCN treats short and long transfers differently. Use --engine roce for the real sizes."
+            )
         if fidelity.reasons:
             warnings.append(
                 f"{label} is degraded: {'; '.join(fidelity.reasons)}. To fix it: {'; '.join(fidelity.remedies)}."

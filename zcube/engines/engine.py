@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from zcube.results.run import Run
 from zcube.results.summary import Abilities, EngineInfo
+from zcube.testbed.io.remarks import remark
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import Observer
 from zcube.testbed.model.outcome import Outcome
+from zcube.testbed.model.roce_settings import RoceSettings
 
 
 class Forecast(NamedTuple):
@@ -38,6 +40,8 @@ class Engine(ABC):
         """The job as this engine will run it, with its own defaults. Raise an InputError if it cannot work."""
         if job.buffer_bytes:
             job.transport.check_buffer(job.fabric, job.buffer_bytes)
+        if job.transport.roce != RoceSettings() and job.transport.congestion_control != "dcqcn":
+            remark(f"On the {self.name} engine, the settings under `roce` have no effect without DCQCN.")
         return job
 
     def check(self, job: Job) -> None:  # noqa: B027

@@ -15,6 +15,7 @@ from zcube.testbed.emulation.namespaces import inside
 from zcube.testbed.emulation.pfc.exits import Exits
 from zcube.testbed.emulation.pfc.gates import Gates
 from zcube.testbed.emulation.pfc.ledger import Ledger
+from zcube.testbed.emulation.pfc.limits import limits_for
 from zcube.testbed.emulation.pfc.log import PauseLog
 from zcube.testbed.emulation.pfc.tap import Tap
 from zcube.testbed.emulation.queues import QueueReader
@@ -47,10 +48,10 @@ class _Agent:
         self, emulator: Emulator, later_rules: Sequence[Rules], slowed_bps: Sequence[float], updates: bool
     ) -> None:
         fabric, transport = emulator.fabric, emulator.model.transport
-        self._thresholds = transport.thresholds
+        self._limits = limits_for(fabric, transport)
         self._exits = [Exits(fabric, rules) for rules in (emulator.forwarding.rules, *later_rules)]
         self._changes_begun = emulator.changes_begun
-        self._ledger = Ledger(fabric, transport.thresholds, self._exits[0])
+        self._ledger = Ledger(fabric, self._limits, self._exits[0])
         self._gates = Gates(emulator)
         self._reader = QueueReader(emulator)
         self._taps = []
@@ -123,7 +124,7 @@ class _Agent:
             else:
                 self._record(port, now_s)
             lateness_s = now_s - account.crossed_s
-            margin_bytes = self._thresholds.headroom if account.full else self._thresholds.xon
+            margin_bytes = self._limits.headroom(port) if account.full else self._limits.xon(port)
             log.actions += 1
             log.late_actions += lateness_s * self._bytes_per_s[port] > margin_bytes
             log.worst_lateness_s = max(log.worst_lateness_s, lateness_s)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from zcube.testbed.emulation.pfc.exits import Exits
+from zcube.testbed.emulation.pfc.limits import Limits
 from zcube.testbed.model.fabric import Fabric, peer
 from zcube.testbed.model.graphs import find_cycle
-from zcube.testbed.model.transport import Thresholds
 
 _DESTINATION = slice(30, 34)
 _LOST_AFTER_S = 0.2  # longer than a frame takes from an ingress port to its queue
@@ -36,11 +36,11 @@ class Account:
 class Ledger:
     """The bytes that switches hold, in one account for each sending port, which is the port that gets paused."""
 
-    def __init__(self, fabric: Fabric, thresholds: Thresholds, exits: Exits) -> None:
+    def __init__(self, fabric: Fabric, limits: Limits, exits: Exits) -> None:
         self.accounts = [Account() for _ in fabric.ports]
         self.crossed: set[int] = set()  # the ports whose `full` has changed; the reader empties it
         self._fabric = fabric
-        self._thresholds = thresholds
+        self._limits = limits
         self._held: dict[tuple[int, bytes], _Held] = {}  # by switch and frame, oldest first
         self._exits = exits
         self._cleared_s = [0.0] * len(fabric.ports)  # whatever joined a port's queue before this has left it
@@ -103,9 +103,9 @@ class Ledger:
         account.held_bytes += size_bytes
         account.peak_bytes = max(account.peak_bytes, account.held_bytes)
         account.changed_s = time_s
-        full = (
-            account.held_bytes > self._thresholds.xon if account.full else account.held_bytes >= self._thresholds.xoff
-        )
+        limits, held = self._limits, account.held_bytes
+        limits.book(sender, size_bytes)
+        full = held > limits.xon(sender) if account.full else held >= limits.xoff(sender)
         if full != account.full:
             account.full, account.crossed_s = full, time_s
             self.crossed.add(sender)

@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -22,8 +23,10 @@ from zcube.testbed.fluid.simulation import Prediction, simulate
 from zcube.testbed.io.units import format_rate
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import Note, Observation, Observer
+from zcube.testbed.model.roce_settings import resolve
 from zcube.testbed.model.router import Router
 from zcube.testbed.model.scale import Scale
+from zcube.testbed.model.shared_buffer import largest_buffer
 from zcube.testbed.model.transport import Transport
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 RETRY_SLOWER_BY = 2
 
 _LONGEST_CASE_S = 86_400
+_LARGEST_QUEUE_BYTES = 1_000_000_000
 _BUILD_S, _BUILD_S_PER_NODE = 1.5, 0.03  # for the forecast only
 
 
@@ -46,6 +50,15 @@ class EmulatedEngine(Engine):
 
     def run(self, job: Job, observer: Observer) -> None:
         self.prepare([job], observer).run(job, observer)
+
+    def adapt(self, job: Job) -> Job:
+        """With DCQCN a queue may take what a RoCE switch would give it."""
+        job, transport = super().adapt(job), job.transport
+        if transport.congestion_control != "dcqcn":
+            return job
+        roce = resolve(transport.roce)
+        share = 1.0 if transport.pfc else roce.pool_share / (1 + roce.pool_share)
+        return replace(job, buffer_bytes=min(_LARGEST_QUEUE_BYTES, round(share * largest_buffer(job.fabric, roce))))
 
     def check(self, job: Job) -> None:
         self.check_machine(job.router, job.transport)
@@ -119,6 +132,7 @@ class ScaledEngine(Engine):
         return (
             f"NICs run at {format_rate(self._nic_bps / scale.rate, 3)} (1/{scale.rate:,.0f} of their rate), "
             f"and time is stretched by a factor of {scale.stretch:,.4g}."
+            + (" Transfers keep their real sizes." if scale.size_factor == 1 else "")
         )
 
     def forecast(self, job: Job) -> Forecast:

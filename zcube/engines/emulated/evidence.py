@@ -31,6 +31,7 @@ def gather_evidence(
     timeouts: int,
     log: PauseLog,
     slowing_error_s: float,
+    late_control_share: float,
 ) -> Evidence:
     """Return the evidence for a run's verdict. `at_rest` holds the counters from before and after all traffic."""
     sent = [outcome for outcome in outcomes if outcome.legs]
@@ -61,6 +62,7 @@ def gather_evidence(
         late_pause_actions=log.late_actions,
         worst_pause_lateness_s=log.worst_lateness_s,
         slowing_error_s=slowing_error_s,
+        late_control_share=late_control_share,
     )
 
 
@@ -82,6 +84,8 @@ def _queue_evidence(
         in_use[first : max(first, last - 1), ports] = True
         active[first:last] += 1
         starved[first:last] += ~queued[first:last, ports].any(axis=1)
+    if job.transport.congestion_control == "dcqcn":
+        starved[:] = 0  # a paced queue pair often has no frame on its way
     if job.transport.congestion_control != "window":
         # A wide window keeps its NIC's queue fed even while its other frames wait for the CPU.
         between_queues = _unaccounted_frames(emulator, samples.counters) - _unaccounted_frames(

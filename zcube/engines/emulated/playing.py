@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from zcube.testbed.emulation.sampler import Samples, start_sampler
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.job import Job
-from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters
+from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import Observation, Observer, PortPaused, QueuesSampled
 from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
@@ -32,6 +33,9 @@ from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.iperf import Background
 from zcube.traffic.sockets.queue_pairs import Pool
 from zcube.traffic.sockets.sender import Clock, SocketCarrier
+
+if TYPE_CHECKING:
+    from zcube.traffic.sockets.dcqcn import DcqcnLoop
 
 _SAMPLES_WANTED = 500
 _SHORTEST_SAMPLE_INTERVAL_S = 0.02
@@ -92,11 +96,12 @@ class _EmulatedRun:
         streams = [(route, stream.rate_bps / setup.scale.rate) for stream, route in job.routed_streams()]
         self._background = Background(emulator, streams)
         self._timeouts_before = emulator.tcp_timeouts()
+        self._dcqcn = _dcqcn_loop(emulator, job, setup.scale)
         gc.freeze()  # a full collection of all that was built would delay the senders
         interval_s = max(_SHORTEST_SAMPLE_INTERVAL_S, setup.expected_wall_s / _SAMPLES_WANTED)
         self._sampler = start_sampler(self._reader, interval_s)
         patience_s = _SHORTEST_PATIENCE_S + 3 * model.timeout_s(job.fabric)
-        self._sockets = SocketCarrier(pool, setup.scale, self._watch, patience_s, skip_idle=not streams)
+        self._sockets = SocketCarrier(pool, setup.scale, self._watch, patience_s, not streams, self._dcqcn)
         self._carrier = EmulatorCarrier(emulator, job.router, self._sockets, setup.scale.stretch)
         self._playback = Playback(job, self._carrier, outbox)
 
@@ -137,7 +142,7 @@ class _EmulatedRun:
             self._outbox.observe(observation)
 
     def _report_totals(self, samples: Samples, log: PauseLog | None, wall_s: float) -> None:
-        emulator = self._emulator
+        emulator, dcqcn = self._emulator, self._dcqcn
         time.sleep(0.05)  # for frames on their way from one queue to the next
         evidence = gather_evidence(
             emulator,
@@ -150,15 +155,29 @@ class _EmulatedRun:
             timeouts=emulator.tcp_timeouts() - self._timeouts_before,
             log=log or PauseLog(),
             slowing_error_s=self._carrier.slowing_error_s,
+            late_control_share=dcqcn.late_s / dcqcn.running_s if dcqcn and dcqcn.running_s else 0.0,
         )
         first, last = samples.counters[0], samples.counters[-1]
         sent_bytes, frames, drops, marks = (last[name] - first[name] for name in ("bytes", "frames", "drops", "marks"))
-        self._outbox.observe(PortCounters(sent_bytes - HEADER_BYTES * frames, frames, drops, marks))
+        peaks = None
+        if dcqcn:
+            marks = np.rint(dcqcn.marks).astype(np.int64)
+            peaks = np.maximum(dcqcn.peak_queued_bytes, samples.counters["queued_bytes"].max(axis=0))
+            self._outbox.observe(RoceTotals(dcqcn.cnps, dcqcn.history.of_slowest(self._playback.outcomes)))
+        self._outbox.observe(PortCounters(sent_bytes - HEADER_BYTES * frames, frames, drops, marks, peaks))
         if log:
             self._outbox.observe(PfcTotals(log.peak_held_bytes, log.deadlock, log.captured))
         faults = find_faults(evidence, self._scale)
         recoveries_s = self._carrier.recoveries_s
         self._outbox.observe(Emulation(self._scale, emulator.datapath, wall_s, recoveries_s, evidence, faults))
+
+
+def _dcqcn_loop(emulator: Emulator, job: Job, scale: Scale) -> "DcqcnLoop | None":
+    if job.transport.congestion_control != "dcqcn":
+        return None
+    from zcube.traffic.sockets.dcqcn import DcqcnLoop  # numba is slow to load
+
+    return DcqcnLoop(emulator, scale, job.seed)
 
 
 def _start_pfc(emulator: Emulator, job: Job) -> Forked[PortPaused | Pause, PauseLog]:

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from zcube.engines.emulated.capacity import Capacity
-from zcube.engines.emulated.verdict import MOST_DELAY_SHARE
-from zcube.testbed.emulation.links import PAYLOAD_BYTES
+from zcube.engines.emulated.verdict import FEWEST_FRAMES, MOST_DELAY_SHARE
+from zcube.testbed.emulation.links import CONTROL_PERIOD_S, PAYLOAD_BYTES
+from zcube.testbed.emulation.pfc.limits import limits_for
 from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import Prediction
 from zcube.testbed.io.units import format_rate
@@ -33,6 +34,9 @@ RATE_CHANGE_S = 0.004  # how late a link may change its rate
 # PFC's control loop takes about a millisecond, and sometimes several. Links must leave it this long.
 PAUSE_MARGIN_S = 0.01
 PFC_COST = 1.5  # how much more a frame costs under PFC, which counts it in and out of each switch
+# DCQCN's loop gets this long for each of its turns, and for each port whose queue it reads.
+CONTROL_TURN_S, CONTROL_PORT_S = 0.003, 25e-6
+LONGEST_TRUE_SCALE_S = 600.0  # for one job
 
 PredictedJob = tuple[Job, Prediction]
 
@@ -50,9 +54,11 @@ def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capac
     else:
         assert capacity
         rate = max(1.0, *(_machine_load(job, prediction, capacity) / PEAK_UTILISATION for job, prediction in predicted))
-        rate = max(rate, *(_rate_for_pfc(job) for job, _ in predicted))
+        rate = max(rate, *(_rate_for_control_loops(job) for job, _ in predicted))
     if forced.stretch:
         return Scale(forced.rate or _round_up(rate), forced.stretch)
+    if _fits_true_scale(predicted, rate):
+        return Scale(forced.rate or _round_up(rate), forced.rate or _round_up(rate))
 
     pair_bytes = [
         _typical_size([outcome.pair_bytes for outcome in _sent_over_fabric(prediction)]) for _, prediction in predicted
@@ -115,12 +121,28 @@ def _sent_over_fabric(prediction: Prediction) -> list[Outcome]:
     return [outcome for outcome in prediction.outcomes if outcome.legs]
 
 
-def _rate_for_pfc(job: Job) -> float:
-    """Return the least rate scale at which PFC's control loop has time to act."""
-    if not job.transport.pfc:
-        return 1.0
-    margin_bytes = min(job.transport.thresholds.xon, job.transport.thresholds.headroom)
-    return max(port.rate_bps for port in job.fabric.ports) * PAUSE_MARGIN_S / (8 * margin_bytes)
+def _fits_true_scale(predicted: Sequence[PredictedJob], rate: float) -> bool:
+    """Whether a case with DCQCN can be run with its real bytes, and only its time stretched."""
+    if not any(job.transport.congestion_control == "dcqcn" for job, _ in predicted):
+        return False
+    sizes = [outcome.pair_bytes for _, prediction in predicted for outcome in _sent_over_fabric(prediction)]
+    longest_s = rate * max(prediction.busy_s for _, prediction in predicted)
+    return longest_s <= LONGEST_TRUE_SCALE_S and statistics.median(sizes) >= FEWEST_FRAMES * PAYLOAD_BYTES
+
+
+def _rate_for_control_loops(job: Job) -> float:
+    """Return the least rate scale at which the loops of PFC and DCQCN have time to act."""
+    fabric, rate = job.fabric, 1.0
+    if job.transport.congestion_control == "dcqcn":
+        switch_ports = sum(len(fabric.ports_of[switch]) for switch in fabric.switch_nodes)
+        rate = (CONTROL_TURN_S + CONTROL_PORT_S * switch_ports) / CONTROL_PERIOD_S
+    if job.transport.pfc:
+        limits = limits_for(fabric, job.transport)
+        for index, port in enumerate(fabric.ports):
+            if fabric.tier(index) != "last-hop":
+                margin_bytes = min(limits.xon(index), limits.headroom(index))
+                rate = max(rate, port.rate_bps * PAUSE_MARGIN_S / (8 * margin_bytes))
+    return rate
 
 
 def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
@@ -146,7 +168,11 @@ def _machine_load(job: Job, prediction: Prediction, capacity: Capacity) -> float
     size = len(fabric.ports) / capacity.ports
     cache_misses = max(1.0, math.pow(size, CACHE_MISS_EXPONENT))
     lone_share = fastest_pair_bps / capacity.lone_frames_per_s * (size if capacity.polls_ports else cache_misses)
-    total_share = prediction.peak_load_bps / capacity.total_hops_per_s * cache_misses
+    peak_load_bps = prediction.peak_load_bps
+    if job.transport.congestion_control == "dcqcn":  # every sender starts at its port's rate, whatever lies ahead
+        crossed = {port for outcome in prediction.outcomes for leg in outcome.legs for port in leg.ports}
+        peak_load_bps = max(peak_load_bps, sum(fabric.ports[port].rate_bps for port in crossed) / 2)
+    total_share = peak_load_bps / capacity.total_hops_per_s * cache_misses
     return (lone_share + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
 
 

@@ -16,6 +16,7 @@ MOST_DELAY_SHARE = 0.03  # of the mean transfer time; it applies to late starts,
 MOST_SATURATED_SHARE = 0.5
 MOST_STOLEN_SHARE = 0.05
 MOST_LATE_PAUSE_SHARE = 0.01
+MOST_LATE_CONTROL_SHARE = 0.03
 SHORTEST_TRANSFER_S = 0.05
 FEWEST_FRAMES = 20
 
@@ -53,6 +54,8 @@ def _faults(evidence: Evidence, scale: Scale) -> Iterator[Fault]:
             f"by up to {1000 * evidence.worst_pause_lateness_s:.0f} ms",
             slower,
         )
+    if evidence.late_control_share > MOST_LATE_CONTROL_SHARE:
+        yield Fault(f"DCQCN's control loop ran late for {evidence.late_control_share:.0%} of the time", slower)
     if evidence.timeouts > evidence.queue_drops:
         yield Fault(
             f"TCP timed out {counted(evidence.timeouts - evidence.queue_drops, 'time')} with no drop to explain it",
