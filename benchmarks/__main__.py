@@ -2,7 +2,20 @@
 
 import sys
 
-from benchmarks import accuracy, build, collectives, fluid, large, planning, rate, rivals, serving, verdict
+from benchmarks import (
+    accuracy,
+    build,
+    collectives,
+    fluid,
+    large,
+    planning,
+    rate,
+    rivals,
+    roce_accuracy,
+    roce_speed,
+    serving,
+    verdict,
+)
 from zcube.engines.registry import find_engine
 from zcube.results import provenance
 
@@ -26,6 +39,14 @@ BENCHMARKS = {
     "overload": fluid.overload,
     "large-all-to-all": fluid.large_all_to_all,
     "who-wins": fluid.who_wins,
+    "roce-ns3": roce_accuracy.against_ns3,
+    "roce-paper-incast": roce_accuracy.paper_incast,
+    "roce-paper-victim": roce_accuracy.paper_victim,
+    "roce-real-packets": roce_accuracy.real_packets,
+    "roce-peers": roce_speed.beside_peers,
+    "roce-shortcut": roce_speed.shortcut,
+    "roce-scenarios": roce_speed.scenarios,
+    "roce-demo": roce_speed.demo,
 }
 
 

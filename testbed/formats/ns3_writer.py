@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from zcube.testbed.io.units import format_rate
 from zcube.testbed.model.fabric import Fabric, Routing
 
-_DELAY, _NVLINK_DELAY = "0.001ms", "0.000025ms"  # as in those tools' own examples; the testbed has no link delay
+_DELAY, _NVLINK_DELAY = "0.001ms", "0.000025ms"  # as in those tools' own examples
 _HEADROOM_S = 3e-6  # a port's PFC headroom holds three link delays of traffic
 _RESERVE_BYTES = 4096  # for each port
 _BUFFER_MIB = 32  # in both tools' example configs

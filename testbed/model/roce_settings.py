@@ -72,6 +72,7 @@ class Roce(Settings):
     # How the roce engine runs
     exact: bool = False
     shortcut_above: Natural = 2_000_000  # packets
+    seed: Natural = 0  # changes the marks and the order of starts, and leaves the traffic and its paths alone
 
     @property
     def packet_bytes(self) -> int:

@@ -20,7 +20,8 @@ class BufferPlan(NamedTuple):
 
 def plan_buffers(fabric: Fabric, roce: Roce, pfc: bool) -> BufferPlan:
     """Raises an InputError if the headroom could overflow, or leaves no pool."""
-    headroom = {rate: _headroom(roce, rate) if pfc else 0 for rate in sorted({port.rate_bps for port in fabric.ports})}
+    fastest_first = sorted({port.rate_bps for port in fabric.ports}, reverse=True)
+    headroom = {rate_bps: _headroom(roce, rate_bps) if pfc else 0 for rate_bps in fastest_first}
     pools = []
     for switch in fabric.switch_nodes:
         ports = fabric.ports_of[switch]

@@ -25,7 +25,7 @@ def set_held(shared: Any, switch: Any, account: Any, held: float) -> None:
 
 @inlined
 def note_wait(account: Any, port: Index, arrived_at: int, now: int) -> None:
-    """Bytes of a paused port's account are leaving by `port`."""
+    """Bytes of a port's account are leaving by `port`."""
     if now - arrived_at > account.waited:
         account.waited, account.cause, account.filling_at = now - arrived_at, port, arrived_at
 
@@ -34,7 +34,7 @@ def note_wait(account: Any, port: Index, arrived_at: int, now: int) -> None:
 def start_pause(account: Any, now: int) -> None:
     account.pausing, account.paused_at = True, now
     account.pauses += 1
-    account.waited, account.cause, account.filling_at = -1, NONE, now
+    account.waited, account.filling_at = -1, now  # the last cause stands until some bytes leave
 
 
 @inlined

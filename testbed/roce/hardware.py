@@ -30,7 +30,8 @@ def idle_state(job: Job, roce: Roce, adaptive: bool, pause_rows: int) -> State:
         ports["kmin"], ports["kmax"] = np.array([roce.ecn_thresholds(rate_bps) for rate_bps in rates_bps]).T
 
     accounts = np.zeros(len(ports), state.ACCOUNT)
-    accounts["switch"], accounts["row"] = next_switches, NONE
+    accounts["switch"] = next_switches
+    accounts["row"] = accounts["cause"] = NONE
     accounts["headroom"] = [plan.headroom[rate_bps] for rate_bps in rates_bps]
     switches = np.zeros(len(plan.pools), state.SWITCH)
     switches["pool"] = plan.pools
@@ -56,7 +57,7 @@ def _globals(job: Job, roce: Roce, adaptive: bool) -> Records:
     record["pause_delay"] = round(roce.hop_delay_s * state.PS_PER_S)
     record["cnp_interval"] = round(roce.cnp_interval_us * PS_PER_US)
     record["timeout"] = round(roce.timeout_us * PS_PER_US)
-    record["random"] = random.Random(f"{job.seed}/marks").getrandbits(64)
+    record["random"] = random.Random(f"{job.seed}/{roce.seed}/marks").getrandbits(64)
     record["pfc"], record["adaptive"], record["free"] = job.transport.pfc, adaptive, NONE
     # A sender with a window must hear of every packet, or a small window would wait for ever.
     record["window_bdp"] = roce.window_bdp or (1.0 if job.transport.congestion_control == "window" else 0.0)

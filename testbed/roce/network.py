@@ -29,7 +29,7 @@ class Network(ABC):
         self.pause_log = PauseLog(job.fabric, self.state)
         self._fabric = job.fabric
         self._line_rates = np.array([port.rate_bps for port in job.fabric.ports], np.float64)
-        self._random = random.Random(f"{job.seed}/starts")
+        self._random = random.Random(f"{job.seed}/{roce.seed}/starts")
         self._pairs_used = self._hops_used = 0
         self._released: list[int] = []  # those that packets may still refer to
         self._reuse_at = 0

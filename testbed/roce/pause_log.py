@@ -39,7 +39,9 @@ class PauseLog:
     def close(self) -> None:
         """End the pauses that are still in force."""
         self.make_room()
-        for port in np.flatnonzero(self._state.accounts["pausing"]).tolist():
+        accounts = self._state.accounts
+        accounts["cause"][accounts["waited"] < 0] = NONE
+        for port in np.flatnonzero(accounts["pausing"]).tolist():
             end_pause(self._state, port, int(self._globals["now"]))
 
     def pauses(self) -> list[Pause]:

@@ -61,7 +61,7 @@ class DcqcnLoop:
         self._control = control.control_record(self._roce)[0]
         self._kmin, self._kmax = np.array([self._roce.ecn_thresholds(port.rate_bps) for port in fabric.ports]).T
         self._reader = QueueReader(emulator, switches_only=True)
-        self._random = random.Random(f"{seed}/marks")
+        self._random = random.Random(f"{seed}/{self._roce.seed}/marks")
         self._senders: dict[Leg, _Sender] = {}
         self._began_s = self._ticked_s = time.monotonic()
         spare = self._new_rate(1e9)  # load the compiled code now, or the first CNP would wait for it

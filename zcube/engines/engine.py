@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from zcube.results.recorder import Recorder
 from zcube.results.run import Run
 from zcube.results.summary import Abilities, EngineInfo
 from zcube.testbed.io.remarks import remark
@@ -40,8 +41,10 @@ class Engine(ABC):
         """The job as this engine will run it, with its own defaults. Raise an InputError if it cannot work."""
         if job.buffer_bytes:
             job.transport.check_buffer(job.fabric, job.buffer_bytes)
-        if job.transport.roce != RoceSettings() and job.transport.congestion_control != "dcqcn":
-            remark(f"On the {self.name} engine, the settings under `roce` have no effect without DCQCN.")
+        runs_dcqcn = self.abilities.congestion_control and job.transport.congestion_control == "dcqcn"
+        if job.transport.roce != RoceSettings() and not runs_dcqcn:
+            condition = " without congestion_control: dcqcn" if self.abilities.congestion_control else ""
+            remark(f"On the {self.name} engine, the settings under `roce` have no effect{condition}.")
         return job
 
     def check(self, job: Job) -> None:  # noqa: B027
@@ -71,3 +74,11 @@ class Engine(ABC):
     def info(self) -> EngineInfo:
         """What results store of the engine, so that a report never needs the engine itself."""
         return EngineInfo(description=self.description, method=self.method, abilities=self.abilities)
+
+
+def record_run(engine: Engine, job: Job) -> Run:
+    """Run one job by itself, and write nothing."""
+    job = engine.adapt(job)
+    recorder = Recorder(job)
+    engine.prepare([job], recorder).run(job, recorder)
+    return recorder.run()

@@ -80,7 +80,7 @@ def _take(state: State, steps: Steps, port: Index, batch: Any, share: float, now
         hop, size, following = steps.hops[part.hop], part.size * share, part.next
         hop.dequeued += size
         hop.dequeued_marked += size * part.marked
-        if state.globals[0].near_pause and state.accounts[part.ingress].pausing:
+        if state.globals[0].near_pause:
             note_wait(state.accounts[part.ingress], port, batch.time, now)
         if share < 1:
             part.size -= size
