@@ -38,8 +38,11 @@ def run_ns3(program: str, job: Job) -> Ns3Result:
     return Ns3Result(cpu_s, fmean(times_ns) / 1e9)
 
 
-def run_htsim(program: str, job: Job) -> float:
-    """Returns the CPU time. `program` is htsim_roce, which builds a two-tier fat-tree and draws its own paths."""
+def run_htsim(program: str, job: Job) -> float | None:
+    """Returns the CPU time, or None if it crashed.
+
+    `program` is htsim_roce, which builds a two-tier fat-tree and draws its own paths.
+    """
     (flows, _), roce = flows_of(job), resolve(job.transport.roce)
     options = {
         "tm": "flows",
@@ -55,7 +58,13 @@ def run_htsim(program: str, job: Job) -> float:
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "flows").write_text(flow_writers.write_htsim(flows, job)[0])
-        cpu_s, output = _run([program, *(word for key in options for word in (f"-{key}", str(options[key])))], folder)
+        arguments = [word for key, value in options.items() for word in (f"-{key}", str(value))]
+        try:
+            cpu_s, output = _run([program, *arguments], folder)
+        except subprocess.CalledProcessError as error:
+            if error.returncode < 0:
+                return None
+            raise
     if (finished := output.count(" finished at ")) < len(flows):
         raise RuntimeError(f"htsim finished {finished} of {len(flows)} flows")
     return cpu_s

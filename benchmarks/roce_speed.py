@@ -50,7 +50,7 @@ def beside_peers() -> Rows:
             yield (
                 *(name, control, "shortcut" if run.roce and run.roce.step_s else "packets", format_time(ours_s)),
                 f"{theirs.cpu_s / ours_s:,.0f}×" if theirs else "–",
-                f"{htsim_s / ours_s:,.0f}×" if htsim_s else "–",
+                f"{htsim_s / ours_s:,.0f}×" if htsim_s else "crashed" if htsim and control == "none" else "–",
                 signed(fmean(times_s(run)) / theirs.mean_s - 1) if theirs else "–",
             )
 

@@ -33,7 +33,7 @@ class QueueReader:
         self._skipped: dict[int, tuple[int, ...]] = {}
         for pid, ports in emulator.ports_by_namespace().items():
             if switches_only and self._fabric.tier(ports[0]) == "nic":
-                self._skipped |= dict.fromkeys(ports, (0,) * len(COUNTERS))
+                self._skipped |= dict.fromkeys(ports, (0,) * len(COUNTERS.descr))
                 continue
             with inside(pid):
                 self._sockets.append(route_socket())

@@ -1,5 +1,7 @@
 """Keeps the log of pauses within a fixed size, however many a run sends."""
 
+import functools
+
 import numpy as np
 
 from zcube.testbed.compiling import Records
@@ -9,8 +11,8 @@ from zcube.testbed.model.pfc_frame import pfc_frame
 from zcube.testbed.roce.buffer import end_pause
 from zcube.testbed.roce.state import NONE, PS_PER_S, State
 
-MAX_ROWS = 50_000
-CAPTURED_PAUSES = 10_000
+MAX_ROWS = 20_000
+CAPTURED_PAUSES = 5000
 
 _FIRST_BIN = 4_000_000  # picoseconds
 
@@ -45,7 +47,7 @@ class PauseLog:
             end_pause(self._state, port, int(self._globals["now"]))
 
     def pauses(self) -> list[Pause]:
-        rows = np.sort(self._rows(), order=["start", "port"], kind="stable")
+        rows = self._rows()[np.argsort(self._rows()["start"], kind="stable")]
         return [
             Pause(
                 port,
@@ -62,8 +64,9 @@ class PauseLog:
     def frames(self) -> list[tuple[float, bytes]]:
         """The pause and resume frames of the first pauses."""
         rows = self._rows()[:CAPTURED_PAUSES] if self._first_rows is None else self._first_rows
+        frame = functools.cache(functools.partial(pfc_frame, self._fabric))
         return [
-            (time / PS_PER_S, pfc_frame(self._fabric, peer(port), pause))
+            (time / PS_PER_S, frame(peer(port), pause))
             for port, start, end in rows[["port", "start", "end"]].tolist()
             for time, pause in ((start, True), (end, False))
         ]

@@ -29,9 +29,10 @@ GLOBALS = _record(
 # The sending side of a port.
 #   switch      its own switch, or NONE at a NIC
 #   head, tail  its FIFO queue; a NIC's holds only acknowledgements
+#   owed        the time that it must spend on acknowledgements that were not followed as packets
 #   turn        at a NIC, the queue pair served last, in a ring of those with something to send
 PORT = _record(
-    i8="free_at wake_at delay",
+    i8="free_at wake_at delay ack_time owed",
     f8="ps_per_byte queued peak_queued kmin kmax payload frames marks drops",
     u4="head tail switch turn",
     bool="paused down",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from zcube.results.recorder import Recorder
 from zcube.results.run import Run
 from zcube.results.summary import Abilities, EngineInfo
+from zcube.testbed.io.garbage import collector_paused
 from zcube.testbed.io.remarks import remark
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import Observer
@@ -76,6 +77,7 @@ class Engine(ABC):
         return EngineInfo(description=self.description, method=self.method, abilities=self.abilities)
 
 
+@collector_paused()
 def record_run(engine: Engine, job: Job) -> Run:
     """Run one job by itself, and write nothing."""
     job = engine.adapt(job)

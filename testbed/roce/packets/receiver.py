@@ -1,5 +1,7 @@
 """The receiving side of a NIC: it counts what arrives, and answers with acknowledgements and CNPs."""
 
+import math
+
 from zcube.testbed.compiling import Index, inlined
 from zcube.testbed.roce.basics import append, end_pair, free_packet, new_packet
 from zcube.testbed.roce.packets.wire import transmit
@@ -42,6 +44,19 @@ def receive(state: State, wheel: Wheel, index: Index, now: int) -> int:
         free_packet(state, index)
         return NONE
     pair.unacked, pair.acked_at = 0, now
+    if not notify and not pair.go_back_n and pair.window == math.inf:
+        _charge_way_back(state, packet.hop)
+        free_packet(state, index)
+        return NONE
     packet.kind, packet.size, packet.offset, packet.marked = kind, shared.ack_size, pair.delivered, notify
     append(state, state.ports[port], index)
     return port
+
+
+@inlined
+def _charge_way_back(state: State, hop: Index) -> None:
+    """An acknowledgement that tells the sender nothing it needs only takes its time at each port."""
+    while hop != NONE:
+        port = state.ports[state.hops[hop].port ^ 1]
+        port.owed += port.ack_time
+        hop = state.hops[hop].parent

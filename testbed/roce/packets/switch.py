@@ -30,6 +30,21 @@ def next_hop(state: State, hop: Any, now: int) -> int:
 
 
 @inlined
+def passes_through(state: State, port: Any, packet: Any, now: int) -> bool:
+    """Whether a packet can be sent on at once, with no effect on the buffer's thresholds. If so, it is counted."""
+    shared, account = state.globals[0], state.accounts[packet.ingress]
+    if now < port.free_at or port.head != NONE or port.paused or port.down:
+        return False
+    if shared.pfc:
+        margin = (1 + shared.pool_share) * packet.size
+        if account.pausing or account.held + margin >= threshold(shared, state.switches[port.switch]):
+            return False
+        account.peak_held = max(account.peak_held, account.held + packet.size)
+    port.peak_queued = max(port.peak_queued, packet.size)
+    return True
+
+
+@inlined
 def admit(state: State, wheel: Wheel, port: Any, packet: Any, now: int) -> bool:
     """With PFC the port that a packet came from is limited, and without PFC the queue that it joins."""
     shared, switch = state.globals[0], state.switches[port.switch]

@@ -10,7 +10,7 @@ from zcube.testbed.roce.state import NONE, WAKE, State, Wheel
 SLOT_BITS = 10
 SLOT_PS = 1 << SLOT_BITS
 
-_SLOTS = 1 << 13
+_SLOTS = 1 << 12
 
 
 def new_wheel() -> Wheel:

@@ -15,7 +15,8 @@ def transmit(state: State, wheel: Wheel, port_index: Index, index: Index, now: i
         payload = packet.size - shared.header
         port.payload += payload
         port.frames += 1
-    port.free_at = max(now, port.free_at) + sending_time(shared, packet.size, payload, port.ps_per_byte)
+    start, port.owed = max(now, port.free_at + port.owed), 0
+    port.free_at = start + sending_time(shared, packet.size, payload, port.ps_per_byte)
     packet.ingress = port_index
     schedule(state, wheel, index, port.free_at + port.delay)
 
