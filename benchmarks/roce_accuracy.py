@@ -11,11 +11,17 @@ from statistics import fmean, median
 from benchmarks.common import Rows, measure
 from benchmarks.roce_runs import SET_UPS, Figures, flows_job, job_of, mean_figures, timed
 from zcube.results.run import Run
-from zcube.testbed.io.units import format_size, format_time
+from zcube.testbed.io.units import format_size
 from zcube.testbed.io.wording import signed
 
 _SEEDS = 10
 _WARM_UP_S, _END_S = 0.2, 0.3  # of the paper's incasts
+_REAL_PACKET_RUNS = [
+    *itertools.product(["incast-2"], ["connectx", "hpcc"], ["linux"]),
+    *itertools.product(["incast-8", "victim"], ["connectx", "hpcc", "simai"], ["linux"]),
+    ("incast-32", "hpcc", "linux"),
+    ("incast-8", "hpcc", "ovs"),
+]
 
 
 def errors(ours: Figures, theirs: Figures) -> list[str]:
@@ -95,23 +101,17 @@ def paper_victim() -> Rows:
 
 
 def real_packets() -> Rows:
-    yield "Case", "Profile", "Engine", "Mean", "Against `roce`", "Peak queue", "On `roce`", "True scale", "Verdict"
-    # The last transfer of `victim` shares cables between switches with the flood, but no GPU's port.
-    cases = {
-        "incast": "".join(f"0,g{src},g0,16MB\n" for src in range(8, 32, 3)),
-        "victim": "".join(f"0,g{src},g0,16MB\n" for src in (8, 9, 10, 16, 17, 18, 24, 25)) + "0.0005,g11,g1,8MB\n",
-    }
-    for (case, flows), profile in itertools.product(cases.items(), ("connectx", "hpcc", "simai")):
-        seeds = ({"roce.seed": seed} for seed in range(5))
-        modelled = [measure("incast", "roce", SET_UPS[profile] | seed, ["zcube"], flows) for seed in seeds]
-        mean_s = fmean(result.times_s("zcube", "main").mean() for result in modelled)
-        peak_bytes = fmean(result.summary["fabrics"]["zcube"]["peak_queue_bytes"] for result in modelled)
-        for engine in ("linux", "ovs") if profile == "connectx" else ("linux",):
-            result = measure("incast", engine, SET_UPS[profile], ["zcube"], flows)
-            fabric, own_s = result.summary["fabrics"]["zcube"], result.times_s("zcube", "main").mean()
-            yield (
-                *(case, profile, engine, format_time(own_s), signed(own_s / mean_s - 1)),
-                *map(format_size, (fabric["peak_queue_bytes"], peak_bytes)),
-                "yes" if fabric["real_queue_depths"] else "no",
-                result.verdict("zcube", "main"),
-            )
+    """Those of the cases in ZCUBE_ROCE_CASES that the machine can run at true scale."""
+    yield "Case", "Profile", "Engine", "Mean against `roce`", "Peak queue", "On `roce`", "Rate scale", "Verdict"
+    if not (folder := os.environ.get("ZCUBE_ROCE_CASES")):
+        return
+    for case, profile, engine in _REAL_PACKET_RUNS:
+        scenario = str(Path(folder, case, "scenario.yaml"))
+        results = [measure(scenario, name, SET_UPS[profile]) for name in (engine, "roce")]
+        real, modelled = (next(result.cases())[2] for result in results)
+        yield (
+            *(case, profile, engine, signed(real["completion_s"]["mean"] / modelled["completion_s"]["mean"] - 1)),
+            *(format_size(run["peak_queue_bytes"]) for run in (real, modelled)),
+            f"{real['scale']['rate']:,.0f}" + ("" if real["real_queue_depths"] else ", not true scale"),
+            real["fidelity"]["verdict"],
+        )

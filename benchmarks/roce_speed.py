@@ -58,9 +58,9 @@ def beside_peers() -> Rows:
 def shortcut() -> Rows:
     yield "Traffic", "Profile", "Mean", "Slowest", "Peak queue", "Pauses: shortcut / packets", "Faster by"
     cases = {
-        "incast, 7 × 500 MB": (_incast("500MB"), _FAT_TREE),
-        "permutation, 32 × 300 MB": (_permutation("300MB"), _FAT_TREE),
-        "the same on a ZCube": (_permutation("300MB"), "zcube,per_switch=8,queue_pairs=2"),
+        "incast, 7 × 300 MB": (_incast("300MB"), _FAT_TREE),
+        "permutation, 32 × 200 MB": (_permutation("200MB"), _FAT_TREE),
+        "the same on a ZCube": (_permutation("200MB"), "zcube,per_switch=8,queue_pairs=2"),
         "both at once, adaptive": (_permutation("150MB") + _incast("150MB"), f"{_FAT_TREE},policy=adaptive"),
     }
     for name, (rows, fabric) in cases.items():
@@ -78,7 +78,10 @@ def scenarios() -> Rows:
     yield "`zcube run … --engine roce`", "Time", "Peak memory"
     commands = [
         "kv-burst",
-        "kv-burst --set workload.requests=2000",
+        *(
+            f"kv-burst --fabric roft --set workload.senders=all --set workload.requests={count}"
+            for count in (200, 2000)
+        ),
         *(f"kv-burst-1024 --fabric {label}" for label in ("zcube", "roft", "roft-bonded")),
     ]
     for command in commands:

@@ -12,7 +12,7 @@ LONG_TRANSFER_STEPS = 250  # the shortcut times a transfer to within about two s
 PATIENCE_S = 120.0  # short transfers are run packet by packet, unless that would take longer than this
 
 # What a packet and a queue pair's step cost at each hop, and a leg in all. They only steer the choice and the forecast.
-_PACKET_HOP_S, _STEP_HOP_S, _LEG_S = 25e-9, 15e-9, 30e-6
+_PACKET_HOP_S, _STEP_HOP_S, _LEG_S = 60e-9, 25e-9, 30e-6
 _SAMPLES = 400
 
 

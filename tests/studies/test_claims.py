@@ -7,12 +7,15 @@ import zcube
 from zcube.studies.claims import serving_study
 from zcube.studies.claims.assumptions import SHIPPED, read_assumptions
 from zcube.studies.claims.claim import CONDITIONAL, NOT_REPRODUCED, REPRODUCED, judge, reaches
+from zcube.studies.claims.collectives import collective_claims
+from zcube.studies.workers import Workers
 from zcube.testbed.errors import InputError
 
 
 def small_assumptions(folder, **changes):
     assumed = yaml.safe_load(SHIPPED.read_text()) | {"seeds": 2, "least_requests": 200, "loads": [1]}
     assumed["switchless"] = {"cluster.gpus": 32, "fabrics": {"up": "scale-up", "mesh": "full-mesh"}}
+    assumed["collectives"]["on_roce"] = {}
     assumed["mappings"] = {"rank0": {}}
     assumed["sensitivity_of"] = {"rank0": ["plain", "thin"]}
     assumed["move"] |= {"gpus": 32, "zcube": "zcube", "baselines": {"plain": "roft", "thin": "roft,uplink_rate=10G"}}
@@ -25,6 +28,18 @@ def small_assumptions(folder, **changes):
 def claims_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("claims")
     return folder / "out", zcube.claims(assumptions=small_assumptions(folder), out=folder / "out")
+
+
+@pytest.mark.slow
+def test_the_all_to_all_is_repeated_on_roce_for_each_set_up():
+    assumed = read_assumptions(SHIPPED).model_copy(update={"seeds": 2})
+    set_ups = {name: assumed.collectives.on_roce[name] for name in ("connectx", "PFC alone")}
+    assumed = assumed.model_copy(update={"collectives": assumed.collectives.model_copy(update={"on_roce": set_ups})})
+    claims = collective_claims(assumed, Workers())
+    on_roce = [claim for claim in claims if claim.engine == "roce"]
+    assert len(on_roce) == 4
+    assert len({claim.claim for claim in claims}) == len(claims)
+    assert all("connectx: " in claim.remark and "PFC alone: " in claim.remark for claim in on_roce)
 
 
 def test_the_shipped_assumptions_make_valid_scenarios():

@@ -44,10 +44,11 @@ class Move(Settings):
 
 
 class Collectives(Settings):
-    """The specs of the fabrics that are compared at 16 and at 64 GPUs."""
+    """The specs of the fabrics that are compared at 16 and at 64 GPUs, and the scenario's keys for each run on roce."""
 
     at_16: Annotated[dict[Literal["ZCube", "ROFT"], str], Field(min_length=2)]
     at_64: Annotated[dict[Literal["ZCube", "ROFT", "HPN"], str], Field(min_length=3)]
+    on_roce: dict[str, Overrides] = {}
 
 
 class Assumptions(SettingsFile):

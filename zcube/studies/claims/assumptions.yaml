@@ -97,6 +97,12 @@ collectives:
     ZCube: zcube,per_switch=8
     ROFT: roft,per_leaf=4,queue_pairs=1
     HPN: hpn,per_leaf=8
+  # The all-to-all on 64 GPUs is repeated on the roce engine with each of these. The paper's settings are not published.
+  on_roce:
+    connectx: {roce.profile: connectx}
+    hpcc: {roce.profile: hpcc}
+    simai: {roce.profile: simai}
+    PFC alone: {roce.profile: hpcc, congestion_control: none}
 
 # Changes to the scenario moe-switchless, as --set takes them. Its own assumptions are in traffic/workloads/moe/hardware.yaml.
 switchless: {}

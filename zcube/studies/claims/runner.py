@@ -60,7 +60,7 @@ def run_claims(
 def _test_claims(assumed: Assumptions, study: ServingStudy, jobs: int, progress: Progress) -> dict[str, Any]:
     with local_workers(jobs) as workers:
         progress.note("Testing the claims about structure, cost, collectives and switchless fabrics.")
-        other_claims = structure_claims() + cost_claims(assumed.enough) + collective_claims(assumed)
+        other_claims = structure_claims() + cost_claims(assumed.enough) + collective_claims(assumed, workers)
         switchless = switchless_study(assumed, workers)
         other_claims += switchless_claims(switchless, assumed.enough)
         serving = study.run(ServingRuns(workers, progress), progress)
