@@ -48,7 +48,7 @@ class Collectives(Settings):
 
     at_16: Annotated[dict[Literal["ZCube", "ROFT"], str], Field(min_length=2)]
     at_64: Annotated[dict[Literal["ZCube", "ROFT", "HPN"], str], Field(min_length=3)]
-    on_roce: dict[str, Overrides] = {}
+    on_roce: dict[str, Overrides] = Field(default_factory=dict)
 
 
 class Assumptions(SettingsFile):
