@@ -51,6 +51,7 @@ class RoceCarrier:
         self._places: dict[Leg, int] = {}  # at the latest change
         self._interrupted: dict[int, _Sending] = {}  # what is left of those that a change has stopped
         self._ended: deque[tuple[int, int]] = deque()  # times and places that the playback has yet to hear of
+        self._adapted: list[tuple[list[Leg], list[float]]] = []  # with the bytes that took each one
         self._sample_interval, self._sample_at, self._samples = max(1, round(sample_s * PS_PER_S)), 0, 0
         self._has_streams = bool(job.streams)
         if job.streams:
@@ -95,7 +96,19 @@ class RoceCarrier:
             return until_s, []
         time, place = self._ended.popleft()
         self._now_s = min(until_s, max(self._now_s, time / PS_PER_S))
-        return self._now_s, self._finish(place, 0.0).legs
+        legs = self._finish(place, 0.0).legs
+        if network.globals["adaptive"] and len(legs) > 1:
+            arrived = network.arrived_by_path(place)
+            self._adapted.append((legs, [max(1.0, arrived[leg.ports]) for leg in legs]))
+        return self._now_s, legs
+
+    def reweigh_legs(self) -> None:
+        """Give legs the shares that adaptive routing gave their paths. The playback must have ended."""
+        for legs, arrived in self._adapted:
+            total, size_bytes = sum(arrived), sum(leg.size_bytes for leg in legs)
+            demand_bps = sum(leg.demand_bps for leg in legs)
+            for leg, part in zip(legs, arrived, strict=True):
+                leg.size_bytes, leg.demand_bps = size_bytes * part / total, max(1, round(demand_bps * part / total))
 
     def _hand_over(self) -> None:
         if not self._starting and not self._interrupted:

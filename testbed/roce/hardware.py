@@ -6,7 +6,7 @@ import numpy as np
 
 from zcube.testbed.compiling import Records
 from zcube.testbed.model.job import Job
-from zcube.testbed.model.roce_settings import Roce
+from zcube.testbed.model.roce_settings import Roce, overrides
 from zcube.testbed.model.shared_buffer import plan_buffers
 from zcube.testbed.roce import state
 from zcube.testbed.roce.control import NEVER, PS_PER_US, RATE, control_record
@@ -44,6 +44,7 @@ def idle_state(job: Job, roce: Roce, adaptive: bool, pause_rows: int) -> State:
         pairs=np.zeros(0, state.PAIR),
         rates=np.zeros(0, RATE),
         hops=np.zeros(0, state.HOP),
+        arrived=np.zeros(0),
         packets=np.zeros(0, state.PACKET),
         pauses=np.zeros(pause_rows, state.PAUSE),
         ended=np.zeros(0, np.uint32),
@@ -59,7 +60,10 @@ def _globals(job: Job, roce: Roce, adaptive: bool) -> Records:
     record["timeout"] = round(roce.timeout_us * PS_PER_US)
     record["random"] = random.Random(f"{job.seed}/{roce.seed}/marks").getrandbits(64)
     record["pfc"], record["adaptive"], record["free"] = job.transport.pfc, adaptive, NONE
+    if job.transport.congestion_control == "window":
+        record["window_bdp"] = roce.window_bdp or 1.0
+    elif job.transport.congestion_control == "none":  # a profile's window is part of its congestion control
+        record["window_bdp"] = overrides(job.transport.roce).get("window_bdp", 0.0)
     # A sender with a window must hear of every packet, or a small window would wait for ever.
-    record["window_bdp"] = roce.window_bdp or (1.0 if job.transport.congestion_control == "window" else 0.0)
     record["ack_every"] = 1 if record["window_bdp"][0] else roce.ack_every
     return record

@@ -16,6 +16,7 @@ from zcube.testbed.model.roce_settings import Roce
 from zcube.testbed.roce.hardware import idle_state
 from zcube.testbed.roce.pause_log import PauseLog, rows_for
 from zcube.testbed.roce.queue_pairs import QueuePair, install
+from zcube.testbed.roce.state import NONE
 
 
 class Network(ABC):
@@ -75,6 +76,14 @@ class Network(ABC):
         pair["over"] = True
         return float(left)
 
+    def arrived_by_path(self, place: int) -> dict[tuple[int, ...], float]:
+        """With adaptive routing, how many bytes took each of a queue pair's paths."""
+        first, count = self.state.pairs[["first_hop", "hops"]][place].tolist()
+        paths: dict[int, tuple[int, ...]] = {NONE: ()}
+        for index, (port, parent, *_) in enumerate(self.state.hops[first : first + count].tolist(), first):
+            paths[index] = (*paths[parent], port)
+        return dict(zip(list(paths.values())[1:], self.state.arrived[first : first + count].tolist(), strict=True))
+
     def release(self, place: int) -> None:
         """The caller has finished with a queue pair that is over."""
         self._released.append(place)
@@ -128,6 +137,7 @@ class Network(ABC):
             rates=grown(state.rates, pairs),
             ended=grown(state.ended, pairs),
             hops=grown(state.hops, hops),
+            arrived=grown(state.arrived, hops),
         )
 
     def _spare_packets(self, count: int) -> None:

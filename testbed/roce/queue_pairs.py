@@ -71,6 +71,7 @@ def _plant(state: State, first: int, tree: Records) -> bool:
     for place in range(len(tree)):
         hop = state.hops[first + place]
         hop.port, hop.parent, hop.children, hop.turn = tree[place, 0], NONE, 0, 0
+        state.arrived[first + place] = 0.0
         if place:
             hop.parent = first + tree[place, 1]
             parent = state.hops[hop.parent]

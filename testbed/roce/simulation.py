@@ -29,6 +29,7 @@ def simulate(job: Job, method: Method, observer: Observer) -> None:
     except DeadlockError as error:
         deadlock = error.cycle
     finally:
+        carrier.reweigh_legs()
         observer.observe(network.counters())
         if job.transport.pfc:
             _report_pauses(network, deadlock, observer)

@@ -118,6 +118,7 @@ class State(NamedTuple):
     pairs: Records
     rates: Records  # by queue pair
     hops: Records
+    arrived: Records  # with adaptive routing, by the last hop of each path: the bytes that came that way
     packets: Records
     pauses: Records
     ended: Records  # the queue pairs that have ended since the caller last looked

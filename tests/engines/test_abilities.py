@@ -36,7 +36,7 @@ def test_a_sweep_warns_once_that_the_engine_has_no_pfc(tmp_path):
     swept = zcube.sweep("pfc-victim", {"cluster.nic": ["200G", "400G"]}, seeds=1, engine="fluid", out=tmp_path)
     (warning,) = swept["remarks"]
     assert "The fluid engine does not model PFC" in warning
-    assert "--engine ovs or linux" in warning
+    assert "--engine ovs, linux or roce" in warning
     assert warning in (tmp_path / "sweep.html").read_text()
 
 

@@ -90,7 +90,7 @@ def test_the_least_headroom_that_is_accepted_loses_nothing(profile):
     result = run(rows, roce__headroom=least, **options)
     assert set(plan_buffers(result.job.fabric, resolve(result.job.transport.roce), True).headroom.values()) == {least}
     assert result.counters.drops.sum() == 0
-    assert result.pauses or profile == "simai"  # whose window is too small to fill the buffer
+    assert result.pauses
 
 
 @given(TRANSFERS, st.sampled_from(FABRICS[:5]), st.integers(1, 150), st.booleans(), st.booleans())

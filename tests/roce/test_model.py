@@ -72,6 +72,25 @@ def test_a_loss_makes_the_sender_go_back():
     assert sent["g1-eth0"] + sent["g2-eth0"] == sent["leaf1-eth1"] + drops > 2 * 1221 + drops
 
 
+def test_a_port_that_has_long_sent_only_acks_and_pauses_is_not_held_up():
+    result = run([*incast(2, "300MB"), "0.01,g7,g1,1000"], **PFC_ALONE)
+    assert result.counters.drops.sum() == 0
+    assert times_s(result)[-1] < 2.2e-6
+
+
+def test_a_sprayed_window_survives_the_loss_of_its_acks():
+    rows = [f"0,g{src},g{dst},5MB" for src in range(32) for dst in range(32) if src != dst and min(src, dst) < 2]
+    result = run(rows, f"{TWO_LEAVES},policy=spray", 32, pfc=False, congestion_control="window", roce__buffer="2MB")
+    assert result.counters.drops.sum() > 0
+    assert None not in times_s(result)
+
+
+def test_no_control_means_no_window_unless_it_is_asked_for():
+    options = {"congestion_control": "none", "roce__profile": "simai"}
+    assert pause_count(run(incast(2, "20MB"), **options)) > 0
+    assert pause_count(run(incast(2, "20MB"), roce__window_bdp=1, **options)) == 0
+
+
 def test_the_shortcut_gives_way_to_packets_if_a_switch_would_drop():
     options = {"congestion_control": "none", "pfc": False, "roce__shortcut_above": 0}
     assert run(incast(2, "20MB"), roce__buffer="1GB", **options).roce.step_s
@@ -90,6 +109,8 @@ def test_spraying_deals_packets_evenly_and_adaptive_routing_avoids_a_slow_link(w
     assert [by_port(sprayed, "payload_bytes")[name] for name in uplinks] == pytest.approx([20e6] * 4, abs=4096)
     assert times_s(sprayed)[0] > 8 * 20e6 / 40e9
     assert by_port(adaptive, "payload_bytes")["leaf1-eth5"] < 8.1e6
+    for leg in adaptive.outcomes[0].legs:
+        assert leg.size_bytes == pytest.approx(adaptive.counters.payload_bytes[leg.ports[1]], rel=0.001)
     assert times_s(adaptive)[0] == pytest.approx(1.02 * 8 * 80e6 / 400e9, rel=0.01)
 
 

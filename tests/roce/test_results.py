@@ -119,6 +119,12 @@ def test_settings_that_cannot_work_are_refused(tmp_path, setting, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_engine_says_that_it_ignores_the_emulators_buffer(tmp_path):
+    scenario = flows_scenario(tmp_path, ["0,g0,g7,1kB"], FUNNEL + "buffer: 20kB")
+    done = zcube_in_process("run", scenario, "--json", cwd=tmp_path)
+    assert "set roce.buffer" in json.loads(done.stdout)["remarks"][0]
+
+
 def test_another_engine_says_that_it_ignores_the_settings(tmp_path):
     done = zcube_in_process("run", "incast", "--engine", "fluid", "--set", "roce.kmin=1kB", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)["remarks"] == ["On the fluid engine, the settings under `roce` have no effect."]

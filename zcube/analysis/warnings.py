@@ -14,7 +14,7 @@ def engine_warnings(summary: Summary) -> list[str]:
         features = {"PFC": abilities.pfc, "congestion control": abilities.congestion_control}
         lacking = " or ".join(name for name, present in features.items() if not present)
         effect = "had no effect" if abilities.pfc else "had no effect, so there were no pauses and no victims"
-        able = " or ".join(engines_that(lambda other: other.pfc and other.congestion_control))
+        able = listed(engines_that(lambda other: other.pfc and other.congestion_control)).replace(" and ", " or ")
         warnings.append(
             f"The {summary.engine} engine does not model {lacking}: on {listed(labels)} those settings {effect}. "
             f"Use --engine {able}."

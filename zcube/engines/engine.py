@@ -7,12 +7,14 @@ from typing import NamedTuple
 from zcube.results.recorder import Recorder
 from zcube.results.run import Run
 from zcube.results.summary import Abilities, EngineInfo
+from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES
 from zcube.testbed.io.garbage import collector_paused
 from zcube.testbed.io.remarks import remark
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import Observer
 from zcube.testbed.model.outcome import Outcome
 from zcube.testbed.model.roce_settings import RoceSettings
+from zcube.testbed.model.transport import Thresholds
 
 
 class Forecast(NamedTuple):
@@ -75,6 +77,12 @@ class Engine(ABC):
     def info(self) -> EngineInfo:
         """What results store of the engine, so that a report never needs the engine itself."""
         return EngineInfo(description=self.description, method=self.method, abilities=self.abilities)
+
+
+def remark_on_emulation_settings(job: Job) -> None:
+    """For a job whose switches are those of `roce`."""
+    if job.buffer_bytes not in (None, DEFAULT_BUFFER_BYTES) or job.transport.thresholds != Thresholds():
+        remark("`buffer` and `thresholds` have no effect on RoCE's switches; set roce.buffer, roce.kmin and the like.")
 
 
 @collector_paused()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zcube.controllers.policies.choices.spray import spray
 from zcube.controllers.policies.policy import Policy
-from zcube.engines.engine import Engine, Forecast
+from zcube.engines.engine import Engine, Forecast, remark_on_emulation_settings
 from zcube.results.summary import Abilities
 from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import simulate
@@ -48,10 +48,13 @@ class RoceEngine(Engine):
             transport = replace(transport, pfc=True)
         if "congestion_control" in transport.unset:
             transport = replace(transport, congestion_control="dcqcn")
+        remark_on_emulation_settings(job)
         plan_buffers(job.fabric, resolve(transport.roce), transport.pfc)
         if router.per_packet:
             assert isinstance(router, Policy)
-            router = replace(router, choice=spray)
+            router = replace(
+                router, choice=spray, collisions="even shared out packet by packet, there was more than the links carry"
+            )
         return replace(job, transport=transport, router=router)
 
     def prepare(self, jobs: Sequence[Job], observer: Observer) -> "RoceEngine":
@@ -76,7 +79,11 @@ def _plan(job: Job, observer: Observer) -> _Plan:
     roce, prediction = resolve(job.transport.roce), simulate(job)
     method = choose_method(job, roce, prediction.outcomes, prediction.busy_s)
     _check_time(job, method)
-    if method.step_s and not job.transport.pfc and not shortcut_holds(job, method):
+    if not method.step_s or job.transport.pfc:
+        return _Plan(method, prediction.outcomes)
+    trial = f"about {format_duration(method.wall_s)} at most"
+    observer.observe(Note(f"{job.label} has no PFC, so a trial run will show whether it drops packets ({trial})."))
+    if not shortcut_holds(job, method):
         observer.observe(Note(f"{job.label} drops packets, so it is run packet by packet."))
         method = choose_method(job, roce, prediction.outcomes, prediction.busy_s, may_step=False)
         _check_time(job, method)

@@ -55,7 +55,14 @@ def run(state: State, wheel: Wheel, until: int) -> None:
         if index == NONE:
             shared.now = until
             return
-        now = int(state.packets[index].time)
+        packet = state.packets[index]
+        now = int(packet.time)
+        if now >> SLOT_BITS > shared.cursor:  # it was beyond the wheel's reach
+            if packet.kind == TIMEOUT and state.pairs[packet.pair].over:
+                free_packet(state, index)
+            else:
+                schedule(state, wheel, index, now)
+            continue
         shared.now = max(shared.now, now)
         port = _handle(state, wheel, index, now)
         if port != NONE:
@@ -104,11 +111,11 @@ def _forward(state: State, wheel: Wheel, port_index: int, index: Index, now: int
         return port_index
     port.drops += 1
     pair = state.pairs[packet.pair]
-    if packet.kind == DATA and not pair.go_back_n:
-        packet.kind = RESEND
-        schedule(state, wheel, index, now + pair.round_trip)
-    else:
+    if pair.go_back_n:
         free_packet(state, index)
+    else:  # it has no timeout: a round trip later it hears of the loss, or of what the lost acknowledgement said
+        packet.kind, packet.hop = RESEND if packet.kind == DATA else packet.kind, pair.first_hop
+        schedule(state, wheel, index, now + pair.round_trip)
     return NONE
 
 

@@ -29,6 +29,8 @@ def receive(state: State, wheel: Wheel, index: Index, now: int) -> int:
     kind = ACK
     if not pair.go_back_n or packet.offset == pair.delivered:
         pair.delivered += packet.size - shared.header
+        if shared.adaptive:
+            state.arrived[packet.hop] += packet.size
         pair.nak_sent = False
         pair.unacked += 1
         answer = pair.unacked >= shared.ack_every or now - pair.acked_at > shared.timeout // 4

@@ -93,5 +93,5 @@ def release(state: State, wheel: Wheel, port_index: Index, packet: Any, now: int
 def dequeue(state: State, port: Any) -> int:
     index = port.head
     port.head = state.packets[index].next
-    port.queued = 0.0 if port.head == NONE else port.queued - state.packets[index].size
+    port.queued = max(0.0, port.queued - state.packets[index].size)  # a NIC's acknowledgements are not counted
     return int(index)

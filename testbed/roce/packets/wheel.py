@@ -10,7 +10,7 @@ from zcube.testbed.roce.state import NONE, WAKE, State, Wheel
 SLOT_BITS = 10
 SLOT_PS = 1 << SLOT_BITS
 
-_SLOTS = 1 << 12
+_SLOTS = 1 << 13
 
 
 def new_wheel() -> Wheel:
@@ -19,7 +19,7 @@ def new_wheel() -> Wheel:
 
 @inlined
 def schedule(state: State, wheel: Wheel, index: Index, time: int) -> None:
-    """An event beyond the wheel's reach goes into its last slot, and is scheduled again from there."""
+    """An event beyond the wheel's reach goes into its last slot, and must be scheduled again from there."""
     shared, packet = state.globals[0], state.packets[index]
     slot = min(max(time >> SLOT_BITS, shared.cursor), shared.cursor + _SLOTS - 1) & (_SLOTS - 1)
     packet.time, packet.next = time, NONE
@@ -48,9 +48,7 @@ def next_event(state: State, wheel: Wheel, end_slot: int) -> int:
         if packet.next == NONE:
             wheel.occupied[slot >> 6] &= ~(np.uint64(1) << np.uint64(slot & 63))
         shared.scheduled -= 1
-        if packet.time >> SLOT_BITS <= shared.cursor:
-            return int(index)
-        schedule(state, wheel, index, packet.time)
+        return int(index)
     shared.cursor = end_slot
     return NONE
 

@@ -25,7 +25,8 @@ def transmit(state: State, wheel: Wheel, port_index: Index, index: Index, now: i
 def send_pfc_frame(state: State, wheel: Wheel, kind: int, target: Index, now: int) -> None:
     """Pause or resume the port `target`, from the other end of its cable. Two frames never share a slot of time."""
     shared, port = state.globals[0], state.ports[target ^ 1]
-    port.free_at = max(now, port.free_at) + max(SLOT_PS, sending_time(shared, shared.ack_size, 0.0, port.ps_per_byte))
+    start, port.owed = max(now, port.free_at + port.owed), 0
+    port.free_at = start + max(SLOT_PS, sending_time(shared, shared.ack_size, 0.0, port.ps_per_byte))
     index = new_packet(state, kind, NONE)
     state.packets[index].ingress = target
     schedule(state, wheel, index, port.free_at + shared.pause_delay)

@@ -107,6 +107,8 @@ def _move_pair(state: State, steps: Steps, index: int, now: int) -> bool:
                 moving += leaving
             else:
                 received, received_marked = received + leaving, received_marked + marked
+                if shared.adaptive:
+                    state.arrived[place] += leaving
 
     sending = pair_step.allowed
     _limit_stride(state, steps, index, sending)

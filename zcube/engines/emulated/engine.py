@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 from zcube.controllers.policies.policy import Policy
 from zcube.engines.emulated.capacity import Capacity, cached_capacity, store_capacity
 from zcube.engines.emulated.scaling import check_slowdowns, choose_scale, connections_needed, most_at_once
-from zcube.engines.engine import Engine, Forecast
+from zcube.engines.engine import Engine, Forecast, remark_on_emulation_settings
 from zcube.results.run import Run
 from zcube.results.summary import Abilities
 from zcube.testbed.emulation import machine
@@ -56,6 +56,7 @@ class EmulatedEngine(Engine):
         job, transport = super().adapt(job), job.transport
         if transport.congestion_control != "dcqcn":
             return job
+        remark_on_emulation_settings(job)
         roce = resolve(transport.roce)
         share = 1.0 if transport.pfc else roce.pool_share / (1 + roce.pool_share)
         return replace(job, buffer_bytes=min(_LARGEST_QUEUE_BYTES, round(share * largest_buffer(job.fabric, roce))))
