@@ -18,7 +18,8 @@ _SEEDS = 10
 _WARM_UP_S, _END_S = 0.2, 0.3  # of the paper's incasts
 _REAL_PACKET_RUNS = [
     *itertools.product(["incast-2"], ["connectx", "hpcc"], ["linux"]),
-    *itertools.product(["incast-8", "victim"], ["connectx", "hpcc", "simai"], ["linux"]),
+    *itertools.product(["incast-8"], ["connectx", "simai"], ["linux"]),
+    *itertools.product(["victim"], ["connectx", "hpcc", "simai"], ["linux"]),
     ("incast-32", "hpcc", "linux"),
     ("incast-8", "hpcc", "ovs"),
 ]

@@ -110,7 +110,7 @@ def test_every_byte_is_delivered_once_or_the_transfer_is_cut_off(spec, policy, f
         ({"pfc": "true", "thresholds.xon": "60kB"}, "must be below xoff"),
         ({"pfc": "true", "thresholds.headroom": "1kB"}, "less than one frame"),
         ({"congestion_control": "dctcp", "buffer": "40kB"}, "full before it marks"),
-        ({"congestion_control": "dcqcn"}, "'window', 'dctcp' or 'none'"),
+        ({"congestion_control": "timely"}, "'window', 'dctcp', 'dcqcn' or 'none'"),
         ({"fabrics.zcube.pcf": "true"}, "did you mean 'pfc'"),
         ({"scheduler": "path-aware"}, "this workload names them"),
     ],

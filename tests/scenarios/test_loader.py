@@ -15,7 +15,9 @@ def load(tmp_path, text, encoding="utf-8", **overrides):
     return load_runnable(tmp_path / "mine.yaml", overrides)
 
 
-@pytest.mark.parametrize("name", sorted({*builtin_names()} - {"miswired", "training", "moe", "moe-switchless"}))
+@pytest.mark.parametrize(
+    "name", sorted({*builtin_names()} - {"dcqcn", "miswired", "training", "moe", "moe-switchless"})
+)
 def test_every_built_in_scenario_loads_and_compares_both_fat_trees_unless_it_varies_something_else(name):
     scenario = load_scenario(name)
     assert scenario.name == name
