@@ -88,7 +88,6 @@ class Assumptions(SettingsFile):
         clients_per_instance = _positive_number(
             overrides.pop("clients_per_decode_instance", self.clients_per_decode_instance)
         )
-        requests_per_client = _positive_number(overrides.pop("requests_per_client", self.requests_per_client))
         prefill = max(1, round(servers * _positive_number(overrides.pop("prefill_share", 0.5))))
         roft_overrides = {key: overrides.pop(key) for key in list(overrides) if key.startswith("roft.")}
         if spec.startswith("roft"):
@@ -99,7 +98,7 @@ class Assumptions(SettingsFile):
         workload = document["workload"]
         instances = (servers - prefill) * GPUS_PER_SERVER / _positive_number(workload.get("decode", {}).get("tp", 1))
         clients = max(1, round(instances * clients_per_instance))
-        requests = max(self.least_requests, round(clients * requests_per_client))
+        requests = max(self.least_requests, clients * self.requests_per_client)
         document["workload"] = {"prefill_servers": prefill, "clients": clients, "requests": requests} | workload
         return document
 
