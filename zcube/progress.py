@@ -18,8 +18,8 @@ class Progress:
     def status(self, describe: Callable[[], str]) -> None:
         """Change what `showing_status` says. `describe` may be called at any time, from another thread."""
 
-    def begin(self, title: str, count: int, what: str = "transfers") -> None:
-        """Start a task of `count` steps, such as the transfers on one fabric. `what` names the steps."""
+    def begin(self, title: str, count: int, what: str = "transfer") -> None:
+        """Start a task of `count` steps, such as the transfers on one fabric. `what` names one step."""
 
     def advance(self, finished: int) -> None:
         """Report how many of the task's steps have finished so far."""

@@ -9,6 +9,7 @@ import zcube
 from tests.helpers import zcube_in_process
 from tests.traffic.test_serving import SIMPLE
 from zcube.scenarios.loader import with_overrides
+from zcube.testbed.io.wording import dollars
 
 # On `<thin>` a cache takes 2 s to cross the spine.
 FABRICS = {"wide": "roft,per_leaf=2", "<thin>": "roft,per_leaf=2,nic=100G"}
@@ -80,6 +81,20 @@ def test_a_dead_leaf_that_cuts_off_the_only_prefill_gpu_leaves_nothing(study):
     assert (dead["requests_per_s"], dead["change"]) == (0, -1)
     assert "lack of a path" in dead["limit"]
     assert "of the capacity: 0% on wide" in study[2]["recommendation"]["finding"]
+
+
+def test_a_dead_leaf_costs_gpus_that_send_nothing_no_capacity_and_adds_none(tmp_path):
+    file = scenario(tmp_path, **{"workload.disaggregated": False, "workload.slo.ttft_s": 3})
+    found = zcube.capacity(file, fabrics="wide", out=tmp_path / "out", seeds=1)["fabrics"]["wide"]
+    assert -0.02 < found["dead_leaf"]["change"] <= 0
+
+
+def test_the_changed_assumptions_come_after_the_first_seeds_own_price(study):
+    _, out, found = study
+    wide = found["fabrics"]["wide"]
+    price = wide["usd_per_million_tokens"] * wide["requests_per_s"] / wide["by_seed"][0]
+    assert wide["first_seed_usd_per_million_tokens"] == pytest.approx(price)
+    assert dollars(price) in (out / "capacity.html").read_text().split(">nothing<")[1].split("</tr>")[0]
 
 
 @pytest.mark.slow

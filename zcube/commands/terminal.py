@@ -16,6 +16,7 @@ from rich.text import Text
 from zcube.commands.status import StatusLine
 from zcube.progress import Progress
 from zcube.testbed.io.text_table import TextTable
+from zcube.testbed.io.wording import counted
 
 if TYPE_CHECKING:
     from zcube.results.summary import Summary
@@ -109,7 +110,7 @@ class TerminalProgress(Progress):
     def status(self, describe: Callable[[], str]) -> None:
         self._status.describe = describe
 
-    def begin(self, title: str, count: int, what: str = "transfers") -> None:
+    def begin(self, title: str, count: int, what: str = "transfer") -> None:
         self._status.describe = None  # the bar takes its place
         self._status.make_way()
         columns = (
@@ -122,7 +123,7 @@ class TerminalProgress(Progress):
         self._task = self._bars.add_task(f"{title} (starting)", total=count)
         self._title = title
         if not self._console.is_terminal:
-            self.note(f"  {title}: {count:,} {what}")
+            self.note(f"  {title}: {counted(count, what)}")
         self._bars.start()
 
     def advance(self, finished: int) -> None:

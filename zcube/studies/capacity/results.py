@@ -73,6 +73,7 @@ class FabricCapacity(ResultModel):
     splits: dict[int, float]  # requests a second, for each number of prefill servers that was tried
     cost: Cost
     by_seed: list[float]
+    first_seed_usd_per_million_tokens: float | None  # what the changed assumptions are to be compared with
     points: list[Point]  # of the first seed
     dead_leaf: DeadLeaf | None
     confirmed: Confirmation | None

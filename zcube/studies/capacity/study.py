@@ -126,6 +126,7 @@ class Study:
             splits=first.splits,
             cost=costs.cost(bought, self.economics),
             by_seed=rates,
+            first_seed_usd_per_million_tokens=costs.usd_per_million(bought, self.economics, first.found.tokens_per_s),
             points=sorted(first.found.points + done.get(("curve", label), []), key=lambda point: point.requests_per_s),
             dead_leaf=done.get(("dead leaf", label)),
             confirmed=done.get(("confirm", label)),
@@ -152,7 +153,7 @@ def _run(calls: Mapping[_Key, _Call], title: str, workers: Workers, progress: Pr
     """The results come in the order of the calls."""
     done = {}
     if calls:
-        progress.begin(title, len(calls), "searches")
+        progress.begin(title, len(calls), "search")
         try:
             for key, result in workers.each(_call, calls.items()):
                 done[key] = result

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from zcube.studies.capacity.recommendation import cheapest
 from zcube.studies.capacity.results import Capacity, FabricCapacity
 from zcube.studies.capacity.search import RESOLUTION, WARM_UP
 from zcube.testbed.io.text_table import TextTable
@@ -58,9 +59,10 @@ def further_sections(capacity: Capacity) -> Iterator[Section]:
             for label, found in dead.items()
         ]
         text = (
-            "The capacity that is left, within the same SLO. The leaf is the worst of those that the first prefill "
-            "GPU and the first decode GPU are cabled to. A worker that has a GPU cut off serves nothing. The price "
-            "of a token above keeps no capacity spare for this."
+            "The capacity that is left, within the same SLO, on the first seed. The leaf is the worst of those that "
+            "the first prefill GPU and the first decode GPU are cabled to. A worker whose experts are spread over "
+            "servers serves nothing if one of its GPUs is cut off. Prompts and answers do not use this fabric, so GPUs "
+            "that exchange nothing on it go on serving. The price of a token above keeps no capacity spare for this."
         )
         yield Section("With one dead leaf", text, [TextTable(("Fabric", "Leaf", "Requests/s", "Change"), rows)])
     if capacity.assumptions:
@@ -116,7 +118,9 @@ def _cost(capacity: Capacity) -> Section:
 
 
 def _assumptions(capacity: Capacity) -> Section:
-    rows = [
+    unchanged = {label: fabric.first_seed_usd_per_million_tokens for label, fabric in capacity.fabrics.items()}
+    rows = [("nothing", *map(dollars, unchanged.values()), cheapest(unchanged) or "none", "–")]
+    rows += [
         (
             changed.name,
             *(dollars(changed.usd_per_million_tokens.get(label)) for label in capacity.fabrics),

@@ -93,8 +93,10 @@ def dead_leaf(task: OnFabric) -> DeadLeaf | None:
         searches = {leaf: Search(task.setup, task.label, dead_leaf=leaf) for leaf in leaves}
         leaf = max(searches, key=lambda leaf: searches[leaf].point(task.requests_per_s).excess)
         found = searches[leaf].run(task.requests_per_s, 2 * RESOLUTION, 2 * RESOLUTION)
-    change = found.requests_per_s / task.requests_per_s - 1
-    return DeadLeaf(leaf=leaf, requests_per_s=found.requests_per_s, change=change, limit=found.limit)
+    left_per_s = min(found.requests_per_s, task.requests_per_s)  # this search is coarser, and may overshoot
+    return DeadLeaf(
+        leaf=leaf, requests_per_s=left_per_s, change=left_per_s / task.requests_per_s - 1, limit=found.limit
+    )
 
 
 def confirm(task: OnFabric) -> Confirmation:

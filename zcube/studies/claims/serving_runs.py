@@ -50,7 +50,7 @@ class ServingRuns:
         keys = [key for key in dict.fromkeys(map(_key, documents)) if key not in self._cache]
         title = title if keys else None
         if title:
-            self._progress.begin(title, len(keys), "runs")
+            self._progress.begin(title, len(keys), "run")
         try:
             for number, (key, metrics) in enumerate(self._workers.each(_simulate, zip(keys, keys, strict=True)), 1):
                 self._cache[key] = metrics

@@ -46,7 +46,7 @@ def predict_all(
             yield index, (benchmarks[index], job)
 
     found: dict[int, Prediction] = {}
-    progress.begin("validate", len(benchmarks), "rows")
+    progress.begin("validate", len(benchmarks), "row")
     try:
         for index, prediction in workers.each(predict, tasks()):
             found[index] = prediction
