@@ -167,6 +167,34 @@ def test_an_own_table_gives_whole_passes(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        ("decode,1,0.024\ndecode,8,0.023", None),
+        ("decode,1,0.024\ndecode,8,0.01", "less time for 8 tokens than for 1"),
+        ("decode,32,0.01\ndecode,64,0.03", "below a batch of 32 are extrapolated"),
+    ],
+)
+def test_a_doubtful_own_table_gets_a_remark(tmp_path, rows, doubt):
+    (tmp_path / "t.csv").write_text(f"phase,tokens,time_s\n{rows}\n")
+    with collected_remarks() as remarks:
+        pass_s("decode", Layout(1), 1, 1, compute_table=tmp_path / "t.csv")
+    assert [doubt in text for text in remarks] == ([True] if doubt else [])
+
+
+def test_prompts_that_share_a_pass_take_time_even_if_it_falls_with_the_context(tmp_path):
+    rows = "prefill,1,0,9\nprefill,2,0,9\nprefill,1,100,1\nprefill,2,100,1"
+    (tmp_path / "t.csv").write_text(f"phase,tokens,context,time_s\n{rows}\n")
+    timer = compute(compute_table=tmp_path / "t.csv").speeds("prefill", Layout(1), False).timer
+    assert timer.attention_s([Work(2, 100)] * 3) == pytest.approx(1)
+
+
+def test_a_misnamed_column_is_blamed_for_rows_that_look_the_same(tmp_path):
+    (tmp_path / "t.csv").write_text("phase,tokens,ctx,time_s\ndecode,1,0,0.01\ndecode,1,9000,0.02\n")
+    with pytest.raises(InputError, match="rename 'ctx'"):
+        pass_s("decode", Layout(1), 1, 1, compute_table=tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
     ("rows", "message"),
     [
         ("decode,1,0.01,", "decode at a context of 0 has one row"),

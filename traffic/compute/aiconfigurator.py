@@ -5,6 +5,7 @@ import json
 import logging
 import statistics
 import tempfile
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -112,7 +113,7 @@ def _sample(profile: Profile, key: CurveKey) -> Rows:
                 return _evaluate(profile, key, [op for op in operations if _part_of(op) == key.part.split("-")[-1]])
         except Exception as error:  # it has no common base for the errors that mean a lack of data
             failure = failure or error
-    raise NotMeasured(f"aiconfigurator has no {key}: {str(failure).splitlines()[0]:.160}")
+    raise NotMeasured(f"aiconfigurator has no {key}: {textwrap.shorten(str(failure), 160, placeholder=' …')}")
 
 
 def _operations(

@@ -126,10 +126,14 @@ class Compute:
         timer = PassTimer(layout, self.roofline().parts(phase, layout, exchanges_played))
         if not settings.hardware:
             cause = f" ({lack})" if lack else ""
-            advice = "" if aiconfigurator_folder() else f" There are more profiles after {_EXTRA}."
+            advice = (
+                "Another weight_bits or backend may have one."
+                if aiconfigurator_folder()
+                else f"There are more profiles after {_EXTRA}."
+            )
             remark(
                 f"{phase.capitalize()} of {settings.model} on the {self.gpu_name} has no measured profile{cause}, "
-                f"so its times come from a roofline, which may be far too fast.{advice}"
+                f"so its times come from a roofline, which may be far too fast. {advice}"
             )
         return Speeds(timer, "roofline")
 

@@ -37,8 +37,10 @@ class PassTimer:
     def attention_s(self, works: Sequence[Work]) -> float:
         """One instance's attention. Its requests share the kernels, so the cost of starting those counts once."""
         attention = self.parts.attention
-        shared_s = (len(works) - 1) * attention(1, 0) if len(works) > 1 else 0.0
-        return self.factor * (sum(attention(*work) for work in works) - shared_s)
+        total_s = sum(attention(*work) for work in works)
+        if len(works) > 1:
+            total_s -= (len(works) - 1) * min(attention(1, 0), total_s / len(works))
+        return self.factor * total_s
 
     def times(self, attention_s: float, busiest: Work, all_tokens: float, popularity: float = 1.0) -> PassTimes:
         """The worker waits for its slowest instance, which has that attention and that work in all.
