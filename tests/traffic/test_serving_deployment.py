@@ -10,6 +10,7 @@ import zcube
 from tests.helpers import ROOT, read_csv
 from tests.traffic.test_serving import record_of, serve
 from zcube.testbed.errors import InputError
+from zcube.testbed.io.remarks import collected_remarks
 from zcube.traffic.workloads.serving.metrics import token_metrics
 from zcube.traffic.workloads.serving.prefix_cache import BlockCache
 from zcube.traffic.workloads.serving.steady_state import OVERLOADED
@@ -139,7 +140,57 @@ def test_a_run_on_shared_gpus_has_a_report(tmp_path):
     summary = zcube.run("serving", engine="fluid", out=tmp_path, settings=settings)
     assert summary["fabrics"]["zcube"]["network_bytes"] == {"kv": 0, "experts": 0}
     assert summary["fabrics"]["zcube"]["tokens_per_s_per_gpu"] > 0
-    assert "no cache is sent" in (tmp_path / "report.html").read_text()
+    assert summary["fabrics"]["zcube"]["decode_memory_waiting"] == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "no cache is sent" in page
+    for words in ("waiting for a cache", "Sending caches is", "Its transfers", "stayed inside its server"):
+        assert words not in page
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({}, []),
+        (
+            {"disaggregated": False, "prefill__ep": 2},
+            ["Ignored prefill.ep, prefill.cache_per_gpu, prefill_servers, decode_servers and send"],
+        ),
+        ({"think_s": 1}, ["Ignored think_s"]),
+        ({"think_s": 1, "turns": 2}, []),
+        ({"prefill__host_cache_per_gpu": "1GB"}, ["Ignored prefill.host_cache_per_gpu"]),
+        ({"prefill__host_cache_per_gpu": "1GB", "turns": 2, "prefix_cache": "instance"}, []),
+        ({"compute_table": "unread.csv"}, ["Ignored compute_table for prefill", "Ignored compute_table for decode"]),
+    ],
+)
+def test_keys_that_have_no_effect_are_named(keys, expected):
+    with collected_remarks() as remarks:
+        serve(requests=4, **keys)
+    assert [text.split(", because")[0] for text in remarks] == expected
+
+
+def test_an_own_table_needs_no_gpu_that_the_model_fits(tmp_path):
+    (tmp_path / "t.csv").write_text("phase,tokens,time_s\nprefill,1,0.1\nprefill,9,0.1\ndecode,1,0.02\ndecode,9,0.02")
+    table = {"compute_table": tmp_path / "t.csv", "prefill": None, "decode": None, "output_lengths": 11, "requests": 1}
+    with collected_remarks() as remarks:
+        (request,) = record_of(**table).requests
+    assert request.last_token_s - request.first_token_s == pytest.approx(0.2)
+    assert "given 40 GB of cache" in remarks[0]
+    with pytest.raises(InputError, match="the weights take"):
+        record_of(**table, gpu="h200")
+
+
+def test_a_request_that_does_not_fit_gets_only_advice_that_can_be_followed():
+    small = {"gpu": "h200", "model": "llama-3.1-70b", "bytes_per_token": None, "decode__cache_per_gpu": 40}
+    with pytest.raises(InputError, match=r"in 40 B on each GPU\); raise decode.cache_per_gpu, or raise decode.tp"):
+        serve(**small, cache_bits=8)
+    with pytest.raises(InputError, match=r"raise decode\.ep, set cache_bits to 8"):
+        serve(**small | {"model": "gpt-oss-120b"})
+
+
+def test_the_notes_give_the_handover_that_each_ttft_includes(tmp_path):
+    settings = {"workload.requests": 4, "workload.corrections": {"handover_s": 0.25}}
+    zcube.run("serving", engine="fluid", fabrics="zcube", out=tmp_path, settings=settings)
+    assert "Each TTFT includes 250 ms" in (tmp_path / "report.html").read_text()
 
 
 def test_a_short_run_withholds_the_throughput_that_a_long_one_gives():

@@ -46,11 +46,11 @@ class DeploymentSettings(CacheSettings, ComputeSettings, PoolSettings):
 
     @property
     def names_gpu(self) -> bool:
-        return bool(self.gpu or self.hardware or self.compute_table)
+        return bool(self.gpu or self.hardware)
 
     def compute_model(self) -> Compute | None:
         """None if all speeds are fixed."""
-        if self.names_gpu:
+        if self.names_gpu or self.compute_table:
             return self.compute(USUAL_GPU)
         if self.prefill.sets_speed or self.decode.sets_speed:
             return None

@@ -34,7 +34,8 @@ def explain_serving(metrics: ServingMetrics) -> str:
     if parts := metrics.ttft_parts_s:
         network_s = parts.unavoidable_network + parts.avoidable_network
         total_s = parts.queue + parts.compute + network_s
-        sentences.append(f"Sending caches is {percent(network_s / total_s)} of TTFT.")
+        if network_s:
+            sentences.append(f"Sending caches is {percent(network_s / total_s)} of TTFT.")
         if (delay := metrics.expert_delay_s) and (delay.ttft or delay.tpot):
             sentences.append(
                 f"Dispatch and combine are {percent(delay.ttft / total_s)} of TTFT, and "

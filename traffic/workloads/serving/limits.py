@@ -55,7 +55,7 @@ def largest_needs(deployment: Deployment, prompts: Sequence[Prompt]) -> tuple[tu
     )
 
 
-def check_room(deployment: Deployment, prompts: Sequence[Prompt]) -> None:
+def check_room(deployment: Deployment, prompts: Sequence[Prompt], has_experts: bool, cache_bits: int) -> None:
     shares = deployment.prefill_share, deployment.decode_share
     sides = list(zip(deployment.pools, shares, largest_needs(deployment, prompts), strict=True))
     for pool, share, (tokens, needed) in sides[not deployment.disaggregated :]:
@@ -64,9 +64,10 @@ def check_room(deployment: Deployment, prompts: Sequence[Prompt]) -> None:
             room_tokens = max(0, tokens - math.ceil((needed - pool.cache_per_gpu) / (token_bytes * share)))
             fixed_bytes = deployment.cache.request_bytes(tokens) - tokens * token_bytes
             fixed = f", beside {format_size(fixed_bytes)} of state and windows" if fixed_bytes else ""
-            lighter = "" if pool.basis == "fixed speeds" else f"raise {side}.ep, set cache_bits to 8, "
+            lighter = f"raise {side}.ep, " if has_experts else ""
+            lighter += "set cache_bits to 8, " if cache_bits > 8 else ""
             raise InputError(
                 f"the longest request has {tokens:,} tokens, and a {side} instance has room for {room_tokens:,} "
-                f"({format_size(token_bytes)} each{fixed}); raise {side}.cache_per_gpu, {lighter}"
-                f"or raise {side}.tp if the model does not use MLA"
+                f"({format_size(token_bytes)} each{fixed}, in {format_size(pool.cache_per_gpu)} on each GPU); "
+                f"raise {side}.cache_per_gpu, {lighter}or raise {side}.tp if the model does not use MLA"
             )

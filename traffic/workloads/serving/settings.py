@@ -1,8 +1,9 @@
 """The settings of workload `serving`, checked against each other and against the cluster."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from operator import attrgetter
 from statistics import fmean
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from zcube.testbed.fabrics.shape import Cluster
 from zcube.testbed.io.remarks import remark
 from zcube.testbed.io.settings import Natural, NotNegative
 from zcube.testbed.io.units import format_size, format_time
+from zcube.testbed.io.wording import listed
 from zcube.testbed.model.job import ONLY_CASE
 from zcube.testbed.model.workload import BulkPriority
 from zcube.traffic.compute.settings import Compute
@@ -30,6 +32,10 @@ from zcube.traffic.workloads.serving.slo import Slo
 
 _SAMPLE_REQUESTS = 10_000
 _PRIORITIES: dict[str, BulkPriority] = {"same": "same", "experts": "higher", "caches": "lower"}
+_KEYS_OF_TWO_POOLS = (
+    *(f"prefill.{key}" for key in ("tp", "dp", "ep", "workers", "cache_per_gpu", "split")),
+    *("prefill_servers", "decode_servers", "placement", "send", "send_cached", "connector", "decode.routing"),
+)
 
 
 class Serving(Demand, DeploymentSettings, WorkloadSettings):
@@ -55,7 +61,7 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
         )
         prompts = made.prompts
         deployment = self._with_usual_memory(deployment, prompts) if compute else deployment
-        limits.check_room(deployment, prompts)
+        limits.check_room(deployment, prompts, bool(compute and compute.has_experts), self.cache_bits)
         limits.check_transfers(deployment, prompts, len(prompts))
         turns = mean_turns(prompts)
         if self.clients and len(prompts) < 2 * self.clients * turns:
@@ -73,8 +79,9 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
             plan_exchanges(self.exchanges, _PRIORITIES[self.priority], deployment, prompts, steps),
             seed,
         )
+        self._remark_on_unused_keys(policies, prompts)
         warm_up, source = self._warm_up(deployment, prompts, compute), _source(deployment, compute)
-        notes = [*self._notes(deployment, source, policies), *made.notes]
+        notes = [*self._notes(deployment, source), *made.notes]
         if self.clients and warm_up < 2 * self.clients:
             notes.append(
                 "The warm-up has fewer than two requests per client, so the clients' first burst may still affect TTFT."
@@ -135,7 +142,7 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
             raise InputError(f"a warm_up of {count:,} leaves none of the {requests:,} requests to measure; lower it")
         return count
 
-    def _notes(self, deployment: Deployment, source: str, policies: Policies) -> Iterator[str]:
+    def _notes(self, deployment: Deployment, source: str) -> Iterator[str]:
         prefill, decode = deployment.pools
         chunk_s = deployment.prefill_busy_s([(deployment.chunk_tokens, 0)]) * len(prefill.instances)
         speeds = (
@@ -152,11 +159,32 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
                 f"Modelled, from {source}: prefill on {prefill.describe()}; decode on {decode.describe()}; "
                 f"{deployment.cache.describe()}, sent by {senders} of a prefill instance.{state} {speeds}"
             )
+            if deployment.handover_s:
+                yield (
+                    f"Each TTFT includes {format_time(deployment.handover_s)} for the back end's handover from prefill "
+                    "to decode, which is counted as queueing."
+                )
             yield from self._notes_on_copies(deployment)
+
+    def _remark_on_unused_keys(self, policies: Policies, prompts: list[Prompt]) -> None:
         if not policies.exchanges.messages and (self.priority != "same" or self.skew or self.exchanges != "auto"):
             remark(
                 "No experts are spread over several servers, so priority, skew and exchanges do not act on the fabric."
             )
+        if not self.disaggregated:
+            self._remark_if_set(_KEYS_OF_TWO_POOLS, "both phases share GPUs, which are laid out as decode says")
+        if self.turns == 1:
+            self._remark_if_set(("think_s", "turn_lengths"), "turns is not set")
+        if not any(prompt.blocks for prompt in prompts):
+            self._remark_if_set(("prefill.host_cache_per_gpu",), "prefill's own caches do not decide the prefix hits")
+        for phase, settings in (("prefill", self.prefill), ("decode", self.decode)):
+            if self.compute_table and settings.sets_speed:
+                remark(f"Ignored compute_table for {phase}, because {phase} has a fixed speed.")
+
+    def _remark_if_set(self, keys: Iterable[str], cause: str) -> None:
+        defaults = Serving.model_construct()
+        if changed := [key for key in keys if attrgetter(key)(self) != attrgetter(key)(defaults)]:
+            remark(f"Ignored {listed(changed)}, because {cause}.")
 
     def _notes_on_copies(self, deployment: Deployment) -> list[str]:
         """Return a note if the two connectors would send different amounts."""

@@ -63,7 +63,8 @@ def throughput(record: ServingRecord, span: Span) -> Throughput:
             input_tokens += prompt.input_tokens
         if began_inside and met:
             good_requests += 1
-        waiting_token_s += prompt.input_tokens * inside_s(request.reserved_s, first_s)
+        if request.transfers:
+            waiting_token_s += prompt.input_tokens * inside_s(request.reserved_s, first_s)
         held_token_s += prompt.input_tokens * inside_s(request.reserved_s, last_s)
     computing_s = by_network_s = by_decode_s = 0.0
     for state, following in itertools.pairwise([*record.prefill_states, PrefillState(math.inf, 0, 0, False)]):

@@ -63,7 +63,7 @@ def scenario_of(benchmark: Benchmark, folder: Path, overrides: Mapping[str, obje
         "cache_bits": benchmark.cache_bits or usual_cache_bits,
         "disaggregated": bool(prefill),
         "prefill_servers": prefill and _servers(prefill),
-        "decode_servers": _servers(decode),
+        "decode_servers": prefill and _servers(decode),
         "prefill": prefill and _side(prefill, compute.has_experts) | {"routing": "round-robin"},
         "decode": _side(decode, compute.has_experts)
         | {"max_batch": math.ceil((benchmark.max_batch or benchmark.concurrency * instances) / instances)},
