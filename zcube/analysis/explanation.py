@@ -21,10 +21,9 @@ def explain(measurement: Measurement, result: RunResult) -> str:
     several = len(measurement.job.workloads) > 1
     by_workload = {name: analysis.explain(measurement.metrics[name]) for name, analysis in measurement.analyses.items()}
     opening = [f"{name}: {text}" if several else text for name, text in by_workload.items() if text]
-    sentences = _transfer_sentences(measurement, result)
-    if opening and sentences and result.transfers:
+    if opening and measurement.run.outcomes:
         opening.append("All transfers:" if several else "Its transfers:")
-    return " ".join(opening + sentences)
+    return " ".join(opening + _transfer_sentences(measurement, result))
 
 
 def _transfer_sentences(measurement: Measurement, result: RunResult) -> list[str]:
@@ -50,7 +49,7 @@ def _delay(measurement: Measurement, result: RunResult) -> list[str]:
         if unfinished := result.transfers - result.completed:
             why = result.failure or "no path was left between their GPUs"
             return [f"{unfinished:,} of {result.transfers:,} transfers did not finish ({why})."]
-        return ["Every transfer stayed inside its server, on NVLink."] if result.transfers else []
+        return ["Every transfer stayed inside its server, on NVLink."] if result.nvlink_transfers else []
     if result.fidelity.verdict == "degraded":
         return [f"{result.slowdown:.2f} times the ideal time, but some of that may be the emulator's own delay."]
     ideal_s = result.ideal_s.mean or 0.0
