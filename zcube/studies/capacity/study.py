@@ -52,13 +52,13 @@ class Study:
         by_seed = [{label: first.found for label, first in firsts.items()}]
         seeds = [self.seeds[0], *(seed for seed in self.seeds if ("seed", seed) in done)]
         by_seed += [by_seed[0] | done["seed", seed] for seed in seeds[1:]]
+        prices = [self._prices(found) for found in by_seed]
         fabrics = {
-            label: self._fabric(label, first, [found[label] for found in by_seed], done)
+            label: self._fabric(label, first, [found[label] for found in by_seed], prices[0][label], done)
             for label, first in firsts.items()
         }
         best = cheapest({label: fabric.usd_per_million_tokens for label, fabric in fabrics.items()})
-        assumptions = self._assumptions(by_seed, done, best) if best else []
-        prices = [self._prices(found) for found in by_seed]
+        assumptions = self._assumptions(by_seed[0], done, best) if best else []
         return Findings(seeds, fabrics, assumptions, recommend(fabrics, prices, assumptions, self.service.slo))
 
     def _further_calls(self, firsts: Mapping[str, First]) -> dict[_Key, _Call]:
@@ -100,7 +100,9 @@ class Study:
             for label in found
         }
 
-    def _fabric(self, label: str, first: First, by_seed: Sequence[Found], done: Mapping[_Key, Any]) -> FabricCapacity:
+    def _fabric(
+        self, label: str, first: First, by_seed: Sequence[Found], first_price: float | None, done: Mapping[_Key, Any]
+    ) -> FabricCapacity:
         bought, rates = self.equipment[label], [found.requests_per_s for found in by_seed]
         tokens_per_s = fmean(found.tokens_per_s for found in by_seed)
         price = costs.usd_per_million(bought, self.economics, tokens_per_s)
@@ -126,27 +128,29 @@ class Study:
             splits=first.splits,
             cost=costs.cost(bought, self.economics),
             by_seed=rates,
-            first_seed_usd_per_million_tokens=costs.usd_per_million(bought, self.economics, first.found.tokens_per_s),
+            first_seed_usd_per_million_tokens=first_price,
             points=sorted(first.found.points + done.get(("curve", label), []), key=lambda point: point.requests_per_s),
             dead_leaf=done.get(("dead leaf", label)),
             confirmed=done.get(("confirm", label)),
         )
 
-    def _assumptions(
-        self, by_seed: Sequence[Mapping[str, Found]], done: Mapping[_Key, Any], best: str
-    ) -> list[Assumption]:
-        changed = {"as assumed": by_seed[0]} | {key[1]: done[key] for key in done if key[0] == "assumption"}
+    def _assumptions(self, first_seed: Mapping[str, Found], done: Mapping[_Key, Any], best: str) -> list[Assumption]:
         rows = [
-            assumption(name, {label: one.requests_per_s for label, one in found.items()}, self._prices(found), best)
-            for name, found in changed.items()
+            assumption(name, _rates(found), self._prices(found), best)
+            for (kind, name), found in done.items()
+            if kind == "assumption"
         ]
         for name, reprice in repricings().items():
             prices = {
                 label: costs.usd_per_million(*reprice(self.equipment[label], self.economics), found.tokens_per_s)
-                for label, found in by_seed[0].items()
+                for label, found in first_seed.items()
             }
-            rows.append(assumption(name, rows[0].requests_per_s, prices, best))
-        return rows[1:]
+            rows.append(assumption(name, _rates(first_seed), prices, best))
+        return rows
+
+
+def _rates(found: Mapping[str, Found]) -> dict[str, float]:
+    return {label: one.requests_per_s for label, one in found.items()}
 
 
 def _run(calls: Mapping[_Key, _Call], title: str, workers: Workers, progress: Progress) -> dict[_Key, Any]:
