@@ -71,15 +71,16 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
             )
         steps = self._expected_steps(deployment, prompts)
         limits.check_passes(deployment, prompts, steps)
+        has_blocks = any(prompt.blocks for prompt in prompts)
         policies = Policies(
-            self._prefill_routing(deployment, made),
+            self._prefill_routing(deployment, made, has_blocks),
             (self.decode.routing or ("least-loaded" if compute else "random")) == "least-loaded",
             self.retries,
             not compute,
             plan_exchanges(self.exchanges, _PRIORITIES[self.priority], deployment, prompts, steps),
             seed,
         )
-        self._remark_on_unused_keys(policies, prompts)
+        self._remark_on_unused_keys(policies, has_blocks)
         warm_up, source = self._warm_up(deployment, prompts, compute), _source(deployment, compute)
         notes = [*self._notes(deployment, source), *made.notes]
         if self.clients and warm_up < 2 * self.clients:
@@ -111,8 +112,7 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
                 pools[index] = replace(pool, cache_per_gpu=usual_bytes)
         return replace(deployment, prefill=pools[0], decode=pools[1])
 
-    def _prefill_routing(self, deployment: Deployment, made: Prompts) -> PrefillRouting:
-        has_blocks = any(prompt.blocks for prompt in made.prompts)
+    def _prefill_routing(self, deployment: Deployment, made: Prompts, has_blocks: bool) -> PrefillRouting:
         memory_bytes = deployment.prefill.cache_per_gpu + (self.prefill.host_cache_per_gpu or 0)
         block_bytes = made.block_tokens * deployment.cache.token_bytes * deployment.prefill_share
         rule = self.prefill.routing or ("cache-aware" if has_blocks else "first-free")
@@ -166,7 +166,7 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
                 )
             yield from self._notes_on_copies(deployment)
 
-    def _remark_on_unused_keys(self, policies: Policies, prompts: list[Prompt]) -> None:
+    def _remark_on_unused_keys(self, policies: Policies, has_blocks: bool) -> None:
         if not policies.exchanges.messages and (self.priority != "same" or self.skew or self.exchanges != "auto"):
             remark(
                 "No experts are spread over several servers, so priority, skew and exchanges do not act on the fabric."
@@ -175,7 +175,7 @@ class Serving(Demand, DeploymentSettings, WorkloadSettings):
             self._remark_if_set(_KEYS_OF_TWO_POOLS, "both phases share GPUs, which are laid out as decode says")
         if self.turns == 1:
             self._remark_if_set(("think_s", "turn_lengths"), "turns is not set")
-        if not any(prompt.blocks for prompt in prompts):
+        if not has_blocks:
             self._remark_if_set(("prefill.host_cache_per_gpu",), "prefill's own caches do not decide the prefix hits")
         for phase, settings in (("prefill", self.prefill), ("decode", self.decode)):
             if self.compute_table and settings.sets_speed:
