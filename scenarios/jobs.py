@@ -15,7 +15,7 @@ from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.roce_settings import resolve
 from zcube.testbed.model.workload import NamedWorkload
-from zcube.traffic.workloads.base.schedulers import SchedulerName
+from zcube.traffic.workloads.base.schedulers import RANDOM, SCHEDULERS, Scheduler
 
 Jobs = dict[str, dict[str, Job]]  # by case, then by the fabric's label
 
@@ -47,11 +47,11 @@ def make_jobs(scenario: Scenario, functions: Mapping[str, UserChoice] | None = N
                 scale=scenario.scale,
             )
             resolve(idle.transport.roce)
-            scheduler = options.scheduler or "random"
+            scheduler = SCHEDULERS[options.scheduler or RANDOM.name]
             for case, parts in cases[settings.gpus, settings.pxn].items():
                 _check_scheduler(scheduler, parts)
                 workloads = tuple(_named(part, settings, fabric, scheduler) for part in parts)
-                job = replace(idle, workloads=workloads, scheduler=scheduler, case=case)
+                job = replace(idle, workloads=workloads, scheduler=scheduler.name, case=case)
                 _check_background(job)
                 sizes.append(checked_size(job))
                 jobs[case][label] = replace(job, planned_transfers=sizes[-1].transfers)
@@ -64,7 +64,7 @@ def by_label(jobs: Jobs) -> dict[str, Job]:
     return {label: job for case in jobs.values() for label, job in case.items()}
 
 
-def _named(part: CasePart, settings: FabricSettings, fabric: Fabric, scheduler: SchedulerName) -> NamedWorkload:
+def _named(part: CasePart, settings: FabricSettings, fabric: Fabric, scheduler: Scheduler) -> NamedWorkload:
     case = part.case
     return NamedWorkload(
         case.with_scheduler(scheduler) if case.with_scheduler else case.workload,
@@ -79,10 +79,10 @@ def _named(part: CasePart, settings: FabricSettings, fabric: Fabric, scheduler: 
     )
 
 
-def _check_scheduler(scheduler: SchedulerName, parts: list[CasePart]) -> None:
-    if scheduler != "random" and not any(part.case.with_scheduler for part in parts):
+def _check_scheduler(scheduler: Scheduler, parts: list[CasePart]) -> None:
+    if scheduler != RANDOM and not any(part.case.with_scheduler for part in parts):
         raise InputError(
-            f"the scheduler {scheduler} chooses receivers, but this workload names them; use kv-burst or serving"
+            f"the scheduler {scheduler.name} chooses receivers, but this workload names them; use kv-burst or serving"
         )
 
 

@@ -6,9 +6,11 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from zcube.controllers.policies.registry import POLICIES
-from zcube.scenarios.schema import FABRICS, Scenario
-from zcube.traffic.workloads.registry import settings_types
+from zcube.controllers.policies.registry import POLICIES, USER_PREFIX
+from zcube.scenarios.schema import Scenario, with_options
+from zcube.testbed.fabrics import SHAPES
+from zcube.traffic.workloads.base.schedulers import SCHEDULERS
+from zcube.traffic.workloads.registry import WORKLOADS
 
 
 class _WithoutTitlesOrDefaults(GenerateJsonSchema):
@@ -22,8 +24,9 @@ class _WithoutTitlesOrDefaults(GenerateJsonSchema):
 
 
 def json_schema(engines: Iterable[str]) -> dict[str, Any]:
-    workloads = settings_types()
-    models: list[type[BaseModel]] = [Scenario, *FABRICS.values(), *workloads.values()]
+    workloads = {name: kind.settings for name, kind in WORKLOADS.items()}
+    fabrics = {name: with_options(shape) for name, shape in SHAPES.items()}
+    models: list[type[BaseModel]] = [Scenario, *fabrics.values(), *workloads.values()]
     references, whole = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_WithoutTitlesOrDefaults
     )
@@ -48,9 +51,12 @@ def json_schema(engines: Iterable[str]) -> dict[str, Any]:
             # These keys also accept a single string or number.
             fields[key] = {"anyOf": [fields[key], {"type": ["string", "integer"]}]}
         if "policy" in fields:
-            fields["policy"] = {"enum": [*POLICIES, None]}
+            fields["policy"] = {
+                "anyOf": [{"enum": [*POLICIES, None]}, {"type": "string", "pattern": f"^{USER_PREFIX}"}]
+            }
+            fields["scheduler"] = {"enum": [*SCHEDULERS, None]}
         if "beside" in fields:
-            fields["beside"] = one_of_types({name: workloads[name] for name in ("kv-burst", "flows")})
+            fields["beside"] = {"$ref": "#/$defs/Workload"}
     definitions["Custom"]["properties"]["cables"] = {"type": "string"}
     scenario = definitions.pop("Scenario")
     scenario["required"].remove("name")
@@ -58,7 +64,7 @@ def json_schema(engines: Iterable[str]) -> dict[str, Any]:
         "engine": {"enum": list(engines)},
         "fabrics": {
             "type": "object",
-            "additionalProperties": {"if": {"type": "string"}, "else": one_of_types(FABRICS)},
+            "additionalProperties": {"if": {"type": "string"}, "else": one_of_types(fabrics)},
         },
         "workload": {"$ref": "#/$defs/Workload"},
         "workloads": {"type": "object", "minProperties": 1, "additionalProperties": {"$ref": "#/$defs/Workload"}},

@@ -2,24 +2,32 @@
 
 import copy
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from zcube.scenarios.files import make_paths_absolute
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError, located, suggest
-from zcube.testbed.fabrics import spec_settings
+from zcube.testbed.fabrics import SHAPES, spec_settings
 from zcube.testbed.fabrics.custom import DEFAULT_FILE, Custom
-from zcube.testbed.io.remarks import remarks_about
+from zcube.testbed.io.remarks import remark, remarks_about
 from zcube.testbed.io.settings import validate
 from zcube.testbed.io.textfile import read_text
 from zcube.testbed.io.units import format_rate
+from zcube.testbed.io.wording import some
 from zcube.testbed.io.yamlfile import MAX_CHARACTERS, parse_yaml
-from zcube.traffic.models.presets import names_file, names_folder
+from zcube.testbed.plugins.registry import given_files
+from zcube.traffic.workloads.registry import WORKLOADS
 
 BUILTIN_DIRECTORY = Path(__file__).parent / "builtin"
 
-_FILE_KEYS = ("file", "trace", "topology", "hardware", "compute_table")  # keys whose value is a path
+Source = str | Path | Mapping[str, Any]  # a file, a built-in name, or what a file would hold
+
+# Release 0.1.0 noted a user's own policy only in a comment.
+_POLICY_COMMENT = re.compile(r"^# (.{1,200} was routed by the function .{1,200})\. To repeat that", re.MULTILINE)
 
 
 def builtin_names() -> list[str]:
@@ -27,22 +35,24 @@ def builtin_names() -> list[str]:
 
 
 def load_scenario(
-    source: str | Path,
+    source: Source,
     overrides: Mapping[str, object] | None = None,
     *,
     engine: str | None = None,
     seed: int | None = None,
     labels: Sequence[str] = (),
 ) -> Scenario:
-    """Load a scenario from a file, or by its built-in name.
+    """Load a scenario from a file, by its built-in name, or from a mapping.
 
-    A path in the file is relative to that file. A path in `overrides` is relative to the working directory.
+    A path in the file is relative to that file. Any other is relative to the working directory.
     """
-    path = _find(source)
-    text = read_text(path, MAX_CHARACTERS, "a scenario")
-    with located(str(source)):
-        with remarks_about(source):
-            document = parse_yaml(text, remark_on_blanks=True)
+    path = Path("scenario") if isinstance(source, Mapping) else _find(source)
+    text = "" if isinstance(source, Mapping) else read_text(path, MAX_CHARACTERS, "a scenario")
+    with _stored_plugins_named(path), located(source_name(source)):
+        with remarks_about(source_name(source)):
+            document = _plain(source) if isinstance(source, Mapping) else parse_yaml(text, remark_on_blanks=True)
+            for sentence in _POLICY_COMMENT.findall(text):
+                remark(f"In the run that wrote it, {sentence}. That is not repeated unless --policy is given again.")
         if not isinstance(document, dict):
             raise InputError("a scenario is a YAML mapping with at least `fabrics` and `workload`")
         _make_paths_absolute(document, path.parent)
@@ -54,11 +64,13 @@ def load_scenario(
         return _select_fabrics(validate(Scenario, document), labels)
 
 
-def input_files(scenario: Scenario) -> list[Path]:
-    """Return the files that the scenario's workloads and fabrics read."""
-    blocks = (*scenario.named_workloads().values(), *scenario.fabrics.values())
-    paths = [Path(value) for block in blocks for key, value in block if _is_file_setting(key, value)]
-    return [path / "config.json" if path.is_dir() else path for path in paths]
+def source_name(source: Source) -> str:
+    """What messages call the scenario."""
+    return "the scenario" if isinstance(source, Mapping) else str(source)
+
+
+def source_file(source: Source) -> Path | None:
+    return None if isinstance(source, Mapping) else Path(source).expanduser()
 
 
 def with_overrides(document: dict[str, Any], overrides: Mapping[str, object]) -> dict[str, Any]:
@@ -70,10 +82,26 @@ def with_overrides(document: dict[str, Any], overrides: Mapping[str, object]) ->
     return document
 
 
-def _is_file_setting(key: str, value: object) -> bool:
-    return isinstance(value, str | Path) and (
-        key.lower() in _FILE_KEYS or (key.lower() == "model" and names_file(str(value)))
-    )
+def _plain(value: Any) -> Any:
+    """A copy of Python data, with the types that a YAML file would give."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+@contextmanager
+def _stored_plugins_named(path: Path) -> Iterator[None]:
+    """If a stored scenario has an unknown name, point to its folder's plug-ins. They are never run unasked."""
+    try:
+        yield
+    except InputError as error:
+        unknown = re.match(r".*unknown (type|policy|scheduler) '[^']*'", str(error))
+        if not unknown or given_files() or not (stored := sorted(path.parent.glob("plugins/*.py"))):
+            raise
+        files = some(list(map(str, stored)), 3)
+        raise InputError(
+            f"{unknown[0]}; a scenario never runs code, so read {files}, and give --plugin FILE"
+        ) from error
 
 
 def _select_fabrics(scenario: Scenario, labels: Sequence[str]) -> Scenario:
@@ -102,11 +130,15 @@ def _key_as_written(block: dict[str, Any], key: str) -> str:
 
 def _make_paths_absolute(document: dict[str, Any], directory: Path) -> None:
     """Make the paths of files absolute, taking relative ones from `directory`."""
-    for block in (*_workload_blocks(document), *_custom_fabrics(document)):
-        for key, value in block.items():
-            is_model_folder = key.lower() == "model" and isinstance(value, str) and names_folder(value, directory)
-            if is_model_folder or _is_file_setting(key, value):
-                block[key] = (directory / os.path.expanduser(value)).absolute()
+    for block in _workload_blocks(document):
+        if workload := WORKLOADS.get(_type_of(block)):
+            make_paths_absolute(block, workload.settings, directory)
+    for block in _fabric_blocks(document):
+        make_paths_absolute(block, SHAPES[_type_of(block)], directory)
+
+
+def _type_of(block: dict[str, Any]) -> str:
+    return str(block.get(_key_as_written(block, "type"))).lower()
 
 
 def _workload_blocks(document: dict[str, Any]) -> list[dict[str, Any]]:
@@ -117,17 +149,18 @@ def _workload_blocks(document: dict[str, Any]) -> list[dict[str, Any]]:
     return [block for block in blocks if isinstance(block, dict)]
 
 
-def _custom_fabrics(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield the block of each custom fabric, after rewriting it in place as a mapping that has a `file` key."""
+def _fabric_blocks(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the block of each fabric that may name files, after rewriting it in place as a mapping."""
     fabrics = document.get(_key_as_written(document, "fabrics"))
     if not isinstance(fabrics, dict):
         return
     for label, given in fabrics.items():
-        block = spec_settings(given) if isinstance(given, str) and given.lower().startswith("custom") else given
-        if isinstance(block, dict) and str(block.get(_key_as_written(block, "type"))).lower() == "custom":
-            if _key_as_written(block, "file") not in block:
+        kind = _type_of(given) if isinstance(given, dict) else str(given).partition(",")[0].strip().lower()
+        if isinstance(given, str | dict) and (kind == "custom" or SHAPES.plugin(kind)):
+            with located(f"fabrics: {label}"):
+                fabrics[label] = block = spec_settings(given) if isinstance(given, str) else given
+            if kind == "custom" and _key_as_written(block, "file") not in block:
                 block["file"] = block.pop(_key_as_written(block, "cables"), DEFAULT_FILE)
-            fabrics[label] = block
             yield block
 
 
@@ -135,7 +168,8 @@ def _cluster_from_file(document: dict[str, Any]) -> None:
     """Fill in the cluster's missing settings from the first custom fabric's file."""
     key = _key_as_written(document, "cluster")
     cluster = document.get(key) or {}
-    if isinstance(cluster, dict) and (block := next(_custom_fabrics(document), None)):
+    custom = (block for block in _fabric_blocks(document) if _type_of(block) == "custom")
+    if isinstance(cluster, dict) and (block := next(custom, None)):
         stated = {name: cluster.get(_key_as_written(cluster, name)) for name in ("gpus", "gpus_per_server", "nic")}
         if not all(stated.values()):
             in_block = {

@@ -8,14 +8,14 @@ from zcube.testbed.model.events import Event
 from zcube.testbed.model.miswiring import Mistake
 from zcube.testbed.model.roce_settings import RoceSettings, merged
 from zcube.testbed.model.transport import CongestionControl, Thresholds, Transport
-from zcube.traffic.workloads.base.schedulers import SchedulerName
+from zcube.traffic.workloads.base.schedulers import SCHEDULERS
 
 MAX_EVENTS = 1000
 
 
 class Options(Settings):
     policy: str | None = None
-    scheduler: SchedulerName | None = None
+    scheduler: str | None = None
     pfc: bool | None = None
     congestion_control: CongestionControl | None = None
     thresholds: Thresholds | None = None
@@ -45,7 +45,12 @@ class Options(Settings):
     def _known_policy(cls, name: str) -> str:
         return known_policy(name)
 
-    @field_validator("scheduler", "congestion_control", mode="before")
+    @field_validator("scheduler")
+    @classmethod
+    def _known_scheduler(cls, name: str) -> str:
+        return SCHEDULERS.known(name if name.lower() in SCHEDULERS else name.replace("_", "-"))
+
+    @field_validator("congestion_control", mode="before")
     @classmethod
     def _any_case(cls, given: object) -> str:
         return str(given).lower().replace("_", "-")

@@ -1,6 +1,7 @@
 """What a scenario holds. Every value is in real units, apart from `buffer` and `thresholds`."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Any
 
 import yaml
@@ -18,7 +19,7 @@ from zcube.testbed.io.yamlfile import SettingsFile
 from zcube.testbed.model.scale import ScaleSettings
 from zcube.testbed.model.workload import ONLY_WORKLOAD
 from zcube.traffic.workloads.base.settings import QueuePairs, WorkloadSettings
-from zcube.traffic.workloads.registry import settings_types
+from zcube.traffic.workloads.registry import parse_workload
 
 MAX_WORKLOADS = 16
 
@@ -36,10 +37,12 @@ class FabricSettings(Shape, Options):
     pxn: bool | None = None
 
 
-FABRICS: dict[str, type[FabricSettings]] = {
-    kind: create_model(shape.__name__, __base__=(shape, FabricSettings))  # type: ignore[arg-type]
-    for kind, shape in SHAPES.items()
-}
+@lru_cache(maxsize=256)
+def with_options(shape: type[Shape]) -> type[FabricSettings]:
+    """The settings of a fabric in a scenario: those of its topology, and how it is run."""
+    if taken := shape.model_fields.keys() & (FabricSettings.model_fields.keys() - Shape.model_fields.keys()):
+        raise InputError(f"every fabric has the setting '{min(taken)}'; rename that parameter of the topology")
+    return create_model(shape.__name__, __base__=(shape, FabricSettings))  # type: ignore[arg-type]
 
 
 class Scenario(Options, SettingsFile):
@@ -98,7 +101,7 @@ class Scenario(Options, SettingsFile):
     @field_validator("workload", mode="before")
     @classmethod
     def _workload(cls, given: Any) -> WorkloadSettings:
-        return validate_typed(settings_types(), given)
+        return parse_workload(given)
 
     @field_validator("workloads", mode="before")
     @classmethod
@@ -136,7 +139,7 @@ def _named_workload(name: str, given: Any) -> WorkloadSettings:
     if not _WORKLOAD_NAME.fullmatch(name):
         raise InputError(f"the name {name!r:.50} must have only letters, digits, - and _, and at most 40 of them")
     with located(name):
-        settings = validate_typed(settings_types(), given)
+        settings = parse_workload(given)
         if inner := settings.companions():
             raise InputError(f"{next(iter(inner))}: under `workloads`, give that workload a name of its own")
     return settings
@@ -156,4 +159,4 @@ def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
                 "nic": format_rate(cluster.nic, 15),
             }
             settings = {key: value for key, value in shared.items() if key not in given_keys} | settings
-        return validate_typed(FABRICS, settings)
+        return validate_typed(SHAPES, settings, with_options)

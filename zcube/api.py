@@ -1,37 +1,45 @@
 """The commands as functions. Each returns what its command prints with `--json`.
 
+`plugins` is what `--plugin` would be given. A scenario is a file, a built-in name, or a dict of what a file would hold.
 They import what they need when called, so that `import zcube` and `zcube --help` stay quick.
 """
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
-from zcube.controllers.policies.choices.views import PathOption, RoutingRequest
+from zcube.controllers.policies.choices.views import PolicyFunction
 from zcube.testbed.errors import InputError
 from zcube.testbed.io.remarks import collected_remarks
 
+if TYPE_CHECKING:
+    from zcube.results.frames import Results
+
 _P = ParamSpec("_P")
 _File = str | os.PathLike[str]
-_Policy = str | Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
+_Files = _File | Sequence[_File]
+_Scenario = _File | Mapping[str, Any]
+_Policy = str | PolicyFunction
 
 
-def _returns_remarks(function: Callable[_P, dict[str, Any]]) -> Callable[_P, dict[str, Any]]:
-    """Give a function's result the key `remarks`: what was ignored or assumed in its input."""
+def _command(function: Callable[_P, dict[str, Any]]) -> Callable[_P, dict[str, Any]]:
+    """Run a function with its `plugins`, and give its result the key `remarks`: what was ignored or assumed."""
 
     @functools.wraps(function)
-    def with_remarks(*args: _P.args, **kwargs: _P.kwargs) -> dict[str, Any]:
-        with collected_remarks() as remarks:
+    def as_command(*args: _P.args, **kwargs: _P.kwargs) -> dict[str, Any]:
+        from zcube.testbed.plugins.registry import using_plugins
+
+        with collected_remarks() as remarks, using_plugins(cast(_Files, kwargs.get("plugins", ()))):
             result = function(*args, **kwargs)
         return result if "remarks" in result else result | {"remarks": remarks}
 
-    return with_remarks
+    return as_command
 
 
-@_returns_remarks
-def fabric(spec: str) -> dict[str, Any]:
+@_command
+def fabric(spec: str, *, plugins: _Files = ()) -> dict[str, Any]:
     """Return the size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
     from zcube.planning.fabric_facts import fabric_facts
     from zcube.testbed.fabrics import build_fabric
@@ -39,9 +47,15 @@ def fabric(spec: str) -> dict[str, Any]:
     return fabric_facts(build_fabric(spec))
 
 
-@_returns_remarks
+@_command
 def route(
-    spec: str, src: int | str, dst: int | str, *, policy: str | None = None, down: Sequence[str] = ()
+    spec: str,
+    src: int | str,
+    dst: int | str,
+    *,
+    policy: str | None = None,
+    down: Sequence[str] = (),
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Return a policy's paths between two GPUs, with the switches, ports and links in `down` out of service.
 
@@ -85,9 +99,9 @@ def route(
     }
 
 
-@_returns_remarks
+@_command
 def run(
-    scenario: _File,
+    scenario: _Scenario,
     *,
     out: _File,
     engine: str | None = None,
@@ -96,8 +110,9 @@ def run(
     settings: Mapping[str, object] | None = None,
     overwrite: bool = False,
     policy: _Policy | Mapping[str, _Policy] | None = None,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Run a scenario file or a built-in scenario, write its results to `out`, and return the summary.
+    """Run a scenario, write its results to `out`, and return the summary.
 
     `settings` holds what `--set` would: `{"workload.load": 0.8}`. `policy` is a name or a function, for
     every fabric, or a mapping from labels to those.
@@ -105,18 +120,18 @@ def run(
     from zcube.progress import Progress
     from zcube.runner.experiment import run_scenario
     from zcube.runner.loading import load_runnable
-    from zcube.scenarios.overrides import with_policies
+    from zcube.scenarios.loader import source_file
+    from zcube.scenarios.overrides import resolve_policies, with_policies
 
-    loaded = load_runnable(os.fspath(scenario), settings, engine=engine, seed=seed, labels=_as_list(fabrics))
-    for_all, by_label = (None, policy) if isinstance(policy, Mapping) else (policy, {})
-    loaded, functions = with_policies(loaded, for_all, by_label)
+    loaded = load_runnable(_source(scenario), settings, engine=engine, seed=seed, labels=_as_list(fabrics))
+    loaded, functions = with_policies(loaded, resolve_policies(policy))
     return run_scenario(
-        loaded, Path(scenario).expanduser(), Path(out), overwrite, Progress(), functions
+        loaded, source_file(_source(scenario)), Path(out), overwrite, Progress(), functions
     ).summary.as_dict()
 
 
-@_returns_remarks
-def inspect(file: _File, *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
+@_command
+def inspect(file: _File, *, columns: Mapping[str, str] | None = None, plugins: _Files = ()) -> dict[str, Any]:
     """Return how the testbed reads a trace, a model's config or name, a flow list, a fabric's file or a scenario.
 
     `columns` may name a trace's `time`, `date`, `input_tokens` and `output_tokens`, and give its `time_unit`,
@@ -129,9 +144,9 @@ def inspect(file: _File, *, columns: Mapping[str, str] | None = None) -> dict[st
     return inspect_file(os.fspath(file), settings.validate(TraceColumns, columns or {}))
 
 
-@_returns_remarks
+@_command
 def sweep(
-    scenario: _File,
+    scenario: _Scenario,
     vary: Mapping[str, Sequence[object]],
     *,
     out: _File,
@@ -140,8 +155,11 @@ def sweep(
     fabrics: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
     metrics: Sequence[str] = (),
+    policy: _Policy | Mapping[str, _Policy] | None = None,
+    baseline: str | None = None,
     scheduler: str | None = None,
     jobs: int = 1,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Run a scenario for every combination of the values in `vary`, with each seed.
 
@@ -149,16 +167,78 @@ def sweep(
     With `jobs` above 1 it starts processes, so a script must call it under `if __name__ == "__main__"`.
     """
     from zcube.progress import Progress
+    from zcube.scenarios.overrides import resolve_policies
     from zcube.studies.sweeps.points import make_points
-    from zcube.studies.sweeps.runner import run_sweep
+    from zcube.studies.sweeps.runner import SweepOptions, run_sweep
 
-    points = make_points(os.fspath(scenario), vary, seeds, settings or {}, engine, _as_list(fabrics))
-    return run_sweep(points, Path(out), _as_list(metrics), scheduler, jobs, Progress())
+    points = make_points(
+        _source(scenario), vary, seeds, settings or {}, engine, _as_list(fabrics), resolve_policies(policy)
+    )
+    return run_sweep(points, Path(out), SweepOptions(_as_list(metrics), baseline, scheduler, jobs), Progress())
 
 
-@_returns_remarks
+@_command
+def search(
+    scenarios: _Scenario | Sequence[_Scenario],
+    *,
+    out: _File,
+    switch: str,
+    gpus: int | None = None,
+    topologies: Sequence[str] = (),
+    settings: Mapping[str, object] | None = None,
+    candidates: int = 80,
+    finalists: int = 6,
+    seeds: int = 3,
+    prices: _File | None = None,
+    site: _File | None = None,
+    scheduler: str | None = None,
+    jobs: int = 1,
+    plugins: _Files = (),
+) -> dict[str, Any]:
+    """Find the Pareto front of cost, time and the worst single failure. Returns what search.json holds.
+
+    `scheduler` and `jobs` work as they do in `sweep`.
+    """
+    from zcube.progress import Progress
+    from zcube.studies.search.runner import load_search, run_search
+
+    listed = [scenarios] if isinstance(scenarios, str | os.PathLike | Mapping) else scenarios
+    given: dict[str, object] = {"switch": switch, "topologies": _as_list(topologies), "prices": prices, "site": site}
+    given |= {"candidates": candidates, "finalists": finalists, "seeds": seeds}
+    loaded, options = load_search(list(map(_source, listed)), settings or {}, gpus, given)
+    return run_search(loaded, options, Path(out), scheduler, jobs, Progress()).as_dict()
+
+
+def load(folder: _File) -> "Results":
+    """Open the results of a run or a sweep: `.summary`, and tables such as `.transfers` and `.ports` as DataFrames."""
+    from zcube.results.frames import Results
+
+    return Results(Path(folder).expanduser())
+
+
+@_command
+def compare(*folders: _File) -> dict[str, Any]:
+    """Set runs beside the first: the settings that differ, and the change in mean times with its interval."""
+    from zcube.studies.comparison.runner import compare_runs
+
+    return compare_runs([Path(folder).expanduser() for folder in folders])
+
+
+@_command
+def rerun(folder: _File, *, out: _File, trust: bool = False, overwrite: bool = False, jobs: int = 1) -> dict[str, Any]:
+    """Run a stored run, sweep or search again, and say whether its numbers are the `same`.
+
+    `trust` allows the Python code in the folder's plugins/ to be run.
+    """
+    from zcube.progress import Progress
+    from zcube.studies import rerun
+
+    return rerun.rerun(Path(folder).expanduser(), Path(out), overwrite, trust, jobs, Progress())
+
+
+@_command
 def capacity(
-    scenario: _File,
+    scenario: _Scenario,
     *,
     out: _File,
     fabrics: Sequence[str] = (),
@@ -171,22 +251,25 @@ def capacity(
     site: _File | None = None,
     overwrite: bool = False,
     jobs: int = 1,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Find each fabric's highest load within the SLO and its price of a token. Returns what capacity.json holds.
 
     `confirm` names an engine that repeats the chosen points. `jobs` works as it does in `sweep`.
     """
     from zcube.progress import Progress
-    from zcube.scenarios.loader import load_scenario
+    from zcube.scenarios.loader import load_scenario, source_file
     from zcube.studies.capacity.runner import CapacityOptions, run_capacity
 
-    loaded = load_scenario(os.fspath(scenario), settings, seed=seed, labels=_as_list(fabrics))
+    loaded = load_scenario(_source(scenario), settings, seed=seed, labels=_as_list(fabrics))
     options = CapacityOptions(seeds, split, confirm, _path(prices), _path(site), jobs)
-    return run_capacity(loaded, Path(scenario).expanduser(), Path(out), overwrite, options, Progress()).as_dict()
+    return run_capacity(loaded, source_file(_source(scenario)), Path(out), overwrite, options, Progress()).as_dict()
 
 
-@_returns_remarks
-def validate(file: _File, *, settings: Mapping[str, object] | None = None, jobs: int = 1) -> dict[str, Any]:
+@_command
+def validate(
+    file: _File, *, settings: Mapping[str, object] | None = None, jobs: int = 1, plugins: _Files = ()
+) -> dict[str, Any]:
     """Predict each row of a table of serving benchmarks, and return the predictions and their errors.
 
     `settings` changes every row's scenario: `{"workload.corrections": False}`. `jobs` works as it does in `sweep`.
@@ -197,7 +280,7 @@ def validate(file: _File, *, settings: Mapping[str, object] | None = None, jobs:
     return run_validation(Path(file).expanduser(), settings or {}, jobs, Progress())
 
 
-@_returns_remarks
+@_command
 def claims(
     *,
     out: _File,
@@ -206,6 +289,7 @@ def claims(
     overwrite: bool = False,
     jobs: int = 1,
     long: bool = False,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Test the published claims, write the results to `out`, and return what claims.json holds.
 
@@ -218,7 +302,7 @@ def claims(
     return run_claims(_path(assumptions), Path(out), overwrite, packets, jobs, long, Progress())
 
 
-@_returns_remarks
+@_command
 def plan(
     spec: str,
     *,
@@ -231,6 +315,7 @@ def plan(
     migrate_from: _File | None = None,
     stages: int = 4,
     overwrite: bool = False,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Write a plan folder, and return its plan.json. `settings` overrides keys of the site: `{"rack_kw": 60}`."""
     from zcube.planning.planner import PlanOptions, make_plan
@@ -240,15 +325,15 @@ def plan(
     return make_plan(spec, _path(out), overwrite, options)
 
 
-@_returns_remarks
-def prove(plan: _File) -> dict[str, Any]:
+@_command
+def prove(plan: _File, *, plugins: _Files = ()) -> dict[str, Any]:
     """Boot a plan folder's configs with FRR, and trace every pair's paths. It runs the plan's scripts, as root."""
     from zcube.planning import proof
 
     return proof.prove(Path(plan))
 
 
-@_returns_remarks
+@_command
 def verify(
     plan: _File,
     observed: _File | None = None,
@@ -257,6 +342,7 @@ def verify(
     live: bool = False,
     miswire: int = 0,
     seed: int = 1,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Find a plan's cabling faults.
 
@@ -277,7 +363,7 @@ def verify(
     )
 
 
-@_returns_remarks
+@_command
 def export(
     source: _File,
     format: str,
@@ -287,6 +373,7 @@ def export(
     case: str | None = None,
     settings: Mapping[str, object] | None = None,
     overwrite: bool = False,
+    plugins: _Files = (),
 ) -> dict[str, Any]:
     """Export the fabric of a spec or scenario, or a scenario's workload, in another tool's format.
 
@@ -295,6 +382,10 @@ def export(
     from zcube.interchange import export
 
     return export.export(os.fspath(source), format, _path(out), overwrite, fabric, case, settings or {})
+
+
+def _source(scenario: _Scenario) -> str | Mapping[str, Any]:
+    return scenario if isinstance(scenario, Mapping) else os.fspath(scenario)
 
 
 def _path(given: _File | None) -> Path | None:

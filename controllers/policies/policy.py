@@ -10,10 +10,10 @@ from zcube.controllers.policies.paths.base import Paths
 from zcube.controllers.policies.paths.detours import Detours
 from zcube.testbed.model.fabric import Fabric, cable_of, peer
 from zcube.testbed.model.load import Load
-from zcube.testbed.model.router import Demand, PerPacket, Router
+from zcube.testbed.model.router import Chosen, Demand, PerPacket, Router
 from zcube.testbed.model.routing import DETOUR, Route
 
-Choice = Callable[[Router, Demand, Load], Sequence[Route]]
+Choice = Callable[[Router, Demand, Load], Chosen]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Policy:
     def without(self, cables: frozenset[int]) -> "Policy":
         return replace(self, down=cables)
 
-    def choose(self, demand: Demand, load: Load) -> Sequence[Route]:
+    def choose(self, demand: Demand, load: Load) -> Chosen:
         return self.choice(self, demand, load)
 
     def candidates(self, src: int, dst: int) -> list[Route]:

@@ -4,26 +4,12 @@ import os
 from pathlib import Path
 
 from zcube.testbed.errors import InputError, located
-from zcube.testbed.fabrics.custom import Custom
-from zcube.testbed.fabrics.fat_trees import Clos, Hpn, RailOnly, Roft
+from zcube.testbed.fabrics import custom, fat_trees, switchless, zcube  # noqa: F401 (each registers its topologies)
+from zcube.testbed.fabrics.registry import SHAPES as SHAPES
+from zcube.testbed.fabrics.registry import topology as topology
 from zcube.testbed.fabrics.shape import Shape
-from zcube.testbed.fabrics.switchless import FullMesh, ScaleOut, ScaleUp, Torus
-from zcube.testbed.fabrics.zcube import ZCube
 from zcube.testbed.io.settings import validate_typed
 from zcube.testbed.model.fabric import Fabric
-
-SHAPES: dict[str, type[Shape]] = {
-    "zcube": ZCube,
-    "roft": Roft,
-    "clos": Clos,
-    "rail-only": RailOnly,
-    "hpn": Hpn,
-    "torus": Torus,
-    "full-mesh": FullMesh,
-    "scale-up": ScaleUp,
-    "scale-out": ScaleOut,
-    "custom": Custom,
-}
 
 
 def spec_settings(spec: str) -> dict[str, str]:
@@ -47,7 +33,7 @@ def files_in_spec(spec: str) -> list[Path]:
 
 
 def parse_spec(spec: str) -> Shape:
-    return validate_typed(SHAPES, spec_settings(spec))
+    return validate_typed(SHAPES, spec_settings(spec), lambda shape: shape)
 
 
 def build_fabric(spec: str) -> Fabric:

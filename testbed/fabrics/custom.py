@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import model_validator
 
 from zcube.testbed.errors import InputError, located
+from zcube.testbed.fabrics.registry import topology
 from zcube.testbed.fabrics.shape import Shape
 from zcube.testbed.formats.assembly import assemble
 from zcube.testbed.formats.topologies import read_topology
@@ -16,6 +17,7 @@ from zcube.testbed.model.fabric import Fabric
 DEFAULT_FILE = "cables.csv"
 
 
+@topology("custom")
 class Custom(Shape):
     file: Path = Path(DEFAULT_FILE)
 

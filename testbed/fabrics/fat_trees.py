@@ -8,7 +8,16 @@ from typing import Annotated, ClassVar, NamedTuple
 from pydantic import Field
 
 from zcube.testbed.errors import InputError
-from zcube.testbed.fabrics.shape import MAX_GPUS, Generated, check_cable_count, divisors, nearest, nearest_multiples
+from zcube.testbed.fabrics.registry import topology
+from zcube.testbed.fabrics.shape import (
+    MAX_GPUS,
+    Generated,
+    SearchSpace,
+    check_cable_count,
+    divisors,
+    nearest,
+    nearest_multiples,
+)
 from zcube.testbed.io.remarks import remark
 from zcube.testbed.io.settings import Count, Positive, Rate
 from zcube.testbed.io.units import format_rate
@@ -41,6 +50,10 @@ class FatTree(Generated):
 
     def routing(self) -> Routing:
         return Routing.UP_DOWN
+
+    def search_space(self) -> SearchSpace:
+        sizes = [size for size in divisors(self.gpus) if 2 <= size <= self.radix() * self.planes]
+        return {"per_leaf": [None, *sizes], "oversubscription": [None, 1.5, 2, 3, 4, 8]}
 
     @abstractmethod
     def rail_count(self) -> int:
@@ -188,6 +201,7 @@ class FatTree(Generated):
             )
 
 
+@topology("clos")
 class Clos(FatTree):
     """Plain leaf and spine: consecutive GPUs share a leaf, whatever their rank."""
 
@@ -196,6 +210,9 @@ class Clos(FatTree):
 
     def routing(self) -> Routing:
         return Routing.EQUAL_COST if self._has_three_tiers(self._sized()) else Routing.UP_DOWN
+
+    def search_space(self) -> SearchSpace:
+        return {**super().search_space(), "nic_ports": [None, 2]}
 
     def rail_count(self) -> int:
         return 1
@@ -237,10 +254,14 @@ class Clos(FatTree):
             wiring.connect(spine, cores[turn % len(cores)], self._uplink_bps)
 
 
+@topology("roft")
 class Roft(Clos):
     """Rail-optimised: GPUs of the same rank share a leaf."""
 
     rails: Annotated[Count, Field(le=MAX_GPUS)] | None = None
+
+    def search_space(self) -> SearchSpace:
+        return {**super().search_space(), "rails": [None, *divisors(self.gpus_per_server)[1:-1]]}
 
     def rail_count(self) -> int:
         rails = self.rails or self.gpus_per_server
@@ -262,6 +283,7 @@ class Roft(Clos):
         return size
 
 
+@topology("rail-only")
 class RailOnly(FatTree):
     """A fat-tree for each rail, and nothing between rails but the servers' NVLink."""
 
@@ -279,6 +301,7 @@ class RailOnly(FatTree):
         self._remark_on_ratio(size, has_spines=size.segments > 1)
 
 
+@topology("hpn")
 class Hpn(FatTree):
     """Two rail-optimised planes that never meet. Each NIC has a port of half its rate in each."""
 

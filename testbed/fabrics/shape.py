@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated
 
@@ -15,6 +15,8 @@ from zcube.testbed.model.fabric import Fabric, Routing, Wiring
 
 MAX_GPUS = 131_072
 MAX_CABLES = 1_000_000
+
+SearchSpace = Mapping[str, Sequence[object]]  # by setting; a value of None leaves it at its default
 
 
 class Cluster(Settings):
@@ -39,6 +41,10 @@ class Shape(Cluster):
                     "or fewer GPUs"
                 )
         return replace(fabric, switch_bps=self.switch)
+
+    def search_space(self) -> SearchSpace | None:
+        """The values that `zcube search` tries, for these GPUs and this switch. None leaves the topology out."""
+        return None
 
     @abstractmethod
     def _build(self) -> Fabric: ...

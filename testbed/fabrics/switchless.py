@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field, field_validator
 
 from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics.registry import topology
 from zcube.testbed.fabrics.shape import MAX_GPUS, Shape, check_cable_count, divisors
 from zcube.testbed.io.settings import Count, RateInBitsOrBytes
 from zcube.testbed.model.fabric import Fabric, Routing, Wiring
@@ -66,6 +67,7 @@ class _Grid(Shape):
         )
 
 
+@topology("torus")
 class Torus(_Grid):
     wraps_around: ClassVar[bool] = True
 
@@ -73,11 +75,13 @@ class Torus(_Grid):
         return ((a, (a + 1) % size) for a in range(size if size > 2 else size - 1))
 
 
+@topology("full-mesh")
 class FullMesh(_Grid):
     def _line(self, size: int) -> Iterator[tuple[int, int]]:
         return ((a, b) for a in range(size) for b in range(a + 1, size))
 
 
+@topology("scale-out")
 class ScaleOut(Shape):
     """Servers whose NICs are on a non-blocking network.
 
@@ -104,6 +108,7 @@ class ScaleOut(Shape):
         return wiring.finish(self.type, self.gpus_per_server, rate_bps, Routing.UP_DOWN)
 
 
+@topology("scale-up")
 class ScaleUp(ScaleOut):
     """The non-blocking network in place of NVLink, so GPUs of one server use it too."""
 

@@ -6,16 +6,19 @@ from typing import Annotated
 from pydantic import Field
 
 from zcube.testbed.errors import InputError
+from zcube.testbed.fabrics.registry import topology
 from zcube.testbed.fabrics.shape import (
     MAX_CABLES,
     MAX_GPUS,
     Generated,
+    SearchSpace,
     check_cable_count,
     divisors,
     nearest,
     nearest_multiples,
 )
 from zcube.testbed.io.settings import Count, Rate
+from zcube.testbed.io.units import format_rate
 from zcube.testbed.model.fabric import MAX_NIC_PORTS, Routing, Wiring
 
 # A cage is a socket on a switch's front panel.
@@ -23,6 +26,7 @@ _MAX_CAGES = 64
 _FASTEST_CAGE_BPS = 800e9
 
 
+@topology("zcube")
 class ZCube(Generated):
     per_switch: Annotated[Count, Field(le=MAX_GPUS)] | None = None
     cables: Annotated[Count, Field(le=MAX_CABLES)] | None = None  # between each odd switch and each even one
@@ -35,6 +39,16 @@ class ZCube(Generated):
 
     def routing(self) -> Routing:
         return Routing.TWO_SWITCH if self.levels == 2 else Routing.EQUAL_COST
+
+    def search_space(self) -> SearchSpace:
+        most = 4 * self.radix()  # with two planes, a switch has so many ports
+        return {
+            "per_switch": [None, *(k for k in divisors(self.gpus) if 2 <= k < most)],
+            "cables": [None, 1, 2, 4],
+            "cable_rate": [None, *(format_rate(self.nic * factor).replace(" ", "") for factor in (0.5, 1, 2))],
+            "planes": [None, 2],
+            "levels": [None, 3],
+        }
 
     def wire(self, wiring: Wiring) -> None:
         if self.levels == 2:

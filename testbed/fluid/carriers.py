@@ -8,6 +8,7 @@ from zcube.testbed.fluid.flows import Flows
 from zcube.testbed.fluid.solver import Solver
 from zcube.testbed.model.bulk import Floats, Indices
 from zcube.testbed.model.events import Change
+from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
 from zcube.testbed.model.outcome import Leg
 
 Capacities = Callable[[Change | None], list[float]]  # by port, at the start or after a change
@@ -19,7 +20,7 @@ _LEAST_SHARE = 1e-6  # of a port, that the lower class keeps; with none its flow
 class FluidCarrier:
     """Legs that start together are handed to the solver together."""
 
-    def __init__(self, capacities: Capacities) -> None:
+    def __init__(self, capacities: Capacities, count_link_use: bool = False) -> None:
         self._capacities = capacities
         self._full_bps = np.array(capacities(None))
         self.available_bps = self._full_bps.copy()  # what steady loads leave
@@ -29,6 +30,7 @@ class FluidCarrier:
         self._legs = np.empty(0, object)  # by flow
         self._flows: dict[Leg, int] = {}  # at the latest change
         self._running = 0
+        self._use = LinkUseCounter(len(self._full_bps)) if count_link_use else None
 
     @property
     def peak_load(self) -> float:
@@ -66,6 +68,9 @@ class FluidCarrier:
         self.hand_over()
         before_s = self.solver.now_s
         flows = self.solver.advance(until_s)
+        if self._use and self.solver.now_s >= self._use.next_s:
+            for time_s in (before_s, self.solver.now_s):
+                self._use.add(time_s, self.solver.sent(time_s) / 8)
         if self._running:
             self.busy_s += self.solver.now_s - before_s
         if not len(flows):
@@ -74,6 +79,11 @@ class FluidCarrier:
         ended = self._legs[flows].tolist()
         self._legs[flows] = None
         return self.solver.now_s, ended
+
+    def link_use(self) -> LinkUse:
+        assert self._use
+        self._use.add(self.solver.now_s, self.solver.sent(self.solver.now_s) / 8)
+        return self._use.result()
 
     def hand_over(self) -> None:
         if not (legs := self._starting):
@@ -90,8 +100,8 @@ class FluidCarrier:
 class PriorityCarrier:
     """Transfers and bulk traffic in separate classes. The lower class shares what the higher one leaves."""
 
-    def __init__(self, capacities: Capacities, bulk_first: bool) -> None:
-        self._transfers, self._bulk = FluidCarrier(capacities), FluidCarrier(capacities)
+    def __init__(self, capacities: Capacities, bulk_first: bool, count_link_use: bool = False) -> None:
+        self._transfers, self._bulk = FluidCarrier(capacities, count_link_use), FluidCarrier(capacities, count_link_use)
         self._higher, self._lower = (self._bulk, self._transfers) if bulk_first else (self._transfers, self._bulk)
         self.start, self.start_bulk = self._transfers.start, self._bulk.start_bulk
 
@@ -102,6 +112,11 @@ class PriorityCarrier:
     @property
     def busy_s(self) -> float:
         return max(self._higher.busy_s, self._lower.busy_s)
+
+    def link_use(self) -> LinkUse:
+        """The two classes keep one clock, so their intervals are the same."""
+        higher, lower = self._higher.link_use(), self._lower.link_use()
+        return LinkUse(higher.times_s, higher.sent_bytes + lower.sent_bytes)
 
     def stop(self, leg: Leg) -> float:
         return (self._bulk if self._bulk.carries(leg) else self._transfers).stop(leg)

@@ -21,6 +21,9 @@ LINK = np.dtype(
     [
         ("capacity", "f8"),
         ("spare", "f8"),  # what is left by the bundles that are not rising
+        ("load", "f8"),  # what it has carried since the time `since`
+        ("since", "f8"),
+        ("sent", "f8"),  # before that time
         ("rising", "i4"),  # how many flows rise on it
         ("held", "i4"),  # how many bundles it is the bottleneck of
         ("first", "i4"),  # of its entries
@@ -249,6 +252,8 @@ def _reopen_marked(state: State) -> None:
             entry = entries[entry]["next"]
     while reopened != NONE:
         link = links[reopened]
+        link["sent"] += link["load"] * (total["now"] - link["since"])
+        link["load"], link["since"] = link["capacity"] - link["spare"], total["now"]
         set_key(ends, reopened, np.inf)
         set_key(full_at, reopened, link["spare"] / link["rising"] if link["rising"] else np.inf)
         link["marked"], reopened = 0, link["next_marked"]
@@ -286,6 +291,7 @@ def _hold_back(
             for hop in range(number * total["width"], number * total["width"] + bundle["hops"]):
                 link = links[entries[hop]["link"]]
                 link["spare"] -= bundle["rate"] * bundle["flows"]
+                link["load"] = link["capacity"] - link["spare"]
                 link["rising"] -= bundle["flows"]
             end = bundle["since"] + (flows[bundle["first"]]["key"] - bundle["sent"]) / bundle["rate"]
             first_end = min(first_end, end)

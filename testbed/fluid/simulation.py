@@ -28,9 +28,16 @@ def simulate(job: Job, observer: Observer | None = None) -> Prediction:
 
     background_load_bps = sum(stream.rate_bps * len(route.ports) for stream, route in job.routed_streams())
     capacities, priority = partial(spare_capacities, job), job.bulk_priority
-    carrier = FluidCarrier(capacities) if priority == "same" else PriorityCarrier(capacities, priority == "higher")
+    watched = observer is not None
+    carrier = (
+        FluidCarrier(capacities, watched)
+        if priority == "same"
+        else PriorityCarrier(capacities, priority == "higher", watched)
+    )
     playback = Playback(job, carrier, observer)
     outcomes = playback.run()
+    if observer:
+        observer.observe(carrier.link_use())
     busy_s = playback.now_s if job.streams else carrier.busy_s
     peak_load_bps = carrier.peak_load + background_load_bps
     return Prediction(outcomes, playback.changes_applied, peak_load_bps, busy_s, playback.records, playback.bulk_totals)

@@ -64,6 +64,10 @@ class Solver:
         kernels.settle(self._state)
         return np.asarray(self._links["capacity"] - self._links["spare"])
 
+    def sent(self, time_s: float) -> NDArray[np.float64]:
+        """What each link had carried by a time within the last `advance`. Call it before anything else changes."""
+        return np.asarray(self._links["sent"] + self._links["load"] * (time_s - self._links["since"]))
+
     def next_end_s(self) -> float:
         """When the next flow will end if nothing changes."""
         kernels.settle(self._state)

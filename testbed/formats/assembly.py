@@ -63,6 +63,7 @@ def assemble(listed: Sequence[Cable], nic_bps: float, gpus_per_server: int) -> F
         own_names=tuple(nodes),
         own_ports=tuple(end.port for cable in cables for end in cable[:2]),
         switchless=switchless,
+        users_wiring=True,
     )
     _check_gpus(fabric)
     return fabric

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,11 @@ _ROWS_AT_ONCE = 1024
 
 def folder_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "-", text).strip("-")[:40] or "run"
+
+
+def shown_folder(path: Path) -> str:
+    """What a folder's own files call it. They hold no absolute path, so that they can be moved and published."""
+    return path.name if path.is_absolute() else str(path)
 
 
 def make_directory(path: Path, exist_ok: bool = True) -> None:
@@ -42,6 +48,11 @@ def write_text(path: Path, text: str) -> None:
 def write_bytes(path: Path, content: bytes) -> None:
     with _whole_file(path) as file:
         file.write(content)
+
+
+def copy_file(source: Path, path: Path) -> None:
+    with source.open("rb") as original, _whole_file(path) as file:
+        shutil.copyfileobj(original, file)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:

@@ -1,6 +1,6 @@
 """The base of every block of settings: frozen, strict about keys, and with one-line errors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from zcube.testbed.errors import InputError, suggest
+from zcube.testbed.errors import InputError, suggest, suggest_or_plugin
 from zcube.testbed.io.units import check_unambiguous, format_rate, parse_rate, parse_size
 
 
@@ -37,6 +37,8 @@ _AS_TEXT = WithJsonSchema({"type": "string"})
 Rate = Annotated[float, BeforeValidator(parse_rate), _rate_as_text, _AS_TEXT]
 RateInBitsOrBytes = Annotated[float, BeforeValidator(partial(parse_rate, bytes_allowed=True)), _rate_as_text, _AS_TEXT]
 Size = Annotated[int, BeforeValidator(parse_size), WithJsonSchema({"type": ["number", "string"]})]
+Integer = Annotated[int, BeforeValidator(_whole_number)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Natural = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
@@ -64,6 +66,7 @@ class Settings(BaseModel):
 
 
 S = TypeVar("S", bound=Settings)
+K = TypeVar("K")
 
 
 def validate(kind: type[S], given: object) -> S:
@@ -84,7 +87,7 @@ def validate(kind: type[S], given: object) -> S:
         raise InputError(f"{key}: {message}" if key else message) from failure
 
 
-def validate_typed(kinds: Mapping[str, type[S]], given: Any) -> S:
+def validate_typed(kinds: Mapping[str, K], given: Any, settings_of: Callable[[K], type[S]]) -> S:
     """Check a block whose `type` key says which of `kinds` it is."""
     if not isinstance(given, Mapping):
         raise InputError(f"expected keys and values, not {given!r:.60}")
@@ -93,5 +96,5 @@ def validate_typed(kinds: Mapping[str, type[S]], given: Any) -> S:
         raise InputError(f"'type' is missing; choose from {', '.join(kinds)}")
     name = str(given[key]).lower()
     if name not in kinds:
-        raise InputError(f"unknown type '{given[key]}'; {suggest(name, kinds)}")
-    return validate(kinds[name], {**given, key: name})
+        raise InputError(f"unknown type '{given[key]}'; {suggest_or_plugin(name, kinds)}")
+    return validate(settings_of(kinds[name]), {**given, key: name})

@@ -12,7 +12,7 @@ from zcube.testbed.model.job import Job
 from zcube.testbed.model.load import Load
 from zcube.testbed.model.measurements import BulkTotals
 from zcube.testbed.model.outcome import Leg
-from zcube.testbed.model.router import Demand, Router
+from zcube.testbed.model.router import Demand, Router, shares_of
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import Transfer
 
@@ -58,18 +58,18 @@ class BulkTraffic:
 
     def connect(self, pairs: Sequence[tuple[int, int]], queue_pairs: int, key: str) -> Mesh | None:
         """Choose paths between GPUs of different servers. Returns None if a pair is cut off."""
-        router, routes, counts = self._router, list[Route](), []
+        router, routes, numbers, shares = self._router, list[Route](), list[int](), list[float]()
         if router.down and not all(router.candidates(*pair) for pair in pairs):
             return None
         senders = len({src for src, _ in pairs})
         for number, (src, dst) in enumerate(pairs):
             demand = Demand(Transfer(number, src, dst, 1, True), queue_pairs, f"{key}/{src}-{dst}", self._clock())
-            chosen = router.choose(demand, self._planned)
-            for route in chosen:
-                self._planned.add(route, round(router.fabric.nic_bps * senders / len(pairs) / len(chosen)))
-            routes += chosen
-            counts.append(len(chosen))
-        return Mesh(routes, np.repeat(np.arange(len(pairs)), counts), np.repeat(1 / np.array(counts), counts))
+            for route, share in shares_of(router.choose(demand, self._planned)):
+                self._planned.add(route, round(router.fabric.nic_bps * senders / len(pairs) * share))
+                routes.append(route)
+                numbers.append(number)
+                shares.append(share)
+        return Mesh(routes, np.array(numbers, np.intp), np.array(shares, np.float64))
 
     def burst(self, mesh: Mesh, pair_bytes: Floats, on_end: Action) -> None:
         sizes, now_s = pair_bytes[mesh.pairs] * mesh.shares, self._clock()

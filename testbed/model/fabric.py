@@ -77,6 +77,7 @@ class Fabric:
     dims: tuple[int, ...] = ()  # of a torus or mesh; the first changes fastest with a GPU's index
     wraps_around: bool = False  # in a torus each line of GPUs is a ring; in a mesh all GPUs of a line are cabled
     routing: Routing = Routing.EQUAL_COST
+    users_wiring: bool = False  # from a file or a plug-in, so nothing may be assumed of its shape
 
     @property
     def links(self) -> int:

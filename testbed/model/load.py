@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.outcome import Leg
+from zcube.testbed.model.path_option import PathOption
 from zcube.testbed.model.routing import Route
 
 
@@ -17,6 +18,7 @@ class Load:
     def __init__(self, fabric: Fabric, running: Iterable[Leg] = ()) -> None:
         self.rates_bps = [port.rate_bps for port in fabric.ports]
         self.watched = False
+        self._fabric = fabric
         self._running = running
         self._offered_bps = [0] * len(fabric.ports)
 
@@ -31,3 +33,12 @@ class Load:
             for leg in self._running:
                 self.add(leg.route, leg.demand_bps)
         return (self._offered_bps[port] + extra_bps) / self.rates_bps[port]
+
+    def path_option(self, route: Route) -> PathOption:
+        """A route with its present loads, as users' code is shown it."""
+        return PathOption(
+            nodes=tuple(route.nodes(self._fabric)),
+            ports=tuple(map(self._fabric.port_name, route.ports)),
+            loads=tuple(map(self.share, route.ports)),
+            rates_bps=tuple(self.rates_bps[port] for port in route.ports),
+        )

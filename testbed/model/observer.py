@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.link_use import LinkUse
 from zcube.testbed.model.measurements import BulkTotals, Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.outcome import Outcome
 
@@ -89,6 +90,7 @@ Observation = (
     | WorkloadRecorded
     | BulkTotals
     | PortCounters
+    | LinkUse
     | PfcTotals
     | RoceTotals
     | Emulation

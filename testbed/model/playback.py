@@ -27,7 +27,8 @@ from zcube.testbed.model.observer import (
     WorkloadRecorded,
 )
 from zcube.testbed.model.outcome import Leg, Outcome
-from zcube.testbed.model.router import Demand
+from zcube.testbed.model.path_option import PathOption
+from zcube.testbed.model.router import Chosen, Demand, shares_of
 from zcube.testbed.model.workload import NamedWorkload, Transfer
 
 
@@ -135,6 +136,9 @@ class Playback:
         shares = {port: self._load.share(port, count * demand_bps) for port, count in added.items()}
         return sum(max(1.0, *(shares[port] for port in route.ports[1:])) for route in routes) / len(routes)
 
+    def paths(self, src: int, dst: int) -> list[PathOption]:
+        return list(map(self._load.path_option, self._router.candidates(src, dst)))
+
     def reaches(self, src: int, dst: int) -> bool:
         return not self._router.down or bool(self._router.candidates(src, dst))
 
@@ -175,28 +179,39 @@ class Playback:
         if self._router.down and not self.reaches(transfer.src, transfer.dst):
             self._strand(outcome, size_bytes)
             return
-        routes = self._router.choose(self._players[outcome.workload].demand(transfer), self._load)
-        leg_bytes, demand_bps = self._shares[size_bytes, len(routes)]
-        takes_over = outcome.interruptions > 0
-        if takes_over:
-            covered = Counter(leg.route for leg in outcome.legs if leg.end_s is None)
-            routes = list((Counter(routes) - covered).elements()) or routes
-            leg_bytes = size_bytes / len(routes)
-        self._legs_started += len(routes)
+        chosen = self._router.choose(self._players[outcome.workload].demand(transfer), self._load)
+        legs = self._split(outcome, size_bytes, chosen)
+        self._legs_started += len(legs)
         if self._legs_started > MAX_LEGS:
             raise InputError(
                 f"the first {len(self.outcomes):,} transfers make more than the limit of {MAX_LEGS:,} flows "
                 f"(one for each queue pair or path of a transfer); {FEWER_LEGS}"
             )
-        for route in routes:
-            leg = Leg(route, leg_bytes, self.now_s, demand_bps, takes_over)
+        for leg in legs:
             outcome.legs.append(leg)
             self._running[leg] = outcome
             if self._load.watched:
-                self._load.add(route, demand_bps)
+                self._load.add(leg.route, leg.demand_bps)
             if self.bulk:
                 self.bulk.count_transfer(leg, 1)
             self._carrier.start(leg)
+
+    def _split(self, outcome: Outcome, size_bytes: float, chosen: Chosen) -> list[Leg]:
+        if not isinstance(chosen, dict) and not outcome.interruptions:
+            leg_bytes, demand_bps = self._shares[size_bytes, len(chosen)]
+            return [Leg(route, leg_bytes, self.now_s, demand_bps) for route in chosen]
+        covered = Counter(leg.route for leg in outcome.legs if leg.end_s is None)
+        shares = dict(shares_of(chosen))
+        routes = list((Counter(list(chosen)) - covered).elements()) or list(chosen)
+        total, nic_bps, takes_over = (
+            sum(map(shares.__getitem__, routes)),
+            self.fabric.nic_bps,
+            outcome.interruptions > 0,
+        )
+        return [
+            Leg(route, size_bytes * (shares[route] / total), self.now_s, round(nic_bps * shares[route]), takes_over)
+            for route in routes
+        ]
 
     def _strand(self, outcome: Outcome, size_bytes: float) -> None:
         """Wait for a repair if one is to come, and otherwise give up."""
@@ -280,7 +295,7 @@ class _Player:
         self.fabric, self.nvlink_bps, self.medium = job.fabric, job.nvlink_bps, job.medium
         self.call_at, self.reaches = playback.call_at, playback.reaches
         self.crowding, self.cables_crossed = playback.crowding, playback.cables_crossed
-        self.bulk = playback.bulk_traffic
+        self.paths, self.bulk = playback.paths, playback.bulk_traffic
         self._playback = playback
         self._named = named
         self.id_offset = named.id_offset

@@ -9,6 +9,7 @@ from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import Transfer
 
 PerPacket = Literal["in-turn", "shortest-queue"]
+Chosen = Sequence[Route] | dict[Route, float]  # a route for each queue pair: with equal shares, or with weights
 
 
 class Demand(NamedTuple):
@@ -53,8 +54,16 @@ class Router(Protocol):
     def carries(self, route: Route) -> bool:
         """Whether a route that was chosen in some other state of the cables is still good."""
 
-    def choose(self, demand: Demand, load: Load) -> Sequence[Route]:
-        """A route for each queue pair. The transfer is split evenly among them."""
+    def choose(self, demand: Demand, load: Load) -> Chosen:
+        """The routes that the transfer is split among."""
 
     def draw(self, src: int, dst: int, queue_pairs: int, key: str) -> Sequence[Route]:
         """Routes as a hash would pick them, whatever the policy. The same key gives the same routes."""
+
+
+def shares_of(chosen: Chosen) -> list[tuple[Route, float]]:
+    """Each route with its share of the transfer."""
+    if isinstance(chosen, dict):
+        total = sum(chosen.values())
+        return [(route, weight / total) for route, weight in chosen.items()]
+    return [(route, 1 / len(chosen)) for route in chosen]

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from zcube.testbed.model.bulk import BulkNetwork, Mesh
 from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.path_option import PathOption
 
 ONLY_WORKLOAD = "main"  # the name of a scenario's `workload`
 
@@ -71,6 +72,9 @@ class WorkloadNetwork(Protocol):
 
     def reaches(self, src: int, dst: int) -> bool:
         """Whether any path between the two GPUs is working."""
+
+    def paths(self, src: int, dst: int) -> list[PathOption]:
+        """Those that the routing policy may use between two GPUs at this moment, with their loads."""
 
     def cables_crossed(self) -> int:
         """The number of cables on the longest route of the transfer that has just finished."""

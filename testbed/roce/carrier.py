@@ -12,6 +12,7 @@ from zcube.testbed.errors import InputError, MachineError
 from zcube.testbed.model.bulk import Floats, Indices
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
 from zcube.testbed.model.observer import Observer, QueuesSampled
 from zcube.testbed.model.outcome import Leg
 from zcube.testbed.model.rate_history import RateHistory
@@ -45,6 +46,7 @@ class RoceCarrier:
     def __init__(self, job: Job, network: Network, multipath: bool, sample_s: float, observer: Observer) -> None:
         """With `multipath`, a transfer's legs that leave by the same NIC port are the paths of one queue pair."""
         self.history = RateHistory(job.fabric.nic_bps)
+        self._use = LinkUseCounter(len(job.fabric.ports))
         self._network, self._multipath, self._observer = network, multipath, observer
         self._far_nodes = job.fabric.far_nodes
         self._now_s = 0.0
@@ -128,6 +130,10 @@ class RoceCarrier:
             for leg, part in zip(legs, arrived, strict=True):
                 leg.size_bytes, leg.demand_bps = size_bytes * part / total, max(1, round(demand_bps * part / total))
 
+    def link_use(self) -> LinkUse:
+        self._use.add(self._network.now / PS_PER_S, self._network.sent_bytes())
+        return self._use.result()
+
     def _hand_over(self) -> None:
         if not self._starting and not self._starting_bulk and not self._interrupted:
             return
@@ -164,6 +170,7 @@ class RoceCarrier:
         network, state = self._network, self._network.state
         now_s = network.now / PS_PER_S
         self._observer.observe(QueuesSampled(now_s, network.by_port(state.ports["queued"])))
+        self._use.add(now_s, network.sent_bytes())
         if self.history.wants_sample():
             places = np.fromiter(self._running, np.uint32, len(self._running))
             delivered = state.pairs["delivered"][places] * network.payload_share

@@ -110,6 +110,10 @@ class Network(ABC):
         totals = [self.by_port(ports[name]) for name in ("payload", "frames", "drops", "marks")]
         return PortCounters(*[*totals, self.by_port(ports["peak_queued"], np.maximum)])
 
+    def sent_bytes(self) -> Floats:
+        """By port, the payload so far."""
+        return self.counters().payload_bytes.astype(np.float64)
+
     def peak_held_bytes(self) -> Records:
         """By port, the most of its bytes of one class that the next switch held at once."""
         return self.by_port(self.state.accounts["peak_held"], np.maximum)

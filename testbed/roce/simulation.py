@@ -31,6 +31,7 @@ def simulate(job: Job, method: Method, observer: Observer) -> None:
     finally:
         carrier.reweigh_legs()
         observer.observe(network.counters())
+        observer.observe(carrier.link_use())
         if job.transport.pfc:
             _report_pauses(network, deadlock, observer)
         rates = carrier.history.of_slowest(playback.outcomes)

@@ -67,6 +67,15 @@ def mean_interval(values: Sequence[float]) -> Interval | None:
     return mean - half, mean + half
 
 
+def difference_interval(values: Sequence[float], others: Sequence[float]) -> Interval | None:
+    """As `mean_interval`, for the difference between the means of two independent series."""
+    first, second = mean_interval(values), mean_interval(others)
+    if not first or not second:
+        return None
+    difference, half = (sum(first) - sum(second)) / 2, math.hypot(first[1] - first[0], second[1] - second[0]) / 2
+    return difference - half, difference + half
+
+
 def sample_interval(values: Sequence[float]) -> Interval | None:
     """A 95% interval for the mean of independent values, such as one from each seed."""
     if len(values) < 2:

@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from zcube.testbed.io.result_model import ResultModel
 from zcube.testbed.model.outcome import Outcome
+from zcube.testbed.statistics.slowdown import FlowSlowdown, flow_slowdown
 from zcube.testbed.statistics.summaries import Durations, DurationsWithInterval, describe, describe_with_interval
 
 
 class TimedOutcomes(NamedTuple):
     outcomes: Sequence[Outcome]
     ideal_s: Mapping[int, float]  # by transfer id: its time on a non-blocking fabric with the same NICs
+    alone_s: Mapping[int, float]  # by transfer id: its time if nothing else were sent
 
 
 class TransferStatistics(ResultModel):
@@ -25,6 +29,7 @@ class TransferStatistics(ResultModel):
     completion_s: DurationsWithInterval
     ideal_s: Durations
     slowdown: float | None  # the mean time over the mean ideal time
+    flow_slowdown: FlowSlowdown | None = None
 
 
 def transfer_statistics(*cases: TimedOutcomes) -> TransferStatistics:
@@ -34,7 +39,9 @@ def transfer_statistics(*cases: TimedOutcomes) -> TransferStatistics:
     completion = describe_with_interval(durations_s)
     if len(cases) > 1:  # cases are different traffic, so an interval across them would mean nothing
         completion = completion.model_copy(update={"mean_ci95": None})
-    ideal = describe([ideal_s[sent.transfer.id] for case, ideal_s in cases for sent in case if sent.over_fabric])
+    ideal = describe([case.ideal_s[sent.transfer.id] for case in cases for sent in case.outcomes if sent.over_fabric])
+    alone_s = [case.alone_s[sent.transfer.id] for case in cases for sent in case.outcomes if sent.over_fabric]
+    slowdowns = np.nan_to_num(np.array(durations_s, float), nan=np.inf) / alone_s
     return TransferStatistics(
         transfers=len(outcomes),
         completed=len(durations_s) - durations_s.count(None),
@@ -45,4 +52,5 @@ def transfer_statistics(*cases: TimedOutcomes) -> TransferStatistics:
         completion_s=completion,
         ideal_s=ideal,
         slowdown=completion.mean / ideal.mean if completion.mean and ideal.mean else None,
+        flow_slowdown=flow_slowdown(np.array([sent.transfer.size_bytes for sent in outcomes], float), slowdowns),
     )

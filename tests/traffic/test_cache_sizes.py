@@ -9,8 +9,9 @@ import zcube
 from tests.traffic.test_kv_burst import starts
 from tests.traffic.test_models import PLAIN, inspect
 from tests.traffic.test_serving import record_of, serve
+from zcube.scenarios.files import input_files
 from zcube.scenarios.jobs import make_jobs
-from zcube.scenarios.loader import input_files, load_scenario
+from zcube.scenarios.loader import load_scenario
 from zcube.testbed.errors import InputError
 from zcube.testbed.io.remarks import collected_remarks
 from zcube.traffic.workloads.serving.sharding import shards, state_shards

@@ -1,9 +1,11 @@
-"""The types of workload that a scenario may name. A new one needs a line here, with its name in lower case."""
+"""The types of workload that a scenario may name. A built-in one needs a line here, with its name in lower case."""
 
 from pkgutil import resolve_name
 
 from zcube.traffic.workloads.base.settings import WorkloadSettings
+from zcube.traffic.workloads.base.workload_type import WORKLOADS as WORKLOADS
 from zcube.traffic.workloads.base.workload_type import WorkloadType
+from zcube.traffic.workloads.base.workload_type import parse_workload as parse_workload
 
 _LOCATIONS = {
     "flows": "zcube.traffic.workloads.flows:WORKLOAD",
@@ -11,13 +13,13 @@ _LOCATIONS = {
     "serving": "zcube.traffic.workloads.serving:WORKLOAD",
     "collective": "zcube.traffic.workloads.collective:WORKLOAD",
     "moe": "zcube.traffic.workloads.moe:WORKLOAD",
+    "random-flows": "zcube.traffic.workloads.synthetic:RANDOM_FLOWS",
+    "permutation": "zcube.traffic.workloads.synthetic:PERMUTATION",
+    "incast": "zcube.traffic.workloads.synthetic:INCAST",
+    "all-to-all": "zcube.traffic.workloads.synthetic:ALL_TO_ALL",
 }
 
-WORKLOADS: dict[str, WorkloadType] = {name: resolve_name(location) for name, location in _LOCATIONS.items()}
-
-
-def settings_types() -> dict[str, type[WorkloadSettings]]:
-    return {name: workload.settings for name, workload in WORKLOADS.items()}
+WORKLOADS.update({name: resolve_name(location) for name, location in _LOCATIONS.items()})
 
 
 def workload_type(name: str) -> WorkloadType:

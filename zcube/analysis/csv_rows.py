@@ -7,7 +7,7 @@ import numpy as np
 from zcube.analysis.backpressure import Backpressure
 from zcube.analysis.measurement import Measurement
 from zcube.analysis.transfer_rows import TransferRows
-from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows
+from zcube.results.rows import LinkUseColumns, NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows
 from zcube.results.run import QueueSamples
 from zcube.testbed.formats.listing import end_of
 from zcube.testbed.model.fabric import Fabric, cable_of, peer
@@ -19,10 +19,11 @@ def run_rows(measurement: Measurement) -> RunRows:
     return RunRows(
         transfers=TransferRows(measurement),
         ports=list(_ports(measurement)),
-        nodes=list(_nodes(measurement)),
+        nodes=list(node_rows(measurement)),
         queues=_queues(measurement.fabric, queues) if queues else None,
         pauses=list(_pauses(measurement, traced)) if traced else None,
         rates=list(_rates(measurement, roce.rates)) if roce else None,
+        link_use=_link_use(measurement),
         workloads={
             name: list(analysis.csv_rows(measurement.workloads[name]))
             for name, analysis in measurement.analyses.items()
@@ -61,7 +62,7 @@ def _ports(measurement: Measurement) -> Iterator[PortRow]:
         )
 
 
-def _nodes(measurement: Measurement) -> Iterator[NodeRow]:
+def node_rows(measurement: Measurement) -> Iterator[NodeRow]:
     fabric = measurement.fabric
     sent, received = measurement.node_bytes
     for node, name in enumerate(fabric.names):
@@ -72,6 +73,22 @@ def _nodes(measurement: Measurement) -> Iterator[NodeRow]:
 def _queues(fabric: Fabric, samples: QueueSamples) -> QueueColumns:
     ports = np.flatnonzero(samples.queued_bytes.any(axis=0)).tolist()
     return QueueColumns(samples.times_s, {fabric.port_name(port): samples.queued_bytes[:, port] for port in ports})
+
+
+def _link_use(measurement: Measurement) -> LinkUseColumns | None:
+    """Traffic that a model only takes off the ports' rates is spread evenly over the run."""
+    fabric, run = measurement.fabric, measurement.run
+    if not run.link_use or not run.link_use.times_s[-1]:
+        return None
+    times_s, sent_bytes = run.link_use
+    rates_bps = 8 * np.diff(sent_bytes, axis=0) / np.diff(times_s)[:, None]
+    if run.bulk:
+        rates_bps += 8 * run.bulk.steady_bytes / times_s[-1]
+    for stream, route in () if run.counters else run.job.routed_streams():
+        rates_bps[:, list(route.ports)] += stream.rate_bps
+    loads = (rates_bps / [port.rate_bps for port in fabric.ports]).round(3).clip(min=0) + 0.0
+    ports = np.flatnonzero(loads.any(axis=0)).tolist()
+    return LinkUseColumns(times_s, {fabric.port_name(port): loads[:, port] for port in ports})
 
 
 def _pauses(measurement: Measurement, traced: Backpressure) -> Iterator[PauseRow]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zcube.analysis.alone import alone_times
 from zcube.analysis.backpressure import Backpressure, Victim
 from zcube.analysis.contention import Contention, contention
 from zcube.analysis.legs import EndedLegs
@@ -50,12 +51,16 @@ class Measurement:
         times_s = ideal_times(self.job, self.run.outcomes)
         return {outcome.transfer.id: time_s for outcome, time_s in zip(self.run.outcomes, times_s, strict=True)}
 
+    @cached_property
+    def alone_s(self) -> dict[int, float]:
+        return alone_times(self.run)
+
     def timed_outcomes(self, workload: str | None = None) -> TimedOutcomes:
         """The transfers of one workload, or of all, with their ideal times."""
         if workload is None or len(self.job.workloads) == 1:
-            return TimedOutcomes(self.run.outcomes, self.ideal_s)
+            return TimedOutcomes(self.run.outcomes, self.ideal_s, self.alone_s)
         outcomes = [outcome for outcome in self.run.outcomes if outcome.workload == workload]
-        return TimedOutcomes(outcomes, self.ideal_s)
+        return TimedOutcomes(outcomes, self.ideal_s, self.alone_s)
 
     @cached_property
     def workloads(self) -> dict[str, WorkloadRun[Any]]:

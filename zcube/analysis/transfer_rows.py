@@ -57,6 +57,7 @@ class TransferRows:
             "interruptions": [outcome.interruptions for outcome in outcomes],
             "cut_off": [1 if outcome.cut_off else 0 for outcome in outcomes],
             "victim": [None if victims is None else int(outcome in victims) for outcome in outcomes],
+            "alone_s": [self._measurement.alone_s[key] for key in ids],
             "workload": [outcome.workload for outcome in outcomes],
         }
 

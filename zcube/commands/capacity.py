@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from zcube.commands.options import FabricOption, JobsOption, JsonOption, OverwriteOption, SetOption, pairs
+from zcube.commands.options import FabricOption, JobsOption, JsonOption, OverwriteOption, PluginOption, SetOption, pairs
 from zcube.commands.terminal import TerminalProgress, print_json, print_sections
 
 
@@ -26,6 +26,7 @@ def capacity(
     ] = None,
     overwrite: OverwriteOption = False,
     jobs: JobsOption = None,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find the highest load that each fabric takes within the SLO, and what a token costs. Needs no root.

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from zcube.commands.options import JobsOption, JsonOption, OverwriteOption
+from zcube.commands.options import JobsOption, JsonOption, OverwriteOption, PluginOption
 from zcube.commands.terminal import TerminalProgress, console, print_json, print_table
 
 
@@ -27,6 +27,7 @@ def claims(
     ] = None,
     overwrite: OverwriteOption = False,
     jobs: JobsOption = None,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare each published claim with what the testbed measures. Takes some minutes, and needs no root.

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.commands.options import JsonOption, SetOption, pairs
+from zcube.commands.options import JsonOption, PluginOption, SetOption, pairs
 from zcube.commands.terminal import TerminalProgress, print_json
 
 
@@ -27,6 +27,7 @@ def export(
     case: Annotated[str | None, typer.Option(help="Which of a workload's cases; the first if not given.")] = None,
     set_: SetOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a fabric or a workload for another tool. Needs no root.

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from zcube import api
-from zcube.commands.options import JsonOption, SpecArgument
+from zcube.commands.options import JsonOption, PluginOption, SpecArgument
 from zcube.commands.terminal import print_json
 from zcube.testbed.io.units import format_rate
 from zcube.testbed.io.wording import counted
 
 
-def fabric(spec: SpecArgument, as_json: JsonOption = False) -> None:
+def fabric(spec: SpecArgument, plugin: PluginOption = None, as_json: JsonOption = False) -> None:
     """Show a fabric's switches, cables, oversubscription and path lengths. Needs no root.
 
     Example: zcube fabric zcube,gpus=32,per_switch=8

@@ -5,7 +5,7 @@ import typer
 
 from zcube import api
 from zcube.commands.fabric import fabric_lines
-from zcube.commands.options import JsonOption, pairs
+from zcube.commands.options import JsonOption, PluginOption, pairs
 from zcube.commands.terminal import print_json
 from zcube.testbed.io.units import format_size
 from zcube.testbed.io.wording import counted
@@ -25,6 +25,7 @@ def inspect(
             "or give its time_unit, block_tokens or turns. Repeatable.",
         ),
     ] = None,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what the testbed understands of a file, units included. Needs no root.
@@ -35,7 +36,14 @@ def inspect(
     if as_json:
         print_json(facts)
     else:
-        lines = {"trace": _trace, "model": _model, "flows": _flows, "fabric": fabric_lines, "scenario": _scenario}
+        lines = {
+            "trace": _trace,
+            "model": _model,
+            "flows": _flows,
+            "sizes": _sizes,
+            "fabric": fabric_lines,
+            "scenario": _scenario,
+        }
         print(*lines[facts["kind"]](facts), sep="\n")
         # What is shown of a scenario is itself a scenario, so remarks go in it as comments.
         label = "# Note:" if facts["kind"] == "scenario" else "Note:"
@@ -94,6 +102,11 @@ def _flows(facts: dict[str, Any]) -> Iterator[str]:
     yield f"A flow list: {counted(facts['transfers'], 'transfer')}, starting within {facts['span_s']:,.6g} s"
     yield f"Bytes: {format_size(facts['total_bytes'])} in all; {_spread(facts['bytes'])}"
     yield f"It needs a cluster of at least {facts['gpus_needed']:,} GPUs."
+
+
+def _sizes(facts: dict[str, Any]) -> Iterator[str]:
+    yield f"A flow-size distribution of {counted(facts['points'], 'point')}, for the key `cdf` of random-flows"
+    yield f"Bytes: {_spread(facts['bytes'])}"
 
 
 def _scenario(facts: dict[str, Any]) -> Iterator[str]:

@@ -11,7 +11,8 @@ from zcube.testbed.io.remarks import remark
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 PolicyOption = Annotated[
-    str | None, typer.Option(help="two-path, shortest, dimension-order, ecmp, static, spray or adaptive.")
+    str | None,
+    typer.Option(help="two-path, shortest, dimension-order, ecmp, static, spray, adaptive, detour, or a plug-in's."),
 ]
 SpecArgument = Annotated[
     str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
@@ -28,6 +29,38 @@ OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace earl
 JobsOption = Annotated[
     int | None, typer.Option(min=1, max=256, help="Processes for the fluid engine; one for each core if not given.")
 ]
+PoliciesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[LABEL=]POLICY",
+        help="Route every fabric, or one, by a named policy or by your own FILE.py:FUNCTION. Repeatable.",
+    ),
+]
+DaskOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+
+
+def _load_plugins(context: typer.Context, files: list[Path] | None) -> list[Path] | None:
+    """Their names are known until the command ends."""
+    if files and not context.resilient_parsing:
+        from zcube.testbed.plugins.registry import using_plugins
+
+        context.with_resource(using_plugins(files))
+    return files
+
+
+PluginOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        callback=_load_plugins,
+        help="Run this Python file, which adds topologies, policies, schedulers or workloads. Repeatable.",
+    ),
+]
+
+
+def policies_by_label(given: Iterable[str] | None) -> dict[str, str]:
+    """Parse the arguments of `PoliciesOption`. The label is empty for all fabrics."""
+    return {label: policy for label, _, policy in (entry.rpartition("=") for entry in given or ())}
 
 
 def pairs(option: str, given: Iterable[str] | None, example: str) -> dict[str, str]:

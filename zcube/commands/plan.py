@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.commands.options import JsonOption, OverwriteOption, SetOption, SpecArgument, pairs
+from zcube.commands.options import JsonOption, OverwriteOption, PluginOption, SetOption, SpecArgument, pairs
 from zcube.commands.terminal import TerminalProgress, print_json, print_sections
 
 
@@ -26,6 +26,7 @@ def plan(
     ] = None,
     stages: Annotated[int, typer.Option(min=1, max=64, help="The number of stages in the migration.")] = 4,
     overwrite: OverwriteOption = False,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a fabric's bill of materials, rack layout, cable list, addresses and configs. Needs no root.

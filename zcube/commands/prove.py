@@ -1,11 +1,11 @@
 import typer
 
 from zcube import api
-from zcube.commands.options import JsonOption, PlanArgument
+from zcube.commands.options import JsonOption, PlanArgument, PluginOption
 from zcube.commands.terminal import print_json
 
 
-def prove(plan_dir: PlanArgument, as_json: JsonOption = False) -> None:
+def prove(plan_dir: PlanArgument, plugin: PluginOption = None, as_json: JsonOption = False) -> None:
     """Boot a small plan from its configs, with FRR, and trace every pair's paths. Exits 1 on faults.
 
     It runs the plan's scripts as root, so give it only a plan that you trust.

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.commands.options import JsonOption, PolicyOption, SpecArgument
+from zcube.commands.options import JsonOption, PluginOption, PolicyOption, SpecArgument
 from zcube.commands.terminal import print_json
 
 
@@ -18,6 +18,7 @@ def route(
             metavar="NAME", help="Take out a switch (leaf1), port (g0-eth1) or link (leaf1-leaf2). Repeatable."
         ),
     ] = None,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show the paths that transfers between two GPUs can take. Needs no root.

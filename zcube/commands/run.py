@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from zcube.commands.options import EngineOption, FabricOption, JsonOption, OverwriteOption, SetOption, pairs
+from zcube.commands.options import (
+    EngineOption,
+    FabricOption,
+    JsonOption,
+    OverwriteOption,
+    PluginOption,
+    PoliciesOption,
+    SetOption,
+    pairs,
+    policies_by_label,
+)
 from zcube.commands.terminal import TerminalProgress, print_comparison, print_json
 
 
@@ -13,25 +23,20 @@ def run(
         typer.Argument(
             help="A YAML file, or a built-in name: "
             "kv-burst, serving, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
-            "dcqcn, capacity, miswired, training, moe, moe-switchless, kv-burst-256, kv-burst-1024."
+            "dcqcn, capacity, miswired, training, moe, moe-switchless, kv-burst-256, kv-burst-1024, web-search."
         ),
     ],
     engine: EngineOption = None,
     fabric: FabricOption = None,
     seed: Annotated[int | None, typer.Option(help="Replace the scenario's seed.")] = None,
     set_: SetOption = None,
-    policy: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[LABEL=]POLICY",
-            help="Route every fabric, or one, by a named policy or by your own FILE.py:FUNCTION. Repeatable.",
-        ),
-    ] = None,
+    policy: PoliciesOption = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/NAME-TIME if not given.")
     ] = None,
     overwrite: OverwriteOption = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any run is degraded.")] = False,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Send a scenario's traffic over each of its fabrics, and compare them.
@@ -39,12 +44,11 @@ def run(
     Example: sudo zcube run kv-burst --set workload.load=0.8
     """
     from zcube.runner.loading import load_runnable
-    from zcube.scenarios.overrides import with_policies
+    from zcube.scenarios.overrides import resolve_policies, with_policies
 
     overrides = pairs("--set", set_, "workload.load=0.8")
     loaded = load_runnable(scenario, overrides, engine=engine, seed=seed, labels=fabric or ())
-    policies = {label: given for label, _, given in (entry.rpartition("=") for entry in policy or [])}
-    loaded, functions = with_policies(loaded, policies.pop("", None), policies)
+    loaded, functions = with_policies(loaded, resolve_policies(policies_by_label(policy)))
 
     from zcube.runner.experiment import run_scenario  # slow to load, so a mistake above is reported first
 

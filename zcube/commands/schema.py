@@ -1,8 +1,8 @@
-from zcube.commands.options import JsonOption
+from zcube.commands.options import JsonOption, PluginOption
 from zcube.commands.terminal import print_json
 
 
-def schema(as_json: JsonOption = False) -> None:
+def schema(plugin: PluginOption = None, as_json: JsonOption = False) -> None:
     """Print the JSON Schema of scenario files, with which an editor can complete and check them.
 
     Example: zcube schema > scenario.schema.json

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from zcube.commands.options import PolicyOption, SpecArgument
+from zcube.commands.options import PluginOption, PolicyOption, SpecArgument
 from zcube.commands.terminal import TerminalProgress
 from zcube.live.network import DEFAULT_RATE_SCALE
 
@@ -21,6 +21,7 @@ def shell(
         Path | None,
         typer.Option(metavar="FILE.py", help="Your own os-ken or Ryu app, in place of ours. It runs as root."),
     ] = None,
+    plugin: PluginOption = None,
 ) -> None:
     """Open Mininet's command line on a working fabric, with trace, rules, burst, top, fail and capture.
 

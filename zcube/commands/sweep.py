@@ -3,10 +3,24 @@ from typing import Annotated
 
 import typer
 
-from zcube.commands.options import EngineOption, FabricOption, JobsOption, JsonOption, SetOption, pairs
+from zcube.commands.options import (
+    DaskOption,
+    EngineOption,
+    FabricOption,
+    JobsOption,
+    JsonOption,
+    PluginOption,
+    PoliciesOption,
+    SetOption,
+    pairs,
+    policies_by_label,
+)
 from zcube.commands.terminal import TerminalProgress, print_json, print_table
 from zcube.testbed.errors import InputError, MachineError, located
 from zcube.testbed.io.remarks import remarks_so_far
+from zcube.testbed.io.wording import counted
+
+MOST_WARNINGS = 8
 
 
 def sweep(
@@ -29,10 +43,14 @@ def sweep(
         Path | None,
         typer.Option(metavar="DIR", help="Where to put the results. Points already there are not repeated."),
     ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    policy: PoliciesOption = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL|KEY=VALUE", help="What the ratios are to; the first fabric if not given."),
     ] = None,
+    scheduler: DaskOption = None,
     jobs: JobsOption = None,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run a scenario over a grid of settings and seeds. To resume after an interruption, repeat the command.
@@ -40,6 +58,7 @@ def sweep(
     Example: zcube sweep serving --engine fluid --vary workload.load=0.3:0.9:0.2 --vary cluster.nic=100G,400G
     """
     from zcube.reports.sweep_table import sweep_grid
+    from zcube.scenarios.overrides import resolve_policies
     from zcube.studies.sweeps.points import make_points, parse_seeds, parse_values
 
     grid = {}
@@ -50,21 +69,30 @@ def sweep(
         with located(f"--vary {key}"):
             grid[key] = parse_values(values)
     settings = pairs("--set", set_, "workload.load=0.8")
-    points = make_points(scenario, grid, parse_seeds(seeds), settings, engine, fabric or ())
+    policies = resolve_policies(policies_by_label(policy))
+    points = make_points(scenario, grid, parse_seeds(seeds), settings, engine, fabric or (), policies)
 
-    from zcube.studies.sweeps.runner import run_sweep  # slow to load, so a mistake above is reported first
+    from zcube.studies.sweeps.runner import (  # slow to load, so a mistake above is reported first
+        SweepOptions,
+        run_sweep,
+    )
     from zcube.studies.workers import cores
 
     progress = TerminalProgress()
-    summary = run_sweep(points, out, metric or (), scheduler, jobs or cores(), progress)
+    summary = run_sweep(points, out, SweepOptions(metric or (), baseline, scheduler, jobs or cores()), progress)
     if as_json:
         print_json(summary)
     else:
         print(f"\n{summary['scenario']}: engine {' and '.join(summary['engines'])}, means over the seeds ± 95%\n")
         print_table(*sweep_grid(summary))
     for remark in summary["remarks"]:
-        if remark not in remarks_so_far():  # those were printed as they were made
+        # Those were printed as they were made, with the paths that the user gave.
+        if not any(shown.endswith(remark.partition(": ")[2] or remark) for shown in remarks_so_far()):
             progress.note(remark)
+    for warning in summary["warnings"][:MOST_WARNINGS]:
+        progress.note(f"{warning['text']} ({len(warning['points'])} of {counted(summary['points'], 'point')})")
+    if left_out := summary["warnings"][MOST_WARNINGS:]:
+        progress.note(f"The page has {counted(len(left_out), 'more warning')}.")
     progress.note(f"\nTable: {Path(summary['folder'], 'sweep.csv')}\nCurves: {Path(summary['folder'], 'sweep.html')}")
     if failures := summary["failures"]:
         raise MachineError(

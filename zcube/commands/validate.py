@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from zcube.commands.options import JobsOption, JsonOption, SetOption, pairs
+from zcube.commands.options import JobsOption, JsonOption, PluginOption, SetOption, pairs
 from zcube.commands.terminal import TerminalProgress, console, print_json, print_table
 
 
@@ -11,6 +11,7 @@ def validate(
     file: Annotated[Path, typer.Argument(help="A table of benchmark results, with a row for each run.")],
     set_: SetOption = None,
     jobs: JobsOption = None,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Predict each row of a table of serving benchmarks, and show the errors. Needs no root.

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from zcube import api
-from zcube.commands.options import JsonOption, PlanArgument
+from zcube.commands.options import JsonOption, PlanArgument, PluginOption
 from zcube.commands.terminal import print_json
 from zcube.testbed.io.wording import counted, some
 
@@ -23,6 +23,7 @@ def verify(
     ] = False,
     miswire: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="With --live: make N mistakes.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="The random seed for --miswire.")] = 1,
+    plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare the cabling that LLDP has heard with a plan, and say how to fix it. Exits 1 on faults.

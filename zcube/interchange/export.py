@@ -11,8 +11,9 @@ from zcube.interchange.queue_pairs import RoutedFlow, flows_of
 from zcube.planning.design.port_names import generic_names_warning, interface_names
 from zcube.planning.design.prices import speed_name
 from zcube.planning.design.site import Site
+from zcube.scenarios.files import input_files
 from zcube.scenarios.jobs import make_jobs
-from zcube.scenarios.loader import builtin_names, input_files, load_scenario
+from zcube.scenarios.loader import builtin_names, load_scenario
 from zcube.scenarios.schema import ClusterSettings, Scenario
 from zcube.testbed.errors import InputError, MachineError, located, suggest
 from zcube.testbed.fabrics import SHAPES, build_fabric, files_in_spec

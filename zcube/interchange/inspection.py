@@ -1,4 +1,4 @@
-"""Recognises and describes a user's file: a trace, a model's config, a flow list, a fabric or a scenario."""
+"""Recognises and describes a user's file: a trace, a model's config, flows or their sizes, a fabric or a scenario."""
 
 import itertools
 import json
@@ -27,6 +27,7 @@ from zcube.traffic.traces.layout import TraceColumns
 from zcube.traffic.traces.reader import Trace
 from zcube.traffic.traces.rows import COLUMN_ADVICE
 from zcube.traffic.traces.survey import survey
+from zcube.traffic.workloads.common.size_distribution import is_size_distribution, read_size_distribution
 from zcube.traffic.workloads.flows import settings as flows
 from zcube.traffic.workloads.flows.formats import flow_reader
 
@@ -67,6 +68,8 @@ def _describe(source: str, columns: TraceColumns) -> dict[str, Any]:
                 f"{COLUMN_ADVICE}"
             )
         return _describe_model(str(path.absolute()))
+    if is_size_distribution(head):
+        return _describe_sizes(path)
     if _has_header(head, {name: flows.COLUMNS[name] for name in ("src", "dst")}) or flow_reader(head):
         return _describe_flows(path)
     if _has_header(head, cable_table.ENDS) or topology_reader("".join(head)):
@@ -168,6 +171,13 @@ def _describe_flows(path: Path) -> dict[str, Any]:
         "total_bytes": sum(transfer.size_bytes for _, transfer in listed),
         "bytes": _distribution(Counter(transfer.size_bytes for _, transfer in listed)),
     }
+
+
+def _describe_sizes(path: Path) -> dict[str, Any]:
+    sizes = read_size_distribution(path)
+    least, p50, p90, p99, most = sizes.quantiles([0, 0.5, 0.9, 0.99, 1]).tolist()
+    spread = {"min": least, "mean": sizes.mean_bytes, "p50": p50, "p90": p90, "p99": p99, "max": most}
+    return {"kind": "sizes", "points": len(sizes.shares), "bytes": spread}
 
 
 def _describe_scenario(source: str) -> dict[str, Any]:

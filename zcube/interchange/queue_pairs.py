@@ -1,5 +1,6 @@
 """Turns a job into what packet simulators call flows: one for each queue pair, at a fixed time."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from zcube.testbed.errors import InputError
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.io.wording import counted
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.outcome import Leg
 from zcube.testbed.model.routing import Route
 from zcube.traffic.workloads.common.schedule import Schedule
 
@@ -39,8 +41,10 @@ def flows_of(job: Job) -> tuple[list[RoutedFlow], list[str]]:
         sender = job.fabric.ports[legs[0].route.ports[0]].node
         if sender != transfer.src:
             relayed += 1
-        for leg, size_bytes in zip(legs, _equal_parts(transfer.size_bytes, len(legs)), strict=False):
-            flows.append(RoutedFlow(leg.start_s, sender, transfer.dst, size_bytes, leg.route, leg.end_s or leg.start_s))
+        for leg, size_bytes in zip(legs, _whole_bytes(transfer.size_bytes, legs), strict=False):
+            if size_bytes:
+                end_s = leg.end_s or leg.start_s
+                flows.append(RoutedFlow(leg.start_s, sender, transfer.dst, size_bytes, leg.route, end_s))
 
     notes = []
     if prediction.bulk:
@@ -105,6 +109,14 @@ def _competing_groups(flows: Sequence[RoutedFlow]) -> list[set[int]]:
                 groups.union(index, other)
             last_to_end[port] = max(last_to_end[port], (flow.end_s, index))
     return list(groups.to_sets())
+
+
+def _whole_bytes(size_bytes: int, legs: Sequence[Leg]) -> list[int]:
+    """The legs' sizes, rounded so that they add up to the transfer's."""
+    if len({leg.size_bytes for leg in legs}) == 1:
+        return _equal_parts(size_bytes, len(legs))
+    totals = [0, *map(round, itertools.accumulate(leg.size_bytes for leg in legs[:-1])), size_bytes]
+    return [after - before for before, after in itertools.pairwise(totals)]
 
 
 def _equal_parts(size_bytes: int, count: int) -> list[int]:

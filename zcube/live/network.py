@@ -32,11 +32,14 @@ class Network:
         policy: str | None = None,
         pfc: bool = False,
         rate_scale: float = DEFAULT_RATE_SCALE,
+        plugins: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         from zcube.live.setup import set_up
         from zcube.testbed.emulation.sandbox import Sandbox
+        from zcube.testbed.plugins.registry import using_plugins
 
-        setup = set_up(spec, engine, policy, pfc, rate_scale, Path(controller) if controller else None)
+        with using_plugins(plugins):
+            setup = set_up(spec, engine, policy, pfc, rate_scale, Path(controller) if controller else None)
         for warning in setup.warnings:
             warnings.warn(warning, stacklevel=2)
         from zcube.live.live_fabric import serve  # it loads Mininet, which only Linux can

@@ -133,7 +133,7 @@ def _addresses(
 
 
 def _routes_ip(fabric: Fabric) -> bool:
-    return not fabric.switchless and not fabric.kind.startswith("scale-")
+    return not fabric.switchless and fabric.kind not in ("scale-up", "scale-out")
 
 
 def _site(options: PlanOptions, default: Site | None = None) -> Site:

@@ -48,6 +48,26 @@ def case_text(summary: Summary, case: str) -> CaseText:
     )
 
 
+def run_warnings(summary: Summary) -> list[str]:
+    """What a reader must know of a run's numbers when they are shown without its report."""
+    warnings, of_engine = [], engine_warnings(summary)
+    for case, result in summary.cases.items():
+        text = case_text(summary, case)
+        found = [warning for warning in text.warnings if warning not in of_engine]
+        found += filter(None, (workload.p99_caveat for workload in result.workloads.values()))
+        for label, run in text.runs.items():
+            if run.failure:
+                found.append(f"{label} did not get to its end: {run.failure}.")
+            if run.cut_off:
+                found.append(f"{label} lost {counted(run.cut_off, 'transfer')}, whose GPUs a failure had cut off.")
+            if run.drops:
+                found.append(f"{label} dropped frames at full queues.")
+            if run.roce and run.roce.short_transfers:
+                found.append(f"{label} has transfers that are too short for the shortcut to time well; set roce.exact.")
+        warnings += [f"{case}: {warning}" if len(summary.cases) > 1 else warning for warning in found]
+    return list(dict.fromkeys(warnings))
+
+
 def study_section(summary: Summary) -> StudySection | None:
     return summary.first_workload.report.study_section(summary.typed_study) if summary.typed_study else None
 

@@ -6,16 +6,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zcube.analysis.warnings import unfinished_warning
 from zcube.reports import plots, topology
 from zcube.reports.comparison import WorkloadPart, case_text, engine_line, fabric_settings, study_section
 from zcube.reports.rate_plot import queues_and_rates
 from zcube.reports.rendering import render
+from zcube.reports.slowdown_plot import slowdown_by_size
 from zcube.results.reader import Results
 from zcube.results.rows import PauseRow, RunRows
 from zcube.testbed.io.output import write_text
 from zcube.traffic.workloads.base.report import CdfPlot
+
+_LINKS_SHOWN = {"nic": 2, "fabric": 8, "last-hop": 2}
 
 
 def write_report(folder: Path, results: Results) -> Path:
@@ -44,11 +48,14 @@ def _case(results: Results, case: str) -> dict[str, object]:
     histories = {label: history for label in rows if (history := _queue_history(rows[label]))}
     pauses = {label: spans for label in rows if (spans := _pause_spans(rows[label].pauses or ()))}
     with_rates = {label: run for label, run in rows.items() if run.rates}
+    busiest = {label: links for label in rows if (links := _busiest_links(rows[label]))}
     events_s = {label: [event.at_s for event in run.events] for label, run in text.runs.items()}
     return {
         "text": text,
         "workload_plots": {part.name: _workload_plots(part, rows) for part in text.workloads},
         "transfer_plots": {part.name: _transfer_plot(part.name, rows) for part in text.workloads},
+        "slowdown_plots": {part.name: _slowdown_plot(part) for part in text.workloads},
+        "link_use": plots.link_use_map(busiest) if busiest else None,
         "heat_map": plots.queue_heat_map(histories, events_s) if histories else None,
         "queues_and_rates": queues_and_rates(with_rates) if with_rates else None,
         "pause_timeline": plots.pause_timeline(pauses) if pauses else None,
@@ -70,6 +77,27 @@ def _transfer_plot(workload: str, rows: Mapping[str, RunRows]) -> str | None:
     ideal_s = [row.ideal_s for row in next(iter(sent.values()))]
     durations_s = {label: [row.completion_s or math.inf for row in transfers] for label, transfers in sent.items()}
     return plots.draw(CdfPlot(durations_s, "completion time", "transfers finished", ideal_s)) if ideal_s else None
+
+
+def _slowdown_plot(part: WorkloadPart) -> str | None:
+    """Only where sizes differ, and there are flows enough for two groups."""
+    found = {label: statistics.flow_slowdown for label, statistics in part.view.statistics.items()}
+    shown = {label: slowdown for label, slowdown in found.items() if slowdown and len(slowdown.by_size) > 1}
+    return slowdown_by_size(shown) if shown and part.report.shows_slowdown else None
+
+
+def _busiest_links(rows: RunRows) -> tuple[list[str], NDArray[np.float64], NDArray[np.float64]] | None:
+    """The busiest links of each tier, and the mean of all links between switches."""
+    if not (use := rows.link_use) or not use.loads:
+        return None
+    used = sorted((port for port in rows.ports if port.port in use.loads), key=lambda port: -port.load)
+    shown = [
+        port for tier, most in _LINKS_SHOWN.items() for port in [port for port in used if port.tier == tier][:most]
+    ]
+    strips = {f"{port.port} → {port.peer}": use.loads[port.port] for port in shown}
+    if inner := [use.loads[port.port] for port in used if port.tier == "fabric"]:
+        strips["mean between switches"] = np.sum(inner, axis=0) / sum(port.tier == "fabric" for port in rows.ports)
+    return list(strips), use.times_s, np.array(list(strips.values()))
 
 
 def _pause_spans(pauses: Sequence[PauseRow]) -> plots.PauseSpans:

@@ -97,6 +97,17 @@ def queue_heat_map(histories: Mapping[str, QueueHistory], events_s: Mapping[str,
     return _strips(rows, end_s, "magma_r", scale, "queued", EngFormatter(unit="B"), events_s)
 
 
+def link_use_map(fabrics: Mapping[str, tuple[list[str], NDArray[np.float64], NDArray[np.float64]]]) -> str:
+    """Each fabric has the names of some ports, the edges of its intervals, and the loads by port and interval."""
+    end_s = max(float(times_s[-1]) for _, times_s, _ in fabrics.values())
+    middles_s = (np.arange(_TIME_BINS) + 0.5) * end_s / _TIME_BINS
+    rows = {
+        label: (names, np.pad(loads, ((0, 0), (0, 1)))[:, np.searchsorted(times_s, middles_s) - 1])
+        for label, (names, times_s, loads) in fabrics.items()
+    }
+    return _strips(rows, end_s, "YlOrRd", Normalize(0, 1), "share of the link's rate", percentages(), {})
+
+
 def pause_timeline(fabrics: Mapping[str, PauseSpans]) -> str:
     """For each port, the share of each moment for which it was paused."""
     end_s = max(sum(pause[:2]) for spans in fabrics.values() for pauses in spans.values() for pause in pauses)

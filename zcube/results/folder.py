@@ -5,45 +5,47 @@ from pathlib import Path
 
 import numpy as np
 
-from zcube.results.reader import stored_labels
-from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows, TransferRow
+from zcube.results.reader import stored_names
+from zcube.results.rows import LinkUseColumns, NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows, TransferRow
 from zcube.results.summary import FabricResult, Summary
 from zcube.testbed.io.output import (
     make_directory,
     write_bytes,
     write_csv,
     write_json,
-    write_text,
 )
 from zcube.testbed.io.pcap import pcap
 from zcube.traffic.workloads.base.analysis import COMMON_CSV_FILES, CsvFile
 from zcube.traffic.workloads.registry import WORKLOADS
 
 _TOP_FILES = ("summary.json", "scenario.yaml", "report.html")
-_FABRIC_FILES = (
+FABRIC_FILES = (
     *COMMON_CSV_FILES,
     "pauses.pcap",
-    *(kind.analysis.csv_file.name for kind in WORKLOADS.values() if kind.analysis and kind.analysis.csv_file),
+    *(kind.analysis.csv_file.name for kind in WORKLOADS.built_in.values() if kind.analysis and kind.analysis.csv_file),
 )
 
 
 def stored_files(folder: Path) -> list[str]:
     """The files that an earlier run may have written in its folder. Those that the user has added are not listed."""
-    labels = stored_labels(folder)
+    labels, archived = stored_names(folder)
     fabrics = [entry.name for entry in folder.iterdir() if entry.name in labels]
-    return [*_TOP_FILES, *(f"{label}/{name}" for label in fabrics for name in _FABRIC_FILES)]
+    return [*_TOP_FILES, *archived, *(f"{label}/{name}" for label in fabrics for name in FABRIC_FILES)]
 
 
 class ResultsWriter:
-    def __init__(self, path: Path, scenario_yaml: str, workload_column: bool) -> None:
+    def __init__(self, path: Path, workload_column: bool) -> None:
         """With `workload_column`, rows say which workload they are of."""
         self.path = path
         self.row_counts: dict[str, int] = {}  # of each table that has been written, by its path in the folder
         self._workload_column = workload_column
-        write_text(path / "scenario.yaml", scenario_yaml)
 
     def write_summary(self, summary: Summary) -> None:
         write_json(self.path / "summary.json", summary.as_dict())
+
+    def write_nodes(self, label: str, rows: Iterable[NodeRow]) -> None:
+        make_directory(self.path / label)
+        self._write(self.path / label / "nodes.csv", NodeRow._fields, rows)
 
     def write_fabric(
         self,
@@ -57,9 +59,11 @@ class ResultsWriter:
         transfers = (row for run in runs for row in run.transfers)
         self._write_by_workload(folder / "transfers.csv", TransferRow._fields, transfers)
         self._write(folder / "ports.csv", PortRow._fields, (row for run in runs for row in run.ports))
-        self._write(folder / "nodes.csv", NodeRow._fields, (row for run in runs for row in run.nodes))
+        self.write_nodes(label, (row for run in runs for row in run.nodes))
         if queues := {case: run.queues for case, run in cases.items() if run.queues}:
             self._write(folder / "queues.csv", *_queue_table(queues, [row.port for row in next(iter(runs)).ports]))
+        if link_use := {case: run.link_use for case, run in cases.items() if run.link_use}:
+            self._write(folder / "link_use.csv", *_link_use_table(link_use))
         if any(run.pauses is not None for run in runs):
             self._write(folder / "pauses.csv", PauseRow._fields, (row for run in runs for row in run.pauses or ()))
             write_bytes(folder / "pauses.pcap", pcap((*frame, len(frame[1])) for frame in sorted(pause_frames)))
@@ -98,3 +102,14 @@ def _queue_table(
         columns = [queues.times_s, *(queues.queued_bytes.get(port, empty) for port in ports)]
         rows += [(case, *cells) for cells in zip(*(column.tolist() for column in columns), strict=True)]
     return ["case", "time_s", *ports], rows
+
+
+def _link_use_table(cases: Mapping[str, LinkUseColumns]) -> tuple[list[str], list[tuple[object, ...]]]:
+    """A column for each port that sent anything in any case."""
+    ports = list(dict.fromkeys(port for use in cases.values() for port in use.loads))
+    rows = []
+    for case, use in cases.items():
+        idle = np.zeros(len(use.times_s) - 1)
+        table = np.column_stack([use.times_s[:-1], use.times_s[1:], *(use.loads.get(port, idle) for port in ports)])
+        rows += [(case, *cells) for cells in table.tolist()]
+    return ["case", "start_s", "end_s", *ports], rows

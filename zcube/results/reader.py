@@ -16,9 +16,21 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from zcube.results.rows import NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows, TransferRow, TransferTimes
+from zcube.results.contents import archived_files
+from zcube.results.rows import (
+    LinkUseColumns,
+    NodeRow,
+    PauseRow,
+    PortRow,
+    QueueColumns,
+    RateRow,
+    RunRows,
+    TransferRow,
+    TransferTimes,
+)
 from zcube.results.summary import FabricResult, Summary
 from zcube.results.upgrade import Document, check_format, upgrade
 from zcube.testbed.errors import InputError, located
@@ -41,9 +53,15 @@ class Results:
 def read_results(folder: Path) -> Results:
     summary = read_summary(folder)
     rows = {label: _read_fabric(folder / label, fabric) for label, fabric in summary.fabrics.items()}
-    for name, count in summary.rows.items():
-        _check_whole(folder / name, count)
+    check_tables(folder, summary)
     return Results(summary, rows)
+
+
+def check_tables(folder: Path, summary: Summary, only: str | None = None) -> None:
+    """Refuse tables that have been cut short: all of them, or `only` those of one name."""
+    for name, count in summary.rows.items():
+        if only in (None, name.rpartition("/")[2]):
+            _check_whole(folder / name, count)
 
 
 def read_summary(folder: Path) -> Summary:
@@ -59,9 +77,10 @@ def read_summary(folder: Path) -> Summary:
             raise InputError(f"{_first_fault(error)}; {_ADVICE}") from error
 
 
-def stored_labels(folder: Path) -> list[str]:
-    """The fabrics of earlier results, even if the rest of their summary is damaged."""
-    return list(_read_document(folder)["fabrics"])
+def stored_names(folder: Path) -> tuple[list[str], list[str]]:
+    """The fabrics of earlier results, and their inputs' and plug-ins' files, even if the rest is damaged."""
+    document = _read_document(folder)
+    return list(document["fabrics"]), archived_files(document)
 
 
 def _read_document(folder: Path) -> Document:
@@ -90,6 +109,7 @@ def _read_fabric(folder: Path, fabric: FabricResult) -> dict[str, RunRows]:
     pauses = _read_rows(path, PauseRow) if (path := folder / "pauses.csv").exists() else None
     rates = _read_rows(path, RateRow) if (path := folder / "rates.csv").exists() else None
     queues = _read_queues(path) if (path := folder / "queues.csv").exists() else {}
+    link_use = _read_link_use(path) if (path := folder / "link_use.csv").exists() else {}
     workloads = {
         name: _read_rows(path, file.row_type, name)
         for name, workload in fabric.workloads.items()
@@ -107,6 +127,7 @@ def _read_fabric(folder: Path, fabric: FabricResult) -> dict[str, RunRows]:
             None if pauses is None else pauses[case],
             {name: rows[case] for name, rows in workloads.items()},
             None if rates is None else rates[case],
+            link_use.get(case),
         )
         if (count := len(transfers[case])) != (expected := run.transfers + run.nvlink_transfers):
             raise InputError(f"{folder / 'transfers.csv'}: case {case} has {count:,} of {expected:,} rows; {_ADVICE}")
@@ -201,14 +222,27 @@ def _transfer_columns(header: Sequence[str], lines: list[str]) -> dict[str, Iter
 
 
 def _read_queues(path: Path) -> dict[str, QueueColumns]:
+    return {
+        case: QueueColumns(columns.pop("time_s"), columns) for case, columns in _read_by_port(path, "time_s").items()
+    }
+
+
+def _read_link_use(path: Path) -> dict[str, LinkUseColumns]:
+    return {
+        case: LinkUseColumns(np.append(columns.pop("start_s")[:1], columns.pop("end_s")), columns)
+        for case, columns in _read_by_port(path, "start_s", "end_s").items()
+    }
+
+
+def _read_by_port(path: Path, *times: str) -> dict[str, dict[str, NDArray[np.float64]]]:
+    """The columns of a table that has times and then a column for each port, by case."""
     samples = defaultdict(list)
     validate = _adapter(list[float]).validate_python
     with _open_csv(path) as reader:
-        ports = [name for name in reader.fieldnames or () if name not in ("case", "time_s")]
+        names = [*times, *(name for name in reader.fieldnames or () if name not in ("case", *times))]
         for cells in reader:
-            samples[cells["case"]].append(validate([cells.get(name) for name in ("time_s", *ports)]))
-    columns = {case: np.array(rows).T for case, rows in samples.items()}
-    return {case: QueueColumns(table[0], dict(zip(ports, table[1:], strict=True))) for case, table in columns.items()}
+            samples[cells["case"]].append(validate(list(map(cells.get, names))))
+    return {case: dict(zip(names, np.array(rows).T, strict=True)) for case, rows in samples.items()}
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import numpy as np
 
 from zcube.results.run import QueueSamples, Run
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.link_use import LinkUse
 from zcube.testbed.model.measurements import BulkTotals, Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import (
     ChangeApplied,
@@ -38,6 +39,7 @@ class Recorder(Observer):
         self._roce: RoceTotals | None = None
         self._emulation: Emulation | None = None
         self._bulk: BulkTotals | None = None
+        self._link_use: LinkUse | None = None
 
     @property
     def has_transfers(self) -> bool:
@@ -71,6 +73,8 @@ class Recorder(Observer):
                 self._emulation = observation
             case BulkTotals():
                 self._bulk = observation
+            case LinkUse():
+                self._link_use = observation
 
     def run(self, failure: str | None = None, expected: Sequence[Outcome] = ()) -> Run:
         """If the run was cut short, those of the `expected` transfers that never started count as unfinished."""
@@ -97,6 +101,7 @@ class Recorder(Observer):
             roce=self._roce,
             emulation=self._emulation,
             bulk=self._bulk,
+            link_use=self._link_use,
         )
 
     def _deadlock(self) -> str | None:

@@ -31,6 +31,7 @@ class TransferRow(NamedTuple):
     interruptions: int = 0
     cut_off: int = 0
     victim: int | None = None
+    alone_s: float | None = None
     workload: str = ONLY_WORKLOAD  # written only if the scenario names its workloads
 
 
@@ -111,6 +112,14 @@ class QueueColumns:
 
 
 @dataclass(frozen=True)
+class LinkUseColumns:
+    """One case's part of link_use.csv."""
+
+    times_s: NDArray[np.float64]  # the intervals' edges
+    loads: Mapping[str, NDArray[np.float64]]  # by port, for each interval; a port that is missing sent nothing
+
+
+@dataclass(frozen=True)
 class RunRows:
     """All the rows of one case on one fabric."""
 
@@ -121,3 +130,4 @@ class RunRows:
     pauses: Sequence[PauseRow] | None  # None without PFC
     workloads: Mapping[str, Sequence[Any]]  # by workload, the rows of its own file
     rates: Sequence[RateRow] | None = None  # None without RoCE's settings
+    link_use: LinkUseColumns | None = None  # None if the engine does not count it

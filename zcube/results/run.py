@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.link_use import LinkUse
 from zcube.testbed.model.measurements import BulkTotals, Emulation, Fault, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import ChangeApplied
 from zcube.testbed.model.outcome import Outcome
@@ -34,6 +35,7 @@ class Run:
     roce: RoceTotals | None = None
     emulation: Emulation | None = None
     bulk: BulkTotals | None = None
+    link_use: LinkUse | None = None
 
     @property
     def faults(self) -> tuple[Fault, ...] | None:

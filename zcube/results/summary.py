@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
+from zcube.results.contents import StoredInput, StoredPlugin
 from zcube.results.incidents import BufferCycle, CablingCheck, EventResult, HotLink, PfcResult
 from zcube.results.roce import RoceProfile, RoceResult
 from zcube.testbed.io.result_model import ResultModel
@@ -17,6 +18,7 @@ from zcube.testbed.statistics.ranking import Ranking
 from zcube.testbed.statistics.transfers import TransferStatistics
 from zcube.traffic.workloads.base.workload_type import WorkloadType
 from zcube.traffic.workloads.registry import workload_type
+from zcube.traffic.workloads.scripted import SCRIPTED
 
 FORMAT = 1
 
@@ -70,7 +72,8 @@ class WorkloadResult(TransferStatistics):
 
     @property
     def kind(self) -> WorkloadType:
-        return workload_type(self.type)
+        """Results never depend on a plug-in: what its workload has recorded is plain data."""
+        return SCRIPTED if "recorded" in (self.model_extra or ()) else workload_type(self.type)
 
     @cached_property
     def metrics(self) -> ResultModel | None:
@@ -189,6 +192,8 @@ class Summary(ResultModel):
     fabrics: dict[str, FabricResult]
     study: dict[str, Any] | None  # typed by the first workload: see `typed_study`
     remarks: list[str]  # what was ignored or assumed in the user's files
+    inputs: list[StoredInput]
+    plugins: list[StoredPlugin]
     rows: dict[str, int]  # how many each table has, by its path in the folder, so that a cut one is noticed
 
     def runs(self, case: str) -> dict[str, RunResult]:

@@ -49,7 +49,8 @@ def upgrade(document: Document) -> None:
     """Add the missing keys in place."""
     if "engine_info" not in document:
         _add_engine_and_workloads(document)
-    document.setdefault("remarks", [])
+    for key in ("remarks", "inputs", "plugins"):
+        document.setdefault(key, [])
     if "rows" not in document:
         document["rows"] = _row_counts(document)
     for fabric in document["fabrics"].values():

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from zcube.analysis.csv_rows import run_rows
+from zcube.analysis.csv_rows import node_rows, run_rows
 from zcube.analysis.fabric_results import fabric_result, run_result
 from zcube.analysis.findings import case_result
 from zcube.analysis.measurement import Measurement
@@ -16,6 +16,7 @@ from zcube.results.folder import ResultsWriter
 from zcube.results.incidents import BufferCycle, CablingCheck
 from zcube.results.run import Run
 from zcube.results.summary import FORMAT, CaseResult, FabricResult, Machine, Retry, Status, Summary
+from zcube.runner.archive import Archive
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.io.remarks import remarks_so_far
 from zcube.testbed.io.result_model import ResultModel
@@ -29,7 +30,15 @@ class Preflight:
 
     buffer_cycles: Mapping[str, list[BufferCycle] | None]
     cabling: Mapping[str, CablingCheck]
-    policy_functions: Mapping[str, str]  # the names of users' own policies
+
+
+class Destination(NamedTuple):
+    """Where results go."""
+
+    folder: Path
+    archive: Archive
+    with_tables: bool = True  # or else only the summary and nodes.csv are written
+    on_run: Callable[[], None] = lambda: None  # called whenever the folder has been brought up to date with a run
 
 
 class _Collected(NamedTuple):
@@ -40,28 +49,16 @@ class _Collected(NamedTuple):
     cases: dict[str, CaseResult]
 
 
-def stored_scenario(scenario: Scenario, policy_functions: Mapping[str, str]) -> str:
-    """The text of a results folder's scenario.yaml. `policy_functions` names users' own policies, by label."""
-    comments = "".join(
-        f"# {label!a} was routed by the function {name!a}. To repeat that, give --policy again.\n"
-        for label, name in policy_functions.items()
-    )
-    return comments + scenario.as_yaml()
-
-
 class Collector:
-    def __init__(
-        self, scenario: Scenario, engine: Engine, preflight: Preflight, folder: Path, on_run: Callable[[], None]
-    ) -> None:
-        """`on_run` is called whenever `folder` has been brought up to date with another run."""
-        self._scenario, self._engine, self._preflight, self._on_run = scenario, engine, preflight, on_run
+    def __init__(self, scenario: Scenario, engine: Engine, preflight: Preflight, destination: Destination) -> None:
+        self._scenario, self._engine, self._preflight, self._destination = scenario, engine, preflight, destination
         self._started = datetime.now().astimezone()
         self._versions = provenance.versions() | engine.versions()
         self._collected = _Collected({}, {}, {})
         self._written: dict[str, FabricResult] = {}  # by label: the result whose tables are in the folder
         self._retries: dict[str, Retry] = {}  # by case
         named = bool(scenario.workloads) or len(scenario.named_workloads()) > 1
-        self._writer = ResultsWriter(folder, stored_scenario(scenario, preflight.policy_functions), named)
+        self._writer = ResultsWriter(destination.folder, named)
 
     @property
     def empty(self) -> bool:
@@ -80,7 +77,7 @@ class Collector:
         fabrics = fabrics | {label: fabric_result(measurements[label], runs, cycles, cabling)}
         self._collected = self._with_comparison(_Collected(measurements, fabrics, cases), case)
         self.write("running")
-        self._on_run()
+        self._destination.on_run()
 
     def note_retry(self, run: Run) -> Retry:
         """Record that this run's case is to be run again because of it."""
@@ -98,6 +95,7 @@ class Collector:
                 self._write_tables(label, fabric, measurements[label])
         runs = (measured.run for by_case in measurements.values() for measured in by_case.values())
         study = self._study() if status == "complete" else None
+        archive = self._destination.archive
         summary = Summary(
             format=FORMAT,
             scenario=scenario.name,
@@ -115,12 +113,19 @@ class Collector:
             fabrics=fabrics,
             study=study.as_dict() if study else None,
             remarks=remarks_so_far(),
+            inputs=archive.inputs,
+            plugins=archive.plugins,
             rows=self._writer.row_counts,
         )
+        if archive.origins:
+            summary = Summary.model_validate(archive.without_paths(summary.as_dict()))
         self._writer.write_summary(summary)
         return summary
 
     def _write_tables(self, label: str, fabric: FabricResult, measurements: Mapping[str, Measurement]) -> None:
+        if not self._destination.with_tables:
+            self._writer.write_nodes(label, (row for measured in measurements.values() for row in node_rows(measured)))
+            return
         rows = {case: run_rows(measured) for case, measured in measurements.items()}
         frames = [frame for measured in measurements.values() if measured.run.pfc for frame in measured.run.pfc.frames]
         self._writer.write_fabric(label, fabric, rows, frames)

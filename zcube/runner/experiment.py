@@ -1,7 +1,7 @@
 """Takes a scenario from its settings to a results folder and its report."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -17,11 +17,11 @@ from zcube.results.folder import stored_files
 from zcube.results.incidents import CablingCheck
 from zcube.results.reader import read_results, read_summary
 from zcube.results.summary import Summary
+from zcube.runner.archive import Archive, make_archive
 from zcube.runner.cases import CaseRunner
-from zcube.runner.collector import Collector, Preflight, stored_scenario
+from zcube.runner.collector import Collector, Destination, Preflight
 from zcube.runner.job_progress import JobProgress
 from zcube.scenarios.jobs import Jobs, by_label, make_jobs
-from zcube.scenarios.loader import input_files
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError, ZCubeError, located
 from zcube.testbed.io.output import folder_name
@@ -35,7 +35,7 @@ class Finished(NamedTuple):
 
 def run_scenario(
     scenario: Scenario,
-    source: Path,
+    source: Path | None,
     out: Path | None,
     overwrite: bool,
     progress: Progress,
@@ -46,17 +46,15 @@ def run_scenario(
     A new folder is brought up to date after every job. Earlier results are replaced only by a run that gets to its end.
     """
     jobs = make_jobs(scenario, functions)
-    names = {label: choice.name for label, choice in functions.items()}
-    text = stored_scenario(scenario, names)
-    # Running a folder's own scenario.yaml again loses nothing, as long as it would be written the same.
-    inputs = [*input_files(scenario), *([] if _holds(source, text) else [source])]
     path = out or Path("results", f"{folder_name(scenario.name)}-{datetime.now():%Y%m%d-%H%M%S}")
-    with output_folder(path, "summary.json", inputs, numbered=not out) as folder:
-        replacing = folder.holds_earlier_output(overwrite or _is_unfinished_run(folder.path, text))
+    archive = make_archive(scenario, functions, path, source)
+    with output_folder(path, "summary.json", archive.files_to_protect(path), numbered=not out) as folder:
+        replacing = folder.holds_earlier_output(overwrite or _is_unfinished_run(folder.path, archive))
         if replacing:
             folder.replaces(stored_files(folder.path))
-        on_run = (lambda: None) if replacing else folder.publish
-        runner, collector = _prepare(scenario, jobs, folder.draft, progress, names, on_run)
+        destination = Destination(folder.draft, archive, on_run=(lambda: None) if replacing else folder.publish)
+        runner, collector = _prepare(scenario, jobs, destination, progress)
+        archive.write(folder.draft)
         try:
             runner.run()
             progress.status(lambda: "Writing the summary and the report")
@@ -70,22 +68,24 @@ def run_scenario(
     return Finished(folder.path, summary)
 
 
-def measure(scenario: Scenario, jobs: Jobs, scratch: Path, progress: Progress) -> Summary:
+def measure(
+    scenario: Scenario,
+    jobs: Jobs,
+    scratch: Path,
+    progress: Progress,
+    archive: Archive | None = None,
+    with_tables: bool = True,
+) -> Summary:
     """Run the jobs, and write their results with no report into an empty folder that only the caller uses."""
-    runner, collector = _prepare(scenario, jobs, scratch, progress, {}, on_run=lambda: None)
+    runner, collector = _prepare(scenario, jobs, Destination(scratch, archive or Archive(), with_tables), progress)
     runner.run()
     return collector.write("complete")
 
 
 def _prepare(
-    scenario: Scenario,
-    jobs: Jobs,
-    folder: Path,
-    progress: Progress,
-    policy_functions: Mapping[str, str],
-    on_run: Callable[[], None],
+    scenario: Scenario, jobs: Jobs, destination: Destination, progress: Progress
 ) -> tuple[CaseRunner, Collector]:
-    """Check that the jobs can run. Returns what runs them, and what writes their results into `folder`."""
+    """Check that the jobs can run. Returns what runs them, and what writes their results."""
     engine, observer = find_engine(scenario.engine), JobProgress(progress)
     jobs = adapt_jobs(engine, jobs)
     cycles = {label: buffer_cycles(job) for label, job in by_label(jobs).items()}
@@ -94,8 +94,8 @@ def _prepare(
             progress.note(cycle_warning(label, found[0]))
     check_jobs(engine, by_label(jobs).values())
     prepared = {case: engine.prepare(list(compared.values()), observer) for case, compared in jobs.items()}
-    preflight = Preflight(cycles, _check_cabling(scenario, jobs), policy_functions)
-    collector = Collector(scenario, engine, preflight, folder, on_run)
+    preflight = Preflight(cycles, _check_cabling(scenario, jobs))
+    collector = Collector(scenario, engine, preflight, destination)
     return CaseRunner(jobs, prepared, observer, collector), collector
 
 
@@ -119,16 +119,12 @@ def _keep_unfinished(
         progress.note(f"What was measured so far is in {beside.path}.")
 
 
-def _is_unfinished_run(folder: Path, scenario_text: str) -> bool:
+def _is_unfinished_run(folder: Path, archive: Archive) -> bool:
     """Whether the folder holds a run of the same scenario that was stopped, and so may simply be run again."""
     try:
-        return _holds(folder / "scenario.yaml", scenario_text) and read_summary(folder).status != "complete"
+        return archive.has_scenario(folder / "scenario.yaml") and read_summary(folder).status != "complete"
     except InputError:
         return False
-
-
-def _holds(file: Path, text: str) -> bool:
-    return file.is_file() and file.read_bytes() == text.encode(errors="replace")
 
 
 def _check_cabling(scenario: Scenario, jobs: Jobs) -> dict[str, CablingCheck]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from zcube.testbed.errors import MachineError
+from zcube.testbed.plugins.registry import with_plugins
 
 K = TypeVar("K")
 A = TypeVar("A")
@@ -32,6 +33,7 @@ class Workers:
             yield from ((key, function(argument)) for key, argument in calls)
             return
         running: dict[Future[R], K] = {}
+        function = with_plugins(function)
         try:
             for key, argument in calls:
                 with _sigint_blocked():

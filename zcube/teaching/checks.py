@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zcube.controllers.policies.choices.user import users_code
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.io.textfile import read_text
 from zcube.testbed.io.wording import counted
 from zcube.testbed.io.yamlfile import MAX_CHARACTERS, parse_yaml
+from zcube.testbed.plugins.users_code import users_code
 
 HANDOUTS = Path(__file__).with_name("handouts")
 
@@ -54,9 +54,9 @@ def call(file: str, function: str, *arguments: object) -> Any:
     """Runs a student's file, calls one of its functions, and returns the result."""
     if not Path(file).is_file():
         raise InputError(f"{file}: no such file")
-    with users_code(file, __file__):
+    with users_code(file):
         names = runpy.run_path(file)
     require(callable(names.get(function)), f"{file} has no function {function}")
-    with users_code(f"{function}({', '.join(map(repr, arguments))})", __file__):
+    with users_code(f"{function}({', '.join(map(repr, arguments))})"):
         result = names[function](*arguments)
         return list(itertools.islice(result, 10**5)) if isinstance(result, Iterator) else result

@@ -1,74 +1,51 @@
-"""A user's own function as a policy's choice."""
+"""A function that is shown a `RoutingRequest`, as a policy's choice."""
 
+import itertools
+import math
 import random
-import sys
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
-from functools import partial
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Iterable, Mapping
+from numbers import Real
 
-import cloudpickle
-
-from zcube.controllers.policies.choices.views import PathOption, RoutingRequest
-from zcube.testbed.errors import InputError, suggest
+from zcube.controllers.policies.choices.views import PolicyFunction, RoutingRequest
+from zcube.testbed.errors import InputError
 from zcube.testbed.model.load import Load
-from zcube.testbed.model.router import Demand, Router
-from zcube.testbed.model.routing import Route
-
-PolicyFunction = Callable[[RoutingRequest], PathOption | Iterable[PathOption]]
+from zcube.testbed.model.path_option import PathOption
+from zcube.testbed.model.router import Chosen, Demand, Router
+from zcube.testbed.plugins.functions import Function, PythonFunction
+from zcube.testbed.plugins.registry import FileFunction
+from zcube.testbed.plugins.source_file import SourceFile
 
 MOST_PATHS = 1024
 
-_MODULE = "zcube_user_policy"
+_LEAST_SHARE = 1e-6  # a path with less of the weight is left out
 
 
 class UserChoice:
-    """A user's function, kept with a way to load it again.
+    """A copy of this, and one that has been pickled, starts from the function's first state."""
 
-    The emulator runs in another process, and every run must start from the function's first state.
-    """
-
-    def __init__(self, name: str, load: Callable[[], PolicyFunction]) -> None:
+    def __init__(self, name: str, function: Function) -> None:
         self.name = name
-        self._load = load
-        self._function = load()
+        self.function = function
+        self._choose = function.load()
 
     @classmethod
     def of(cls, function: PolicyFunction) -> "UserChoice":
-        name = getattr(function, "__name__", type(function).__name__)
-        try:
-            return cls(name, partial(cloudpickle.loads, cloudpickle.dumps(function)))
-        except Exception as error:
-            raise InputError(
-                f"the policy {name} cannot be copied to another process ({error}); name it as FILE.py:FUNCTION instead"
-            ) from error
+        given = PythonFunction(function)
+        return cls(given.name, given)
 
     @classmethod
     def in_file(cls, reference: str) -> "UserChoice":
         file, _, name = reference.rpartition(":")
         if not file.endswith(".py") or not name:
             raise InputError(f"{reference}: name a function like my_policy.py:choose")
-        path = Path(file).expanduser().absolute()
-        try:
-            return cls(name, partial(_run_file, path, path.read_bytes(), name))
-        except OSError as error:
-            raise InputError(f"{file}: {error.strerror}") from error
+        return cls(name, FileFunction(SourceFile.read(file), name))
 
-    def __reduce__(self) -> tuple[type["UserChoice"], tuple[str, Callable[[], PolicyFunction]]]:
-        return UserChoice, (self.name, self._load)
+    def __reduce__(self) -> tuple[type["UserChoice"], tuple[str, Function]]:
+        return UserChoice, (self.name, self.function)
 
-    def __call__(self, router: Router, demand: Demand, load: Load) -> Sequence[Route]:
+    def __call__(self, router: Router, demand: Demand, load: Load) -> Chosen:
         fabric, transfer = router.fabric, demand.transfer
-        routes = {
-            PathOption(
-                nodes=tuple(route.nodes(fabric)),
-                ports=tuple(map(fabric.port_name, route.ports)),
-                loads=tuple(map(load.share, route.ports)),
-            ): route
-            for route in router.candidates(transfer.src, transfer.dst)
-        }
+        routes = {load.path_option(route): route for route in router.candidates(transfer.src, transfer.dst)}
         request = RoutingRequest(
             id=transfer.id,
             src=transfer.src,
@@ -78,51 +55,29 @@ class UserChoice:
             queue_pairs=demand.queue_pairs,
             paths=list(routes),
             random=random.Random(demand.key),
+            nic_bps=fabric.nic_bps,
         )
         where = f"the policy {self.name}, for g{transfer.src} → g{transfer.dst},"
-        with users_code(where):
-            answer = self._function(request)
+        with self.function.guard(where):
+            answer = self._choose(request)
             # One more than the limit is enough to refuse, even if a generator would go on for ever.
-            given = answer if isinstance(answer, Iterable) else [answer]
-            chosen = [path for path, _ in zip(given, range(MOST_PATHS + 1), strict=False)]
+            chosen = list(itertools.islice(answer if isinstance(answer, Iterable) else [answer], MOST_PATHS + 1))
         if not 0 < len(chosen) <= MOST_PATHS or not all(isinstance(p, PathOption) and p in routes for p in chosen):
             raise InputError(
-                f"{where} returned {answer!r:.60}; return one of request.paths, or a list of 1 to {MOST_PATHS:,}"
+                f"{where} returned {answer!r:.60}; return one of request.paths, a list of 1 to {MOST_PATHS:,}, "
+                "or a dict from paths to weights"
             )
+        if isinstance(answer, Mapping):
+            return {routes[path]: weight for path, weight in _weights(answer, where).items()}
         return [routes[path] for path in chosen]
 
 
-def _run_file(path: Path, source: bytes, name: str) -> PolicyFunction:
-    """Run the file and return its function `name`. Modules that it imports from its folder are run again too."""
-    loaded = set(sys.modules)
-    module = sys.modules[_MODULE] = ModuleType(_MODULE)
-    module.__file__ = str(path)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    try:
-        with users_code(path.name):
-            exec(compile(source, str(path), "exec"), vars(module))
-    finally:
-        for key in sys.modules.keys() - loaded:
-            if Path(getattr(sys.modules[key], "__file__", None) or "").parent == path.parent:
-                del sys.modules[key]
-    functions = [key for key, value in vars(module).items() if callable(value)]
-    if name not in functions:
-        advice = suggest(name, functions) if functions else "write one"
-        raise InputError(f"{path.name} has no function '{name}'; {advice}")
-    function: PolicyFunction = getattr(module, name)
-    return function
-
-
-@contextmanager
-def users_code(what: str, *skipped_files: str) -> Iterator[None]:
-    """Turn an exception in the block into an input error that names the user's line, never one in `skipped_files`."""
-    try:
-        with redirect_stdout(sys.stderr):  # standard output may be promised to --json
-            yield
-    except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        frames = [frame for frame in frames if not frame.filename.startswith(("<", *skipped_files))]
-        in_users_file = [frame for frame in frames if frame.filename == frames[0].filename]
-        place = f" at line {in_users_file[-1].lineno}" if frames else ""
-        raise InputError(f"{what} raised {type(error).__name__}{place}: {error}") from error
+def _weights(answer: Mapping[PathOption, object], where: str) -> dict[PathOption, float]:
+    weights = {path: float(weight) if isinstance(weight, Real) else math.nan for path, weight in answer.items()}
+    total = sum(weights.values())
+    if not 0 < total < math.inf or min(weights.values()) < 0:
+        raise InputError(
+            f"{where} gave the weights {list(answer.values())!r:.60}; "
+            "they must be numbers, zero or more, and not all zero"
+        )
+    return {path: weight for path, weight in weights.items() if weight >= _LEAST_SHARE * total}

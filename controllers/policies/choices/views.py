@@ -1,16 +1,10 @@
-"""What a user's policy is shown. `zcube` exports both classes, so fields may be added but never changed."""
+"""What a user's policy is shown. `zcube` exports the class, so fields may be added but never changed."""
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from random import Random
 
-
-@dataclass(frozen=True, kw_only=True)
-class PathOption:
-    """One path between two GPUs."""
-
-    nodes: tuple[str, ...]  # such as ("g0", "leaf1", "spine2", "leaf6", "g21")
-    ports: tuple[str, ...]  # that it leaves each node by, such as "leaf1-eth6"
-    loads: tuple[float, ...]  # what running transfers offer each of those ports, over its rate
+from zcube.testbed.model.path_option import PathOption
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,3 +19,7 @@ class RoutingRequest:
     queue_pairs: int  # the scenario's setting; a policy may return more paths, or fewer
     paths: list[PathOption]  # all that work at this moment; never empty
     random: Random  # seeded for this transfer
+    nic_bps: float = 0.0  # what the transfer will offer its paths together
+
+
+PolicyFunction = Callable[[RoutingRequest], PathOption | Iterable[PathOption] | Mapping[PathOption, float]]

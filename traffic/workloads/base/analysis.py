@@ -19,7 +19,7 @@ Record = TypeVar("Record")  # what `Workload.record` returns
 Metrics = TypeVar("Metrics", bound=ResultModel)  # what the workload adds to summary.json
 
 COMPLETION_COLUMNS = ("completion_mean_s", "completion_p99_s")  # of sweep.csv
-COMMON_CSV_FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "rates.csv")
+COMMON_CSV_FILES = ("transfers.csv", "ports.csv", "nodes.csv", "queues.csv", "pauses.csv", "rates.csv", "link_use.csv")
 
 
 @dataclass(frozen=True)

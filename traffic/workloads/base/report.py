@@ -86,6 +86,8 @@ class StudySection(NamedTuple):
 class Report(Generic[Metrics]):
     """By default, a table of completion times and a table of the numbers among the workload's metrics."""
 
+    shows_slowdown = True  # whether the page plots its transfers' slowdown by size
+
     def title(self, view: WorkloadView[Metrics]) -> str:
         return "Completion times" if view.case == ONLY_CASE else f"Completion times ({view.case})"
 

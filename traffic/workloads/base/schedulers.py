@@ -1,59 +1,83 @@
-"""Schedulers choose the decode GPUs that receive a request's KV cache.
-
-Each scheduler is a cost function. The cheapest receiver wins; a cost of zero ends the search.
-"""
+"""Schedulers choose the decode GPUs that receive a request's KV cache. Each is a function that gives a GPU's cost."""
 
 import itertools
 import math
 import random
 from collections.abc import Callable, Sequence
-from typing import Literal
+from functools import partial
+from numbers import Real
+from typing import NamedTuple, TypeVar
 
+from zcube.testbed.errors import InputError
 from zcube.testbed.model.workload import WorkloadNetwork
+from zcube.testbed.plugins.functions import AnyFunction, Function
+from zcube.testbed.plugins.registry import Registry
+from zcube.traffic.workloads.base.candidate import Candidate
 from zcube.traffic.workloads.base.dealing import deal
 
 MAX_CANDIDATES = 1024  # at most this many receivers with room are compared for one request
 
 GpuGroup = Sequence[int]  # the GPUs that together send, or receive, one request's cache
-SchedulerName = Literal["random", "path-aware", "rail-aware"]
-# The arguments are the network, the sender, the receiver, and the number of caches being sent to that receiver.
-Cost = Callable[[WorkloadNetwork, int, int, int], float]
+Cost = TypeVar("Cost", bound=Callable[[Candidate], float])
 
 
-def _no_preference(network: WorkloadNetwork, src: int, dst: int, caches_incoming: int) -> float:
+class Scheduler(NamedTuple):
+    name: str
+    lowest_cost: float | None
+    function: Function
+
+
+SCHEDULERS = Registry[Scheduler]("scheduler")
+
+
+def scheduler(name: str, *, lowest_cost: float | None = None) -> Callable[[Cost], Cost]:
+    """Decorate a function that gives the cost of a `zcube.Candidate`. The cheapest receiver wins.
+
+    If no cost can be below `lowest_cost`, say so: the first receiver with that cost then ends the search.
+    """
+    name = SCHEDULERS.checked_name(name)
+
+    def register(decorated: Cost) -> Cost:
+        SCHEDULERS.register(name, decorated, partial(_scheduler, name, lowest_cost), lowest_cost=lowest_cost)
+        return decorated
+
+    return register
+
+
+def _scheduler(name: str, lowest_cost: float | None, decorated: AnyFunction, function: Function) -> Scheduler:
+    return Scheduler(name, None if lowest_cost is None else float(lowest_cost), function)
+
+
+@scheduler("random", lowest_cost=0)
+def _no_preference(candidate: Candidate) -> float:
     return 0
 
 
-def _path_aware(network: WorkloadNetwork, src: int, dst: int, caches_incoming: int) -> float:
+@scheduler("path-aware", lowest_cost=0)
+def _path_aware(candidate: Candidate) -> float:
     """Prefer the least overloaded paths. This suits fabrics whose paths are fixed, and so known in advance."""
-    return network.crowding(src, dst) - 1
+    return candidate.crowding - 1
 
 
-def _rail_aware(network: WorkloadNetwork, src: int, dst: int, caches_incoming: int) -> float:
+@scheduler("rail-aware", lowest_cost=0)
+def _rail_aware(candidate: Candidate) -> float:
     """Prefer an idle NIC, then the sender's leaf, then its rail. This suits ECMP, whose paths are not known."""
-    fabric = network.fabric
-    src_neighbours, dst_neighbours = ({fabric.far_node(port) for port in fabric.ports_of[gpu]} for gpu in (src, dst))
-    same_rail = (src - dst) % fabric.gpus_per_server == 0
-    if src_neighbours & dst_neighbours:
-        distance = 0
-    elif same_rail:
-        distance = 1
-    else:
-        distance = 2
-    return 3 * caches_incoming + distance
+    distance = 0 if candidate.same_leaf else 1 if candidate.same_rail else 2
+    return 3 * candidate.caches_incoming + distance
 
 
-COSTS: dict[SchedulerName, Cost] = {"random": _no_preference, "path-aware": _path_aware, "rail-aware": _rail_aware}
+RANDOM = SCHEDULERS["random"]
 
 
 class ReceiverChooser:
     """Chooses a group of decode GPUs for each request of one run. The caller keeps the two counts up to date."""
 
-    def __init__(self, groups: Sequence[GpuGroup], scheduler: SchedulerName) -> None:
+    def __init__(self, groups: Sequence[GpuGroup], scheduler: Scheduler) -> None:
         self.caches_held = [0] * len(groups)  # for each group, the caches that it has reserved room for
         self.caches_incoming = [0] * len(groups)  # how many of those have not yet arrived
         self._groups = groups
-        self._cost = COSTS[scheduler]
+        self._scheduler = scheduler
+        self._cost = scheduler.function.load()
 
     def choose(
         self,
@@ -69,22 +93,32 @@ class ReceiverChooser:
         random for the request in advance; it wins a tie.
         """
 
-        def cost_of(group: int) -> float:
-            pairs = ((src, self._groups[group][rank]) for src, rank in shards)
-            return sum(
-                self._cost(network, *pair, self.caches_incoming[group]) if network.reaches(*pair) else math.inf
-                for pair in pairs
-            )
+        def pairs_of(group: int) -> list[tuple[int, int]]:
+            return [(src, self._groups[group][rank]) for src, rank in shards]
 
-        groups = range(len(self._groups))
+        def can_reach(group: int) -> bool:
+            return all(itertools.starmap(network.reaches, pairs_of(group)))
+
+        def cost_of(group: int) -> float:
+            counts = self.caches_held[group], self.caches_incoming[group]
+            return sum(_checked(self._cost(Candidate(*pair, *counts, rng, network))) for pair in pairs_of(group))
+
+        groups, floor = range(len(self._groups)), self._scheduler.lowest_cost
         order = itertools.chain([] if drawn is None else [drawn], itertools.islice(deal(groups, rng), len(groups)))
-        best, lowest_cost = None, math.inf
-        for group in itertools.islice(filter(has_room, order), MAX_CANDIDATES):
-            cost = cost_of(group)
-            if best is None or cost < lowest_cost:
-                best, lowest_cost = group, cost
-            if lowest_cost <= 1e-9:
-                break
+        best, lowest = None, (True, math.inf)  # whether it is cut off, and its cost
+        with self._scheduler.function.guard(f"the scheduler {self._scheduler.name}"):
+            for group in itertools.islice(filter(has_room, order), MAX_CANDIDATES):
+                cost = (False, cost_of(group)) if can_reach(group) else (True, math.inf)
+                if best is None or cost < lowest:
+                    best, lowest = group, cost
+                if floor is not None and lowest[1] <= floor * len(shards) + 1e-9:
+                    break
         # If no group with room can be reached, wait for a reachable one to free a cache.
-        worth_waiting = (self.caches_held[group] and cost_of(group) < math.inf for group in groups)
-        return None if lowest_cost == math.inf and any(worth_waiting) else best
+        worth_waiting = (self.caches_held[group] and can_reach(group) for group in groups)
+        return None if lowest[0] and any(worth_waiting) else best
+
+
+def _checked(cost: object) -> float:
+    if not isinstance(cost, int | float | Real) or math.isnan(cost):
+        raise InputError(f"it returned {cost!r:.60}; return the candidate's cost, as a number")
+    return float(cost)

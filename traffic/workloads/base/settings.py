@@ -14,7 +14,7 @@ from zcube.testbed.io.settings import Count, Natural, Rate, Settings
 from zcube.testbed.model.limits import MAX_TRANSFERS as MAX_TRANSFERS
 from zcube.testbed.model.limits import check_transfer_count as check_transfer_count
 from zcube.testbed.model.workload import Stream, Workload
-from zcube.traffic.workloads.base.schedulers import SchedulerName
+from zcube.traffic.workloads.base.schedulers import Scheduler
 
 QueuePairs = Annotated[Count, Field(le=256)]
 
@@ -27,7 +27,7 @@ class Case:
     notes: tuple[str, ...] = ()  # what a reader of the results should know of how it was made
     first_id: int = 0  # of its transfers
     # If a scheduler may choose its receivers: the workload as played with that scheduler.
-    with_scheduler: Callable[[SchedulerName], Workload] | None = None
+    with_scheduler: Callable[[Scheduler], Workload] | None = None
 
 
 class BackgroundSettings(Settings):

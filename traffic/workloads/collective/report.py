@@ -8,6 +8,8 @@ from zcube.traffic.workloads.collective.program_results import program_table, wi
 
 
 class CollectiveReport(Report[CollectiveMetrics]):
+    shows_slowdown = False
+
     def section(self, view: WorkloadView[CollectiveMetrics]) -> Section:
         first = next(iter(view.metrics.values())).collective
         title = f"{first.operation.capitalize()} of {format_size(first.bytes)} on {first.ranks:,} GPUs"

@@ -9,13 +9,12 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics.shape import Cluster
-from zcube.testbed.io.settings import Count, NotNegative, Size, validate_typed
+from zcube.testbed.io.settings import Count, NotNegative, Size
 from zcube.traffic.workloads.base.settings import Case, WorkloadSettings
+from zcube.traffic.workloads.base.workload_type import WORKLOADS, parse_workload
 from zcube.traffic.workloads.collective.all_to_all import all_to_all
 from zcube.traffic.workloads.collective.program import Program, ProgramWorkload
 from zcube.traffic.workloads.collective.ring import ring
-from zcube.traffic.workloads.flows.settings import Flows
-from zcube.traffic.workloads.kv_burst.settings import KvBurst
 
 Operation = Literal["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
 
@@ -34,8 +33,9 @@ class ProgramSettings(WorkloadSettings):
     @classmethod
     def _parse_beside(cls, given: Any, info: ValidationInfo) -> WorkloadSettings:
         """Unless it sets its own `queue_pairs`, it has those of the workload that it is written in."""
-        kinds: dict[str, type[WorkloadSettings]] = {"kv-burst": KvBurst, "flows": Flows}
-        beside = validate_typed(kinds, given)
+        beside = parse_workload(given)
+        if beside.any_size or beside.type == "serving" or WORKLOADS.plugin(beside.type):
+            raise InputError(f"{beside.type} cannot stand here; list both workloads under `workloads`")
         if "queue_pairs" in beside.model_fields_set or "queue_pairs" not in info.data:
             return beside
         return beside.model_copy(update={"queue_pairs": info.data["queue_pairs"]})

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from zcube.testbed.errors import InputError, located
@@ -10,6 +10,7 @@ from zcube.testbed.io.remarks import remark
 from zcube.testbed.io.textfile import fields_by_line, whole_numbers
 from zcube.testbed.io.wording import counted, some
 from zcube.traffic.workloads.base.settings import check_transfer_count
+from zcube.traffic.workloads.common.size_distribution import is_size_distribution
 
 TimeUnit = Literal["ps", "ns", "us", "ms", "s"]
 
@@ -31,14 +32,14 @@ class Flow(NamedTuple):
 NumberedFlows = Iterator[tuple[int, Flow]]  # each flow with its line number
 
 
-def flow_reader(head: Iterable[str]) -> Callable[[Iterator[str]], NumberedFlows] | None:
+def flow_reader(head: Sequence[str]) -> Callable[[Iterator[str]], NumberedFlows] | None:
     """Return the reader for a file that begins with these lines, or None if it is no simulator's."""
     rows = [fields for _, fields in fields_by_line(iter(head))]
     if len(rows) < 2:
         return None
     if len(rows[0]) == 2 and rows[0][0].lower() in _HTSIM_COUNTS:
         return read_htsim
-    if _is_size_distribution(rows):
+    if is_size_distribution(head):
         return _refuse_size_distribution
     is_hpcc = len(rows[0]) == 1 and len(rows[1]) > 2 and (rows[0][0] + rows[1][0]).isdecimal()
     return read_hpcc if is_hpcc else None
@@ -120,23 +121,10 @@ def _htsim_unit(latest_start: float) -> TimeUnit:
     return "ps"
 
 
-def _is_size_distribution(rows: list[list[str]]) -> bool:
-    """Whether each row is a size and a share that never falls. Some files begin with the mean, or with headings."""
-    rows = [re.split("[,;]", row[0]) if len(row) == 1 else [field.rstrip(",;") for field in row] for row in rows]
-    if len(rows[0]) == 1 or re.search("cdf|cumul", "".join(rows[0]), re.IGNORECASE):
-        rows = rows[1:]
-    # pFabric's files have a 1 between the two.
-    pairs = [[row[0], row[2]] if len(row) == 3 and row[1] == "1" else row for row in rows]
-    if len(pairs) < 2 or not all(len(pair) == 2 and all(map(_NUMBER.fullmatch, pair)) for pair in pairs):
-        return False
-    sizes, shares = ([float(pair[place]) for pair in pairs] for place in (0, 1))
-    return sizes == sorted(sizes) and shares == sorted(shares) and shares[-1] <= 100
-
-
 def _refuse_size_distribution(lines: Iterator[str]) -> NumberedFlows:
     raise InputError(
-        "this is a flow-size distribution (a CDF of sizes), with no senders, receivers or times; draw flows from it "
-        "with the simulator's traffic generator, such as HPCC's traffic_gen.py, and give the file that it writes"
+        "this is a flow-size distribution (a CDF of sizes), with no senders, receivers or times; to draw flows "
+        "from it, use {type: random-flows, cdf: FILE}"
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.workload import Planned, Transfer, Workload, WorkloadNetwork
-from zcube.traffic.workloads.base.schedulers import GpuGroup, ReceiverChooser, SchedulerName
+from zcube.traffic.workloads.base.schedulers import RANDOM, GpuGroup, ReceiverChooser, Scheduler
 from zcube.traffic.workloads.common.schedule import Schedule
 
 Request = list[Transfer]
@@ -22,12 +22,12 @@ class DecodePool(NamedTuple):
     decode_s: float  # how long a cache keeps its slot after it has arrived
 
 
-def with_scheduler(schedule: Schedule, pool: DecodePool, seed: int, scheduler: SchedulerName) -> Workload:
+def with_scheduler(schedule: Schedule, pool: DecodePool, seed: int, scheduler: Scheduler) -> Workload:
     """Return a workload that plays the schedule, with receivers chosen by `scheduler`.
 
     The schedule's receivers are already random. So with `random` and no limit on room, it is returned unchanged.
     """
-    if scheduler == "random" and not pool.slots:
+    if scheduler == RANDOM and not pool.slots:
         return schedule
     return _ScheduleWithPlacement(schedule, pool, scheduler, seed)
 
@@ -35,7 +35,7 @@ def with_scheduler(schedule: Schedule, pool: DecodePool, seed: int, scheduler: S
 class _ScheduleWithPlacement(Workload):
     """Chooses each request's receiver as it arrives. While no receiver has room, requests wait in order."""
 
-    def __init__(self, schedule: Schedule, pool: DecodePool, scheduler: SchedulerName, seed: int) -> None:
+    def __init__(self, schedule: Schedule, pool: DecodePool, scheduler: Scheduler, seed: int) -> None:
         self._starts = schedule.starts
         self._first_id = schedule.starts[0][1].id
         self._pool = pool

@@ -17,6 +17,8 @@ _CAPTION = (
 
 
 class MoeReport(Report[MoeMetrics]):
+    shows_slowdown = False
+
     def section(self, view: WorkloadView[MoeMetrics]) -> Section:
         first = next(iter(view.metrics.values())).moe
         title = f"A decode step with {first.batch:,} requests per GPU"

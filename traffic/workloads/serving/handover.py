@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from zcube.testbed.model.workload import Transfer, WorkloadNetwork
-from zcube.traffic.workloads.base.schedulers import ReceiverChooser, SchedulerName
+from zcube.traffic.workloads.base.schedulers import ReceiverChooser, Scheduler
 from zcube.traffic.workloads.serving.deployment import Deployment
 from zcube.traffic.workloads.serving.record import RequestRecord, ServingRecord
 
@@ -32,7 +32,7 @@ class Handover:
         network: WorkloadNetwork,
         deployment: Deployment,
         record: ServingRecord,
-        scheduler: SchedulerName,
+        scheduler: Scheduler,
         least_loaded: bool,
         seed: int,
         on_progress: Callable[[Attempt], None],

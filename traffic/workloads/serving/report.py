@@ -47,6 +47,8 @@ View = WorkloadView[ServingMetrics]
 
 
 class ServingReport(Report[ServingMetrics]):
+    shows_slowdown = False
+
     def section(self, view: View) -> Section:
         return Section("First tokens and throughput", _tables(view), _LEGEND, _warnings(view), _notes(view))
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from zcube.testbed.model.workload import Transfer, WorkloadNetwork
-from zcube.traffic.workloads.base.schedulers import SchedulerName
+from zcube.traffic.workloads.base.schedulers import RANDOM, Scheduler
 from zcube.traffic.workloads.serving.batch import SmoothBatch
 from zcube.traffic.workloads.serving.clients import Clients
 from zcube.traffic.workloads.serving.deployment import Deployment
@@ -28,7 +28,7 @@ class Policies(NamedTuple):
     awaits_repairs: bool  # whether a prefill instance that is cut off gets requests while a repair may still come
     exchanges: ExchangePlan
     seed: int
-    scheduler: SchedulerName = "random"
+    scheduler: Scheduler = RANDOM
 
 
 class ServingRun:

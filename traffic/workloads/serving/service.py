@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.workload import BulkPriority, Medium, Planned, Transfer, Workload, WorkloadNetwork
-from zcube.traffic.workloads.base.schedulers import SchedulerName
+from zcube.traffic.workloads.base.schedulers import Scheduler
 from zcube.traffic.workloads.serving.deployment import Deployment
 from zcube.traffic.workloads.serving.record import Prompt, RequestRecord, ServingRecord
 from zcube.traffic.workloads.serving.run import Policies, ServingRun
@@ -25,7 +25,7 @@ class Service(Workload):
     def bulk_priority(self) -> BulkPriority:
         return self.policies.exchanges.priority
 
-    def with_scheduler(self, scheduler: SchedulerName) -> "Service":
+    def with_scheduler(self, scheduler: Scheduler) -> "Service":
         return replace(self, policies=self.policies._replace(scheduler=scheduler))
 
     def planned(self, fabric: Fabric) -> Planned:

@@ -25,6 +25,7 @@ from zcube.testbed.emulation.sampler import Samples, start_sampler
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
 from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import Observation, Observer, PortPaused, QueuesSampled
 from zcube.testbed.model.playback import Playback
@@ -165,11 +166,20 @@ class _EmulatedRun:
             peaks = np.maximum(dcqcn.peak_queued_bytes, samples.counters["queued_bytes"].max(axis=0))
             self._outbox.observe(RoceTotals(dcqcn.cnps, dcqcn.history.of_slowest(self._playback.outcomes)))
         self._outbox.observe(PortCounters(sent_bytes - HEADER_BYTES * frames, frames, drops, marks, peaks))
+        self._outbox.observe(self._link_use(samples))
         if log:
             self._outbox.observe(PfcTotals(log.peak_held_bytes, log.deadlock, log.captured))
         faults = find_faults(evidence, self._scale)
         recoveries_s = self._carrier.recoveries_s
         self._outbox.observe(Emulation(self._scale, emulator.datapath, wall_s, recoveries_s, evidence, faults))
+
+    def _link_use(self, samples: Samples) -> LinkUse:
+        counter = LinkUseCounter(len(self._job.fabric.ports))
+        payload_bytes = samples.counters["bytes"] - HEADER_BYTES * samples.counters["frames"]
+        times_s = self._sockets.clock.real_s(samples.clock_s).clip(0, self._playback.now_s)
+        for time_s, sent_bytes in zip(times_s.tolist(), payload_bytes - payload_bytes[0], strict=True):
+            counter.add(time_s, sent_bytes / self._scale.size_factor)
+        return counter.result()
 
 
 def _dcqcn_loop(emulator: Emulator, job: Job, scale: Scale) -> "DcqcnLoop | None":

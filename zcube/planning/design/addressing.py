@@ -70,7 +70,7 @@ def assign(fabric: Fabric, prefix: IPv4Network, avoid: range = range(0)) -> Addr
         free += block_size
     assign_cables(free, switch_cables)
     # As in RFC 7938, the top tier shares one AS number, so that no path goes down to a leaf and up again.
-    top = set(fabric.tiers[-1] if len(fabric.tiers) > 1 and fabric.kind != "custom" else ())
+    top = set(fabric.tiers[-1] if len(fabric.tiers) > 1 and not fabric.users_wiring else ())
     for index, switch in enumerate(fabric.switch_nodes):
         plan.loopbacks[switch] = IPv4Address(free + 2 * len(switch_cables) + index)
         plan.asns[switch] = _FIRST_ASN + (0 if switch in top else index + 1)

@@ -45,7 +45,7 @@ def check_can_be_bought(fabric: Fabric) -> None:
         raise InputError(
             f"no cable is sold for a link of {format_rate(slowest_bps)}; check the rate's unit, as in nic=400Gbps"
         )
-    if not fabric.switch_bps or fabric.kind.startswith("scale-"):  # there a switch is as many boxes as it needs
+    if not fabric.switch_bps or fabric.kind in ("scale-up", "scale-out"):  # there a switch is as many boxes as it needs
         return
     for switch in fabric.boxed_switches:
         if not _fits(fabric, switch, fabric.switch_bps):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zcube.testbed.errors import InputError
-from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.fabrics import SHAPES, build_fabric
 from zcube.testbed.fabrics.custom import Custom
 from zcube.testbed.io.remarks import remark
 from zcube.testbed.io.settings import validate
@@ -32,7 +32,8 @@ def planned_fabric(folder: Path, summary: dict[str, Any]) -> Fabric:
             f"{folder}: neither its spec nor its cables.csv gives the fabric that plan.json counts; "
             f"to start from the cables as they are, use custom,file={folder / 'cables.csv'}"
         )
-    remark(f"{folder}: its spec, {summary['spec']}, no longer builds this fabric, so it was read from cables.csv.")
+    if summary["type"] in SHAPES:  # a plug-in's plan needs no plug-in, so that is not worth a remark
+        remark(f"{folder}: its spec, {summary['spec']}, no longer builds this fabric, so it was read from cables.csv.")
     return fabric if fabric.switchless else _as_generated(fabric, summary)
 
 
@@ -72,5 +73,6 @@ def _as_generated(fabric: Fabric, summary: dict[str, Any]) -> Fabric:
         switch_bps=sizes_bps.pop() if len(sizes_bps) == 1 else None,
         own_names=(),
         own_ports=(),
+        users_wiring=summary["type"] not in SHAPES.built_in,
         routing=Routing.TWO_SWITCH if is_zcube else Routing.EQUAL_COST,
     )

@@ -1,5 +1,5 @@
 // Gives each figure a button that saves it as an SVG file, with the page's styles written into it.
-document.querySelectorAll("figure > svg").forEach((svg, index) => {
+document.querySelectorAll("figure:not(.saved) > svg").forEach((svg, index) => {
   const button = document.createElement("button");
   button.textContent = "Save as SVG";
   button.addEventListener("click", () => {

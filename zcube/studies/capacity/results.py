@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from zcube.results.contents import StoredInput, StoredPlugin
 from zcube.testbed.io.result_model import ResultModel
 from zcube.testbed.statistics.summaries import Interval
 from zcube.traffic.workloads.serving.slo import Slo
@@ -121,3 +122,5 @@ class Capacity(ResultModel):
     fabrics: dict[str, FabricCapacity]
     assumptions: list[Assumption]
     remarks: list[str]
+    inputs: list[StoredInput]
+    plugins: list[StoredPlugin]

@@ -1,5 +1,7 @@
 """Checks a scenario, runs its capacity study, and writes capacity.json, capacity.html and scenario.yaml."""
 
+import json
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +11,9 @@ from zcube.planning.design.prices import SHIPPED, Prices
 from zcube.planning.design.site import Site
 from zcube.progress import Progress
 from zcube.results import provenance
+from zcube.results.contents import archived_files
+from zcube.runner.archive import make_archive
 from zcube.scenarios.economics import Economics
-from zcube.scenarios.loader import input_files
 from zcube.scenarios.schema import Scenario
 from zcube.studies.capacity import costs
 from zcube.studies.capacity.results import FORMAT, Capacity
@@ -18,7 +21,7 @@ from zcube.studies.capacity.setups import make_setup, serving_of
 from zcube.studies.capacity.study import Study
 from zcube.studies.workers import local_workers
 from zcube.testbed.errors import InputError, located
-from zcube.testbed.io.output import folder_name, write_json, write_text
+from zcube.testbed.io.output import folder_name, shown_folder, write_json
 from zcube.testbed.io.output_folder import output_folder
 from zcube.testbed.io.remarks import remarks_so_far
 from zcube.testbed.io.yamlfile import read_settings
@@ -39,20 +42,27 @@ class CapacityOptions(NamedTuple):
 
 
 def run_capacity(
-    scenario: Scenario, source: Path, out: Path | None, overwrite: bool, options: CapacityOptions, progress: Progress
+    scenario: Scenario,
+    source: Path | None,
+    out: Path | None,
+    overwrite: bool,
+    options: CapacityOptions,
+    progress: Progress,
 ) -> Capacity:
     study, notes = _prepare(scenario, options)
     path = out or Path("results", f"{folder_name(scenario.name)}-capacity-{datetime.now():%Y%m%d-%H%M%S}")
-    inputs = [source, *input_files(scenario), *filter(None, (options.prices, options.site))]
-    with output_folder(path, "capacity.json", inputs, numbered=not out) as folder:
+    archive = make_archive(scenario, {}, path, source)
+    for file in filter(None, (options.prices, options.site)):
+        archive.add_input(file.absolute(), path)
+    with output_folder(path, "capacity.json", archive.files_to_protect(path), numbered=not out) as folder:
         if folder.holds_earlier_output(overwrite):
-            folder.replaces(_FILES)
+            folder.replaces([*_FILES, *_earlier_archive(folder.path)])
         with local_workers(options.jobs) as workers:
             findings = study.run(workers, progress)
         capacity = Capacity(
             format=FORMAT,
             scenario=scenario.name,
-            folder=str(folder.path),
+            folder=shown_folder(folder.path),
             engine="fluid",
             machine=provenance.machine(),
             versions=provenance.versions(),
@@ -64,14 +74,23 @@ def run_capacity(
             notes=notes,
             **findings._asdict(),
             remarks=remarks_so_far(),
+            inputs=archive.inputs,
+            plugins=archive.plugins,
         )
+        capacity = Capacity.model_validate(archive.without_paths(capacity.as_dict()))
         from zcube.studies.capacity.page import write_capacity_page  # matplotlib is slow to load
 
         write_json(folder.draft / "capacity.json", capacity.as_dict())
-        write_text(folder.draft / "scenario.yaml", scenario.as_yaml())
+        archive.write(folder.draft)
         write_capacity_page(folder.draft / "capacity.html", capacity)
         folder.publish()
-    return capacity
+    return capacity.model_copy(update={"folder": str(folder.path)})
+
+
+def _earlier_archive(folder: Path) -> list[str]:
+    with suppress(ValueError):
+        return archived_files(json.loads((folder / "capacity.json").read_bytes()))
+    return []
 
 
 def _prepare(scenario: Scenario, options: CapacityOptions) -> tuple[Study, list[str]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from zcube.reports.comparison import run_warnings
 from zcube.results.summary import Summary
 from zcube.studies.sweeps.columns import column_values
 from zcube.studies.sweeps.points import Point
@@ -28,7 +29,7 @@ def rows_of(point: Point, summary: Summary, columns: Sequence[str]) -> Iterator[
                 "fabric": label,
                 "verdict": run.fidelity.verdict,
                 **{name: values.get(name) for name in columns},
-                "folder": f"points/{point.name}",
+                "folder": point.folder,
                 OVERLOADED: any(
                     analysis.overloaded(workload.metrics)
                     for workload in run.workloads.values()
@@ -71,3 +72,12 @@ def remarks(rows: Sequence[Row], keys: Sequence[str], metrics: Sequence[str], co
         # Rows that differ only in this key all have the same results.
         if len(rows) > len(settings) and len(results) == len(settings):
             yield f"{key} changed nothing; another setting may override it."
+
+
+def warnings(done: Sequence[tuple[Point, Summary]]) -> list[Row]:
+    """Every run's warnings, each once, with the points that have it."""
+    points: dict[str, list[Row]] = defaultdict(list)
+    for point, summary in done:
+        for text in run_warnings(summary):
+            points[text].append({"point": str(point), "folder": point.folder})
+    return [{"text": text, "points": found} for text, found in points.items()]

@@ -7,16 +7,20 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-from zcube.results.summary import RunResult, Summary
+from zcube.results.summary import RunResult, Summary, WorkloadResult
 from zcube.scenarios.schema import Scenario
-from zcube.traffic.workloads.base.analysis import COMPLETION_COLUMNS
+from zcube.testbed.errors import InputError, suggest
 from zcube.traffic.workloads.registry import WORKLOADS, workload_type
+from zcube.traffic.workloads.scripted.recorded import Recorded
+
+_RECORDED = "recorded."
 
 # Each column, and the dotted path of its value in a run's block of summary.json.
 _RUN_COLUMNS = {
     **{name: name for name in ("transfers", "completed", "slowdown", "drops")},
     **{f"completion_{name}_s": f"completion_s.{name}" for name in ("mean", "p50", "p99", "max")},
     "ideal_mean_s": "ideal_s.mean",
+    **{f"slowdown_{name}": f"flow_slowdown.{name}" for name in ("p50", "p95", "p99")},
     "pauses": "pfc.pauses",
     **{name: name for name in ("peak_queue_bytes", "cnps")},
 }
@@ -27,19 +31,36 @@ _TRANSFER_COLUMNS = {name: path for name, path in _RUN_COLUMNS.items() if name n
 
 def known_columns(scenario: Scenario) -> list[str]:
     """Return every column that `--metric` may name."""
-    columns = [*_RUN_COLUMNS, *(column for kind in WORKLOADS for column in _workload_columns(kind))]
+    columns = [*_RUN_COLUMNS, *(column for kind in WORKLOADS.built_in for column in _workload_columns(kind))]
     if len(workloads := scenario.named_workloads()) > 1:
         for name, settings in workloads.items():
             columns += [f"{name}.{column}" for column in (*_TRANSFER_COLUMNS, *_workload_columns(settings.type))]
     return list(dict.fromkeys(columns))
 
 
+def check_metrics(metrics: Sequence[str], columns: Sequence[str]) -> None:
+    """What a plug-in's workload records is known only once it has run."""
+    for metric in metrics:
+        if metric not in columns and _RECORDED not in metric:
+            raise InputError(f"unknown metric '{metric}'; {suggest(metric, columns)}")
+
+
+def recorded_columns(summary: Summary) -> list[str]:
+    """The columns of what plug-ins' workloads have recorded in these results."""
+    return [
+        f"{name}.{column}" if len(run.workloads) > 1 else column
+        for fabric in summary.fabrics.values()
+        for run in fabric.cases.values()
+        for name, workload in run.workloads.items()
+        for column in _recorded(workload)
+    ]
+
+
 def default_columns(scenario: Scenario) -> list[str]:
     """Return the columns that are plotted if `--metric` is not given."""
 
     def defaults(kind: str) -> Sequence[str]:
-        analysis = workload_type(kind).analysis
-        return analysis.default_sweep_columns if analysis else COMPLETION_COLUMNS
+        return workload_type(kind).default_sweep_columns
 
     if scenario.workload:
         return list(defaults(scenario.workload.type))
@@ -58,9 +79,16 @@ def column_values(summary: Summary, label: str, run: RunResult) -> dict[str, Any
         block, analysis = workload.as_dict(), workload.kind.analysis
         if analysis and summary.typed_study:
             block["study"] = analysis.study_values(summary.typed_study, label)
-        found = _pick(block, _TRANSFER_COLUMNS | dict(_workload_columns(workload.type)))
+        found = _pick(block, _TRANSFER_COLUMNS | dict(_workload_columns(workload.type))) | _recorded(workload)
         values = found | values | {f"{name}.{column}": value for column, value in found.items()}
     return values
+
+
+def _recorded(workload: WorkloadResult) -> dict[str, float]:
+    metrics = workload.metrics
+    return (
+        {_RECORDED + name: value for name, value in metrics.recorded.items()} if isinstance(metrics, Recorded) else {}
+    )
 
 
 def _workload_columns(kind: str) -> Mapping[str, str]:

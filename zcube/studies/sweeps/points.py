@@ -4,15 +4,20 @@ import hashlib
 import itertools
 import json
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 
+from zcube.controllers.policies.choices.user import UserChoice
 from zcube.results.provenance import package_version
+from zcube.runner.fingerprint import fingerprint
 from zcube.runner.loading import load_runnable
-from zcube.scenarios.loader import input_files
+from zcube.scenarios.loader import Source, source_file
+from zcube.scenarios.overrides import Policies, with_policies
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.io.yamlfile import parse_yaml
@@ -27,7 +32,19 @@ class Point:
 
     settings: dict[str, str]  # the varied settings and their values, as text
     scenario: Scenario
-    name: str  # a hash of everything that decides its result: the scenario, its input files and our version
+    functions: Mapping[str, UserChoice] = field(default_factory=dict)  # users' own policies, by label
+    source: Path | None = None  # the scenario's file
+    with_tables: bool = True  # or else only its summary and nodes.csv are kept
+
+    @cached_property
+    def name(self) -> str:
+        """A hash of everything that decides its result: the scenario, its files, its plug-ins and our version."""
+        decisive = [*fingerprint(self.scenario, self.functions), package_version(), self.with_tables]
+        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:12]
+
+    @property
+    def folder(self) -> str:
+        return f"points/{self.name}"
 
     def __str__(self) -> str:
         return _describe(self.settings | {"seed": str(self.scenario.seed)})
@@ -56,18 +73,21 @@ def parse_seeds(text: str) -> int | list[int]:
 
 
 def make_points(
-    source: str | Path,
+    source: Source,
     vary: Mapping[str, Sequence[object]],
     seeds: int | Sequence[int],
     settings: Mapping[str, object],
     engine: str | None,
     labels: Sequence[str],
+    policies: Policies | None = None,
 ) -> list[Point]:
     """Return the points ordered by seed, so that a sweep that is interrupted still has whole curves.
 
     If `seeds` is a number, the seeds count up from the scenario's seed.
     """
     _check_keys(list(vary), [*settings, *(["engine"] if engine else [])])
+    if policies and "" in policies and (varied := [key for key in vary if key.lower().rpartition(".")[2] == "policy"]):
+        raise InputError(f"--policy would undo {varied[0]}; give it a LABEL=, or leave it out")
     for key, values in vary.items():
         if isinstance(values, str) or not values or len(set(map(_as_text, values))) < len(values):
             raise InputError(f"{key}: expected a list of different values, like 0.2,0.5,0.8")
@@ -76,17 +96,17 @@ def make_points(
         raise InputError(f"this grid has {count:,} points; it needs between 1 and {MAX_POINTS:,}")
 
     by_setting = []
-    digests: dict[Path, str] = {}
+    shown = {key: _shown(values) for key, values in vary.items()}
     for values in itertools.product(*vary.values()):
-        as_text = dict(zip(vary, map(_as_text, values), strict=True))
+        as_text = {key: shown[key][_as_text(value)] for key, value in zip(vary, values, strict=True)}
         with located(_describe(as_text) or "the sweep"):
             scenario = load_runnable(
                 source, {**settings, **dict(zip(vary, values, strict=True))}, engine=engine, labels=labels
             )
-        files = [digests.get(path) or digests.setdefault(path, _digest(path)) for path in input_files(scenario)]
+            scenario, functions = with_policies(scenario, policies or {})
         seed_values = range(scenario.seed, scenario.seed + seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)
         seeded = [scenario.model_copy(update={"seed": seed}) for seed in seed_values]
-        by_setting.append([Point(as_text, variant, _point_name(variant, files)) for variant in seeded])
+        by_setting.append([Point(as_text, variant, functions, source_file(source)) for variant in seeded])
     return [point for same_seed in zip(*by_setting, strict=True) for point in same_seed]
 
 
@@ -119,13 +139,9 @@ def _describe(settings: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
 
-def _digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-
-
-def _point_name(scenario: Scenario, files: list[str]) -> str:
-    return hashlib.sha256(json.dumps([scenario.as_yaml(), files, package_version()]).encode()).hexdigest()[:12]
+def _shown(values: Sequence[object]) -> dict[str, str]:
+    """Each value's text, and how results show it. Of absolute paths they show only the part that differs."""
+    texts = list(map(_as_text, values))
+    paths = [text for text in texts if os.path.isabs(text)]
+    common = os.path.commonpath(list(map(os.path.dirname, paths))) if paths else ""
+    return {text: os.path.relpath(text, common) if text in paths else text for text in texts}

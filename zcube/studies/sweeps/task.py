@@ -5,12 +5,14 @@ import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from zcube.engines.registry import find_engine
 from zcube.progress import Progress
+from zcube.runner.archive import Archive
 from zcube.runner.experiment import measure
-from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.jobs import Jobs
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.emulation import machine
 from zcube.testbed.errors import ZCubeError
@@ -23,18 +25,16 @@ _LOCK = "/run/zcube-testbed.lock"
 Files = dict[str, bytes]  # the contents of a results folder's files, by relative path
 
 
-def pack(scenario: Scenario) -> bytes:
-    """Serialise a point for a worker. Users' files are read here, so workers do not need them."""
-    with collected_remarks() as remarks:
-        jobs = make_jobs(scenario)
-    return pickle.dumps((scenario.as_yaml(), jobs, remarks))
+def pack(archive: Archive, jobs: Jobs, remarks: list[str], with_tables: bool) -> bytes:
+    """Serialise a point for a worker. Its jobs hold what was read from users' files, so workers do not need them."""
+    return pickle.dumps((replace(archive, copies={}), jobs, remarks, with_tables))
 
 
 def run_packed(packed: bytes) -> Files | str:
     """Run a packed point. Returns its results' files, or the error message if it failed."""
-    text, jobs, remarks = pickle.loads(packed)
-    scenario = validate(Scenario, parse_yaml(text))
     try:
+        archive, jobs, remarks, with_tables = pickle.loads(packed)
+        scenario = validate(Scenario, parse_yaml(archive.scenario_yaml))
         with (
             _emulation_lock() if find_engine(scenario.engine).abilities.real_packets else nullcontext(),
             tempfile.TemporaryDirectory() as folder,
@@ -42,7 +42,7 @@ def run_packed(packed: bytes) -> Files | str:
         ):
             for remark_text in remarks:
                 remark(remark_text)
-            measure(scenario, jobs, Path(folder), Progress())
+            measure(scenario, jobs, Path(folder), Progress(), archive, with_tables)
             files = (path for path in Path(folder).rglob("*") if path.is_file())
             return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
     except ZCubeError as error:

@@ -1,0 +1,62 @@
+"""The topologies by name, and the decorator that adds one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar, TypeVar
+
+from zcube.testbed.errors import InputError, suggest
+from zcube.testbed.fabrics.builder import Topology
+from zcube.testbed.fabrics.shape import SearchSpace, Shape
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.plugins.functions import AnyFunction, Function
+from zcube.testbed.plugins.registry import Registry
+from zcube.testbed.plugins.signature import arguments, settings_class
+
+T = TypeVar("T", bound=AnyFunction)
+
+SHAPES = Registry[type[Shape]]("topology")
+
+
+def topology(name: str, *, search: Mapping[str, Sequence[object]] | None = None) -> Callable[[T], T]:
+    """Decorate a function that adds switches and links to a `zcube.Topology`, its first argument.
+
+    Its other parameters become the topology's settings. `search` lists the values of each that `zcube search` may try.
+    """
+    name = SHAPES.checked_name(name)
+
+    def register(decorated: T) -> T:
+        SHAPES.register(name, decorated, partial(_shape_class, search or {}), search=search)
+        return decorated
+
+    return register
+
+
+class FunctionShape(Shape):
+    """A topology that a function wires."""
+
+    _function: ClassVar[Function]
+    _search: ClassVar[SearchSpace]
+
+    def search_space(self) -> SearchSpace:
+        return self._search
+
+    def _build(self) -> Fabric:
+        net, wire = Topology(self.gpus, self.gpus_per_server, self.nic, self.switch), self._function.load()
+        with self._function.guard(f"the topology {self.type}"):
+            wire(net, **arguments(wire, self))
+        return replace(net._finish(), kind=self.type)
+
+
+def _shape_class(search: SearchSpace, decorated: AnyFunction, function: Function) -> type[Shape]:
+    if isinstance(decorated, type) and issubclass(decorated, Shape):
+        return decorated
+    shape = settings_class(FunctionShape, decorated)
+    own_settings = [key for key in shape.model_fields if key not in Shape.model_fields]
+    for key, values in search.items():
+        if key.lower() not in own_settings:
+            raise InputError(f"search names '{key}', which is not a parameter; {suggest(key, own_settings)}")
+        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+            raise InputError(f"search needs a list of values for {key}, like [2, 4, 8]")
+    shape._function, shape._search = function, {key.lower(): values for key, values in search.items()}
+    return shape

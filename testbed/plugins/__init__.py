@@ -1,0 +1,1 @@
+"""Users' own code: how it is named, run, sent to other processes and stored with results."""

@@ -1,0 +1,45 @@
+"""What a scheduler is shown. `zcube` exports the class, so attributes may be added but never changed."""
+
+from dataclasses import dataclass, field
+from random import Random
+
+from zcube.testbed.model.path_option import PathOption
+from zcube.testbed.model.workload import WorkloadNetwork
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A decode GPU that has room for a request's cache, and the GPU that would send it."""
+
+    src: int
+    dst: int
+    caches_held: int  # that `dst` has reserved room for
+    caches_incoming: int  # how many of those have not yet arrived
+    random: Random  # seeded for this request
+    _network: WorkloadNetwork = field(repr=False)
+
+    @property
+    def time_s(self) -> float:
+        return self._network.now_s
+
+    @property
+    def crowding(self) -> float:
+        """The load on a path's busiest link with this transfer added, as a mean over the paths. It is at least 1."""
+        return self._network.crowding(self.src, self.dst)
+
+    @property
+    def paths(self) -> list[PathOption]:
+        """Those that the fabric's policy may use at this moment."""
+        return self._network.paths(self.src, self.dst)
+
+    @property
+    def same_leaf(self) -> bool:
+        """Whether the two GPUs plug into one switch."""
+        fabric = self._network.fabric
+        leaves = {fabric.far_nodes[port] for port in fabric.ports_of[self.src]}
+        return any(fabric.far_nodes[port] in leaves for port in fabric.ports_of[self.dst])
+
+    @property
+    def same_rail(self) -> bool:
+        """Whether the two GPUs have the same rank in their servers."""
+        return (self.src - self.dst) % self._network.fabric.gpus_per_server == 0

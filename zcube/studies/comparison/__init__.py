@@ -1,0 +1,1 @@
+"""Sets stored runs side by side."""
