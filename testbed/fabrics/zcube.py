@@ -18,7 +18,6 @@ from zcube.testbed.fabrics.shape import (
     nearest_multiples,
 )
 from zcube.testbed.io.settings import Count, Rate
-from zcube.testbed.io.units import format_rate
 from zcube.testbed.model.fabric import MAX_NIC_PORTS, Routing, Wiring
 
 # A cage is a socket on a switch's front panel.
@@ -44,8 +43,8 @@ class ZCube(Generated):
         most = 4 * self.radix()  # with two planes, a switch has so many ports
         return {
             "per_switch": [None, *(k for k in divisors(self.gpus) if 2 <= k < most)],
-            "cables": [None, 1, 2, 4],
-            "cable_rate": [None, *(format_rate(self.nic * factor).replace(" ", "") for factor in (0.5, 1, 2))],
+            "cables": [None, 1, 2, 4, 8],
+            "cable_rate": [None, *(f"{self.nic * factor / 1e9:g}G" for factor in (0.5, 1, 2))],
             "planes": [None, 2],
             "levels": [None, 3],
         }

@@ -10,10 +10,9 @@ from zcube.scenarios.loader import builtin_names
 
 
 def test_the_public_names():
-    classes = ["InputError", "MachineError", "Network", "PathOption", "RoutingRequest", "ZCubeError"]
-    functions = ["capacity", "claims", "export", "fabric", "inspect", "plan", "prove", "route", "run", "sweep"]
-    functions += ["validate", "verify"]
-    assert zcube.__all__ == [*classes, *functions]
+    classes = "Candidate InputError MachineError Network PathOption Results RoutingRequest Topology Traffic ZCubeError"
+    functions = "capacity claims compare export fabric inspect load plan policy prove rerun route run scheduler search"
+    assert zcube.__all__ == f"{classes} {functions} sweep topology validate verify workload".split()
 
 
 def test_fabric_counts_switches_links_and_hops():

@@ -53,7 +53,7 @@ def test_a_users_function_sees_the_load_and_its_choice_is_taken(tmp_path):
     assert fabric["policy"] == "user:follow_the_crowd"
     assert fabric["slowdown"] == pytest.approx(2)
     assert {row["ports"].split(">")[1] for row in rows} == {"leaf1-eth8"}
-    assert "follow_the_crowd" in (tmp_path / "out/scenario.yaml").read_text().splitlines()[0]
+    assert "policy: user:follow_the_crowd" in (tmp_path / "out/scenario.yaml").read_text()
 
 
 def test_a_function_in_a_file_starts_each_run_from_the_same_state_and_cannot_spoil_json(tmp_path):

@@ -134,5 +134,6 @@ def test_a_unit_for_a_file_in_seconds_is_refused(tmp_path):
     ],
 )
 def test_a_size_distribution_is_called_one(tmp_path, text):
+    assert zcube.inspect(saved(tmp_path, text))["kind"] == "sizes"
     with pytest.raises(InputError, match="flow-size distribution"):
-        zcube.inspect(saved(tmp_path, text))
+        flows(tmp_path, text)

@@ -173,5 +173,5 @@ def test_a_full_disk_is_named_and_loses_nothing(scenario, tmp_path, small_disk, 
 def test_a_mount_point_can_be_the_folder(scenario, small_disk):
     zcube.run(scenario, out=small_disk)
     zcube.run(scenario, out=small_disk, fabrics=["b"], overwrite=True)
-    assert sorted(os.listdir(small_disk)) == ["b", "report.html", "scenario.yaml", "summary.json"]
+    assert sorted(os.listdir(small_disk)) == ["b", "inputs", "report.html", "scenario.yaml", "summary.json"]
     assert list(json.loads((small_disk / "summary.json").read_text())["fabrics"]) == ["b"]

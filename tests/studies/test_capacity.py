@@ -73,7 +73,7 @@ def test_the_page_has_every_part_and_keeps_labels_as_text(study):
         assert title in page
     assert "&lt;thin&gt;" in page
     assert "<thin>" not in page
-    assert json.loads((out / "capacity.json").read_text()) == found
+    assert json.loads((out / "capacity.json").read_text()) == found | {"folder": "out"}
 
 
 def test_a_dead_leaf_that_cuts_off_the_only_prefill_gpu_leaves_nothing(study):

@@ -80,7 +80,7 @@ def test_a_row_is_what_the_same_run_gives_alone_and_a_band_is_over_the_seeds(tmp
         if wanted.items() <= (dot["settings"] | {k: dot[k] for k in ("case", "fabric")}).items()
     )
     assert dot["completion_mean_s"]["ci95"] == pytest.approx(sample_interval(means_s))
-    assert (tmp_path / "sweep/sweep.html").read_text().count("<svg") == 2
+    assert (tmp_path / "sweep/sweep.html").read_text().count("<svg") == 2 * 4
 
 
 def test_points_are_reused_until_an_input_file_changes_and_labels_stay_text(tmp_path):

@@ -29,4 +29,5 @@ def alone_times(run: Run) -> dict[int, float]:
 def _latency_s(leg: Leg, roce: Roce, rates_bps: Sequence[float]) -> float:
     """Each switch stores a whole packet before it forwards it."""
     packet_bits = 8 * (min(leg.size_bytes, roce.mtu) + roce.header)
-    return len(leg.ports) * roce.hop_delay_s + sum(packet_bits / rates_bps[port] for port in leg.ports[1:])
+    delay_s = (len(leg.ports) * roce.link_delay_us + (len(leg.ports) - 1) * roce.switch_delay_us) * 1e-6
+    return delay_s + sum(packet_bits / rates_bps[port] for port in leg.ports[1:])

@@ -87,7 +87,7 @@ def sweep(
         print_table(*sweep_grid(summary))
     for remark in summary["remarks"]:
         # Those were printed as they were made, with the paths that the user gave.
-        if not any(shown.endswith(remark.partition(": ")[2] or remark) for shown in remarks_so_far()):
+        if not any(shown.endswith(remark) for shown in remarks_so_far()):
             progress.note(remark)
     for warning in summary["warnings"][:MOST_WARNINGS]:
         progress.note(f"{warning['text']} ({len(warning['points'])} of {counted(summary['points'], 'point')})")

@@ -62,7 +62,7 @@ def _cdf_plot(durations_s: Mapping[str, Sequence[float]], x_label: str, y_label:
         ended_s = ideal_s or [time_s for values in durations_s.values() for time_s in values if time_s < np.inf]
         if ended_s and max(ended_s) > 30 * min(ended_s):
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(ended_s) < 1e5 * min(ended_s) else (1,)))
             axes.xaxis.set_minor_formatter(NullFormatter())
         else:
             axes.set_xlim(left=0)

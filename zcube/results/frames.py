@@ -117,7 +117,7 @@ class Results:
 def _read_csv(path: Path) -> pandas.DataFrame:
     """Only an empty cell is missing, so a fabric may be called NA, or 1."""
     text = dict.fromkeys(_TEXT, str)
-    return pandas.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return pandas.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
 
 
 def _typed(value: str, every_value: list[str]) -> object:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from zcube.controllers.policies.choices.user import UserChoice
 from zcube.results.contents import INPUTS, PLUGINS, StoredInput, StoredPlugin
 from zcube.results.folder import FABRIC_FILES
-from zcube.runner.fingerprint import UsedCode, file_digest, used_code
+from zcube.runner.fingerprint import UsedCode, digest_of, file_digest, used_code
 from zcube.scenarios.files import input_files, model_paths, relocated
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.io.output import copy_file, make_directory, write_bytes, write_text
@@ -56,7 +56,7 @@ class Archive:
         ]
 
     def without_paths(self, value: T) -> T:
-        """JSON data, with the user's files called what results call them."""
+        """JSON data, with only the names of the user's files in place of their absolute paths."""
         given: Any = value
         if isinstance(given, dict):
             given = {key: self.without_paths(inner) for key, inner in given.items()}
@@ -64,7 +64,7 @@ class Archive:
             given = list(map(self.without_paths, given))
         elif isinstance(given, str) and os.sep in given:
             for file in sorted(filter(Path.is_absolute, self.origins), key=lambda file: -len(str(file))):
-                given = given.replace(str(file), self.origins[file])
+                given = given.replace(str(file), file.name)
         return given  # type: ignore[no-any-return]
 
     def add_scenario(
@@ -89,8 +89,8 @@ class Archive:
             why = f"over {format_size(LARGEST_COPY_BYTES)}" if sha256 else "not a file"
             remark(f"{file.name} is {why}, so the results do not hold it; keep it, to run them again.")
         elif shared and size_bytes > LARGEST_COPY_IN_POINT_BYTES:
-            shared.copies[f"{INPUTS}/{sha256[:12]}/{file.name}"] = file
-            name = f"../../{INPUTS}/{sha256[:12]}/{file.name}"
+            in_sweep = f"{INPUTS}/{digest_of((sha256, file.name))[:12]}/{file.name}"
+            shared.copies[in_sweep], name = file, f"../../{in_sweep}"
         else:
             name = f"{self._place(INPUTS, {file.name: file}, taken)}/{file.name}"
         self.origins[file] = name

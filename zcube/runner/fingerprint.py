@@ -38,10 +38,10 @@ def file_digest(path: Path) -> tuple[int, str]:
 
 
 def source_digest(file: SourceFile) -> str:
-    return _digest_of(file.modules)
+    return digest_of(file.modules)
 
 
-def _digest_of(content: object) -> str:
+def digest_of(content: object) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
@@ -62,9 +62,9 @@ class UsedCode:
         if self.file:
             self.sha256 = source_digest(self.file)
         elif plugin and self.package:  # an editable install changes while its version stays
-            self.sha256 = _digest_of((self.package, inspect.getsource(sys.modules[plugin.decorated.__module__])))
+            self.sha256 = digest_of((self.package, inspect.getsource(sys.modules[plugin.decorated.__module__])))
         else:  # code that cannot be seen may have changed
-            self.sha256 = _digest_of(uuid.uuid4())
+            self.sha256 = digest_of(uuid.uuid4())
 
 
 def used_code(scenario: Scenario, functions: Mapping[str, UserChoice]) -> list[UsedCode]:

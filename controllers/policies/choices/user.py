@@ -67,7 +67,7 @@ class UserChoice:
                 f"{where} returned {answer!r:.60}; return one of request.paths, a list of 1 to {MOST_PATHS:,}, "
                 "or a dict from paths to weights"
             )
-        if isinstance(answer, Mapping):
+        if isinstance(answer, Mapping) and any(weight is not None for weight in answer.values()):  # not dict.fromkeys
             return {routes[path]: weight for path, weight in _weights(answer, where).items()}
         return [routes[path] for path in chosen]
 

@@ -1,6 +1,6 @@
 """Which designs are on the Pareto front, and what that says of ZCube."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from zcube.studies.search.results import DesignResult, Failure
@@ -36,12 +36,11 @@ def with_front(designs: Mapping[K, DesignResult]) -> dict[K, DesignResult]:
 
 
 def choose_finalists(designs: Mapping[K, DesignResult], count: int) -> list[K]:
-    """The fastest on the front, the best ZCube, the fastest of each other topology there, and then the next fastest."""
-    by_time = sorted(designs, key=lambda key: (not designs[key].on_front, designs[key].time_s))
-    front = [key for key in by_time if designs[key].on_front]
-    zcube = [key for key in by_time if designs[key].type == "zcube"][:1]
-    of_each = {designs[key].type: key for key in reversed(front)}
-    return list(dict.fromkeys([*front[:1], *zcube, *(key for key in front if key in of_each.values()), *front]))[:count]
+    """The fastest on the front and the best ZCube, and then the front in order of cost times time."""
+    ordered = sorted(designs, key=lambda key: (not designs[key].on_front, designs[key].usd * designs[key].time_s))
+    front = [key for key in ordered if designs[key].on_front]
+    zcubes = [key for key in ordered if designs[key].type == "zcube"]
+    return list(dict.fromkeys([min(front, key=lambda key: designs[key].time_s), *zcubes[:1], *front]))[:count]
 
 
 def finding(designs: Sequence[DesignResult]) -> str:
@@ -54,9 +53,9 @@ def finding(designs: Sequence[DesignResult]) -> str:
         ]
     )
     fastest = min(front, key=lambda design: design.time_s)
-    return " ".join(
+    return "\n".join(
         [
-            _zcube_sentence(designs),
+            " ".join(_zcube_sentences(designs)),
             f"Of {counted(len(designs), 'design')} tried on the fluid engine, the front has {len(front)}: {kinds}.",
             f"The cheapest is {_describe(front[0])}.",
             *([] if fastest is front[0] else [f"The fastest is {_describe(fastest)}."]),
@@ -65,38 +64,55 @@ def finding(designs: Sequence[DesignResult]) -> str:
     )
 
 
+def short_spec(spec: str) -> str:
+    """Without the GPUs and the switch, which all the designs share."""
+    shared = ("gpus", "gpus_per_server", "nic", "switch")
+    return ",".join(part for part in spec.split(",") if part.partition("=")[0] not in shared)
+
+
 def failure_text(failure: Failure) -> str:
     if failure.time_s is None:
         return f"loses {percent(failure.lost_share)} of the transfers"
     return f"takes {format_time(failure.time_s)}"
 
 
-def _zcube_sentence(designs: Sequence[DesignResult]) -> str:
+def _zcube_sentences(designs: Sequence[DesignResult]) -> Iterator[str]:
     if not (zcubes := [design for design in designs if design.type == "zcube"]):
-        return "No ZCube was tried."
-    if on_front := [design for design in zcubes if design.on_front]:
-        return f"ZCube is on the front, with {len(on_front)} of its {counted(len(zcubes), 'design')}."
-    best = min(zcubes, key=lambda design: design.time_s)
-    return f"ZCube is not on the front: its fastest design, {best.spec}, is beaten by {best.beaten_by}."
+        yield "No ZCube was tried."
+    elif on_front := [design for design in zcubes if design.on_front]:
+        yield f"ZCube is on the front, with {len(on_front)} of its {counted(len(zcubes), 'design')}."
+        for usual in (design for design in zcubes if short_spec(design.spec) == "zcube"):
+            place = (
+                "is among them" if usual.on_front else f"is not: it is beaten by {short_spec(usual.beaten_by or '')}"
+            )
+            yield f"Its default form, with one plane, {place}."
+    else:
+        best = min(zcubes, key=lambda design: design.time_s)
+        beaten = f"{short_spec(best.spec)}, is beaten by {short_spec(best.beaten_by or '')}"
+        yield f"ZCube is not on the front: its fastest design, {beaten}."
 
 
 def _roce_sentences(designs: Sequence[DesignResult]) -> list[str]:
     finalists = [(design, design.roce) for design in designs if design.roce]
-    timed = {design.spec: roce.time_s for design, roce in finalists if roce.time_s}
+    timed = {short_spec(design.spec): roce.time_s for design, roce in finalists if roce.time_s}
     sentences = [
-        f"On roce, {design.spec} has no time: {roce.why_not}." for design, roce in finalists if not roce.time_s
+        f"On roce, {short_spec(design.spec)} has no time: {roce.why_not}."
+        for design, roce in finalists
+        if not roce.time_s
     ]
     if timed:
         fastest, of_all = min(timed, key=timed.__getitem__), counted(len(finalists), "finalist")
         sentences.append(f"On roce, the fastest of {of_all} is {fastest}, at {format_time(timed[fastest])}.")
-    if dropped := [design.spec for design, roce in finalists if roce.time_s and design.on_front and not roce.on_front]:
+    if dropped := [
+        short_spec(design.spec) for design, roce in finalists if roce.time_s and design.on_front and not roce.on_front
+    ]:
         sentences.append(f"By roce's times, another finalist beats {listed(dropped)}.")
     return sentences
 
 
 def _describe(design: DesignResult) -> str:
     failure = f"at its worst failure it {failure_text(design.worst_failure)}"
-    return f"{design.spec} ({dollars(design.usd)} and {format_time(design.time_s)}; {failure})"
+    return f"{short_spec(design.spec)} ({dollars(design.usd)} and {format_time(design.time_s)}; {failure})"
 
 
 def _sign(theirs: float, ours: float, tie: float) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from zcube.studies.search.front import failure_text
+from zcube.studies.search.front import failure_text, short_spec
 from zcube.studies.search.results import DesignResult, Search
 from zcube.testbed.io.output import write_csv, write_text
 from zcube.testbed.io.text_table import TextTable, time_cell
@@ -11,16 +11,15 @@ from zcube.testbed.io.wording import dollars, signed
 
 
 def design_table(designs: Sequence[DesignResult], numbered: bool) -> TextTable:
-    """The specs leave out the GPUs and the switch, which all the designs share."""
     rows = [
         (
-            f"{number}. {_short(design.spec)}" if numbered else _short(design.spec),
+            f"{number}. {short_spec(design.spec)}" if numbered else short_spec(design.spec),
             f"{design.switches:,}",
             dollars(design.usd),
             time_cell(design.time_s),
             f"{design.worst_failure.switch}: {failure_text(design.worst_failure)}",
             _roce_cell(design),
-            *([] if numbered else [_short(design.beaten_by or "")]),
+            *([] if numbered else [short_spec(design.beaten_by or "")]),
         )
         for number, design in enumerate(designs, 1)
     ]
@@ -58,12 +57,6 @@ def write_search_pages(folder: Path, search: Search) -> list[str]:
     tables = {"front": design_table(search.front, numbered=True), "others": design_table(others, numbered=False)}
     write_text(folder / "search.html", render("search.html.j2", search=search, figure=saved, **tables))
     return list(saved.files)
-
-
-def _short(spec: str) -> str:
-    return ",".join(
-        part for part in spec.split(",") if part.partition("=")[0] not in ("gpus", "gpus_per_server", "nic", "switch")
-    )
 
 
 def _roce_cell(design: DesignResult) -> str:

@@ -1,6 +1,5 @@
 """Checks a search's input, runs it, and writes its folder. Finished runs are kept there, so it can resume."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from zcube.progress import Progress
 from zcube.results import provenance
 from zcube.results.contents import archived_files
 from zcube.runner.archive import Archive
-from zcube.runner.fingerprint import fingerprint
+from zcube.runner.fingerprint import digest_of, fingerprint
 from zcube.scenarios.loader import Source, load_scenario
 from zcube.scenarios.schema import Scenario
 from zcube.studies.search.front import choose_finalists, finding, with_front
@@ -74,7 +73,7 @@ def run_search(
     site = read_settings(Site, options.site, "a site file") if options.site else Site()
     policies = [scenario.policy for scenario in scenarios if scenario.policy]
     space = Space(options.topologies, scenarios[0].cluster, options.switch, prices, site, policies)
-    digest = hashlib.sha256(repr([fingerprint(scenario, {}) for scenario in scenarios]).encode()).hexdigest()[:6]
+    digest = digest_of([fingerprint(scenario, {}) for scenario in scenarios])[:6]
     path = out or Path("results", f"{folder_name(scenarios[0].name)}-search-{digest}")
     archive, stored_options = _archive(scenarios, options, path)
     with output_folder(path, "search.json", archive.files_to_protect(path)) as folder:

@@ -10,6 +10,7 @@ from zcube.planning.design.layout import lay_out
 from zcube.planning.design.plan import Plan
 from zcube.planning.design.prices import Prices, speed_name
 from zcube.planning.design.site import Site
+from zcube.planning.design.speeds import standard_cables
 from zcube.testbed.errors import InputError
 from zcube.testbed.fabrics import SHAPES
 from zcube.testbed.fabrics.shape import Cluster, SearchSpace
@@ -75,6 +76,9 @@ class Space:
     def _new_design(self, choices: Choices) -> Design:
         fabric = self._build(choices)
         if _wiring(fabric) not in self._by_wiring:
+            if standard_cables(fastest_bps := max(port.rate_bps for port in fabric.ports))[0] > 1:
+                # The models would treat the bundle as one cable, on which no queue pairs can collide.
+                raise InputError(f"no single cable carries {speed_name(fastest_bps)}; use parallel cables")
             for policy in self._policies:
                 make_policy(fabric, policy)
             usd = Plan(fabric, lay_out(fabric, self._site), self._prices).bill.usd()

@@ -1,6 +1,7 @@
 """Runs designs on the scenarios, whole and with one switch down, as points of a sweep."""
 
 import csv
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,24 +9,29 @@ from statistics import fmean, geometric_mean
 
 import yaml
 
+from zcube.engines.registry import adapt_jobs, find_engine
 from zcube.progress import Progress
 from zcube.reports.comparison import run_warnings
 from zcube.results.summary import RunResult, Summary
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.schema import Scenario
+from zcube.studies.search.front import short_spec
 from zcube.studies.search.results import Confirmation, DesignResult, Failure
 from zcube.studies.search.space import Design
 from zcube.studies.sweeps.columns import column_values
 from zcube.studies.sweeps.points import Point
 from zcube.studies.sweeps.store import PointStore
 from zcube.studies.workers import Workers
-from zcube.testbed.errors import located
+from zcube.testbed.errors import InputError, located
 from zcube.testbed.io.remarks import collected_remarks
 from zcube.testbed.io.settings import validate
+from zcube.testbed.model.observer import Observer
 
 MOST_SWITCHES_TRIED = 64
 
 _LABEL = "design"
+# A finalist is not run if it would take both this long, and so many times as long as the quickest.
+_PATIENCE_S, _PATIENCE_FACTOR = 300, 20
 
 
 @dataclass
@@ -101,8 +107,16 @@ class Trials:
 
     def confirm(self, designs: Sequence[Design], engine: str) -> dict[Design, Confirmation]:
         points = {design: self._points(design, engine=engine, with_tables=True) for design in designs}
-        self._run(point for of_design in points.values() for point in of_design)
+        expected_s = {design: sum(map(_expected_s, of_design)) for design, of_design in points.items()}
+        patience_s = max(_PATIENCE_S, _PATIENCE_FACTOR * min(expected_s.values()))
         found = {}
+        for design in (design for design in designs if expected_s[design] >= patience_s):
+            why_not = "it would take far longer to run than the others, so it was left out"
+            found[design] = Confirmation(time_s=None, change=None, why_not=why_not, folders=[])
+            del points[design]
+        self._run(
+            point for design in sorted(points, key=lambda design: -expected_s[design]) for point in points[design]
+        )
         for design, of_design in points.items():
             times_s = [self._time_s(design, point) for point in of_design]
             time_s = None if (why_not := self.failed.pop(design.spec, None)) else geometric_mean(times_s)
@@ -113,7 +127,7 @@ class Trials:
             )
             for summary in filter(None, map(self._store.summary, of_design)):
                 self.warnings |= dict.fromkeys(
-                    text.replace(f"{_LABEL} ", f"{design.spec} ") for text in run_warnings(summary)
+                    text.replace(f"{_LABEL} ", f"{short_spec(design.spec)} ") for text in run_warnings(summary)
                 )
         return found
 
@@ -179,6 +193,19 @@ class Trials:
         return [name for name, _ in shares.most_common()]
 
 
+def _expected_s(point: Point) -> float:
+    """How long its engine expects to take. It is infinite if the engine refuses it as too long."""
+    engine, total_s = find_engine(point.scenario.engine), 0.0
+    with collected_remarks(pass_on=False):
+        for (job,) in (by_label.values() for by_label in adapt_jobs(engine, make_jobs(point.scenario)).values()):
+            try:
+                forecast = engine.prepare([job], Observer()).forecast(job)
+            except InputError:
+                return math.inf
+            total_s += forecast.wall_s if forecast else 0.0
+    return total_s
+
+
 def _one_of_each_kind(design: Design, switches: Sequence[str]) -> list[str]:
     """The first switch of each role and number of ports."""
     fabric, first = design.fabric, dict[tuple[str, int], str]()
@@ -210,9 +237,7 @@ def _failure(switch: str, summaries: Sequence[Summary], whole_s: Sequence[Sequen
         max(summary.fabrics[_LABEL].cut_off, time_s is None) / max(1, summary.fabrics[_LABEL].transfers)
         for summary, time_s in zip(summaries, times_s, strict=True)
     )
-    scaled_s = (
-        max(1, (time_s or 0) / by_seed[0]) * fmean(by_seed) for time_s, by_seed in zip(times_s, whole_s, strict=True)
-    )
+    scaled_s = ((time_s or 0) / by_seed[0] * fmean(by_seed) for time_s, by_seed in zip(times_s, whole_s, strict=True))
     return Failure(
         switch=switch,
         gpus_cut_off=max((len(event.cut_off_gpus) for event in _runs(summaries[0])[0].events), default=0),

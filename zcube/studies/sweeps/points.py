@@ -1,6 +1,5 @@
 """Expands a sweep into its points: one for each combination of the varied settings, with each seed."""
 
-import hashlib
 import itertools
 import json
 import math
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from zcube.controllers.policies.choices.user import UserChoice
 from zcube.results.provenance import package_version
-from zcube.runner.fingerprint import fingerprint
+from zcube.runner.fingerprint import digest_of, fingerprint
 from zcube.runner.loading import load_runnable
 from zcube.scenarios.loader import Source, source_file
 from zcube.scenarios.overrides import Policies, with_policies
@@ -39,8 +38,7 @@ class Point:
     @cached_property
     def name(self) -> str:
         """A hash of everything that decides its result: the scenario, its files, its plug-ins and our version."""
-        decisive = [*fingerprint(self.scenario, self.functions), package_version(), self.with_tables]
-        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:12]
+        return digest_of([*fingerprint(self.scenario, self.functions), package_version(), self.with_tables])[:12]
 
     @property
     def folder(self) -> str:
