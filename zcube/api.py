@@ -186,7 +186,7 @@ def search(
     gpus: int | None = None,
     topologies: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
-    candidates: int = 80,
+    candidates: int = 120,
     finalists: int = 6,
     seeds: int = 3,
     prices: _File | None = None,

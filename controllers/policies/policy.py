@@ -10,6 +10,7 @@ from zcube.controllers.policies.paths.base import Paths
 from zcube.controllers.policies.paths.detours import Detours
 from zcube.testbed.model.fabric import Fabric, cable_of, peer
 from zcube.testbed.model.load import Load
+from zcube.testbed.model.path_option import PathOption
 from zcube.testbed.model.router import Chosen, Demand, PerPacket, Router
 from zcube.testbed.model.routing import DETOUR, Route
 
@@ -62,6 +63,9 @@ class Policy:
             if ends not in joined and (detour := self.detours.route(*ends)) and len(detour.ports) <= length:
                 routes.append(detour)
         return sorted(routes, key=lambda route: route.ports[0]) or self._last_resort(src, dst)
+
+    def options(self, src: int, dst: int, load: Load) -> dict[PathOption, Route]:
+        return {load.path_option(route, self.paths.is_longer(route)): route for route in self.candidates(src, dst)}
 
     def carries(self, route: Route) -> bool:
         if route.lane != DETOUR:

@@ -34,11 +34,12 @@ class Load:
                 self.add(leg.route, leg.demand_bps)
         return (self._offered_bps[port] + extra_bps) / self.rates_bps[port]
 
-    def path_option(self, route: Route) -> PathOption:
+    def path_option(self, route: Route, longer: bool) -> PathOption:
         """A route with its present loads, as users' code is shown it."""
         return PathOption(
             nodes=tuple(route.nodes(self._fabric)),
             ports=tuple(map(self._fabric.port_name, route.ports)),
             loads=tuple(map(self.share, route.ports)),
             rates_bps=tuple(self.rates_bps[port] for port in route.ports),
+            longer=longer,
         )

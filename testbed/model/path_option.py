@@ -11,3 +11,4 @@ class PathOption:
     ports: tuple[str, ...]  # that it leaves each node by, such as "leaf1-eth6"
     loads: tuple[float, ...]  # what running transfers offer each of those ports, over its rate
     rates_bps: tuple[float, ...] = field(default=(), compare=False)  # of those ports, at this moment
+    longer: bool = field(default=False, compare=False)  # whether only `extra_hops` offers it

@@ -137,7 +137,7 @@ class Playback:
         return sum(max(1.0, *(shares[port] for port in route.ports[1:])) for route in routes) / len(routes)
 
     def paths(self, src: int, dst: int) -> list[PathOption]:
-        return list(map(self._load.path_option, self._router.candidates(src, dst)))
+        return list(self._router.options(src, dst, self._load))
 
     def reaches(self, src: int, dst: int) -> bool:
         return not self._router.down or bool(self._router.candidates(src, dst))

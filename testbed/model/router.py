@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.load import Load
+from zcube.testbed.model.path_option import PathOption
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import Transfer
 
@@ -50,6 +51,9 @@ class Router(Protocol):
 
     def candidates(self, src: int, dst: int) -> list[Route]:
         """Every route that the policy may use between two GPUs; none if they are cut off from each other."""
+
+    def options(self, src: int, dst: int, load: Load) -> dict[PathOption, Route]:
+        """The candidates, as users' code is shown them."""
 
     def carries(self, route: Route) -> bool:
         """Whether a route that was chosen in some other state of the cables is still good."""

@@ -15,7 +15,7 @@ def search(
         list[str] | None, typer.Option(metavar="NAME", help="Search only this topology. Repeatable.")
     ] = None,
     set_: SetOption = None,
-    candidates: Annotated[int, typer.Option(help="How many designs to try on fluid, at most.")] = 80,
+    candidates: Annotated[int, typer.Option(help="How many designs to try on fluid, at most.")] = 120,
     finalists: Annotated[int, typer.Option(help="How many of the best to run on roce.")] = 6,
     seeds: Annotated[int, typer.Option(help="How many seeds give a design's time.")] = 3,
     prices: Annotated[Path | None, typer.Option(metavar="FILE", help="Your prices, as for zcube plan.")] = None,

@@ -45,7 +45,7 @@ class UserChoice:
 
     def __call__(self, router: Router, demand: Demand, load: Load) -> Chosen:
         fabric, transfer = router.fabric, demand.transfer
-        routes = {load.path_option(route): route for route in router.candidates(transfer.src, transfer.dst)}
+        routes = router.options(transfer.src, transfer.dst, load)
         request = RoutingRequest(
             id=transfer.id,
             src=transfer.src,

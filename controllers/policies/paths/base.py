@@ -58,6 +58,10 @@ class Paths(ABC):
     def between(self, src: int, dst: int) -> list[Route]:
         return [self.route(port, dst, index) for port, indices in self.exits(src, dst) for index in indices]
 
+    def is_longer(self, route: Route) -> bool:
+        """Whether it is beside the fabric's usual paths."""
+        return False
+
     def acknowledgements(self, route: Route) -> Sequence[int]:
         """Ports on the cables that a route's acknowledgements come back over."""
         return route.ports

@@ -65,8 +65,11 @@ class WithLongerPaths(Paths):
                         routes.setdefault(ports, Route(ports, self._first_lane + extra_lane))
         return list(routes.values())
 
+    def is_longer(self, route: Route) -> bool:
+        return route.lane >= self._first_lane
+
     def acknowledgements(self, route: Route) -> Sequence[int]:
-        if route.lane < self._first_lane:
+        if not self.is_longer(route):
             return self._usual.acknowledgements(route)
         last_switch = self.fabric.ports[route.ports[-1]].node
         return self._follow(last_switch, peer(route.ports[0]), route.lane - self._first_lane)

@@ -119,11 +119,12 @@ class Trials:
         )
         for design, of_design in points.items():
             times_s = [self._time_s(design, point) for point in of_design]
-            time_s = None if (why_not := self.failed.pop(design.spec, None)) else geometric_mean(times_s)
+            failure = self.failed.pop(design.spec, None)
+            time_s = None if failure else geometric_mean(times_s)
             before_s = geometric_mean(by_seed[0] for by_seed in self._trials[design].times_s)
             folders = [point.folder for point in of_design]
             found[design] = Confirmation(
-                time_s=time_s, change=time_s and time_s / before_s - 1, why_not=why_not, folders=folders
+                time_s=time_s, change=time_s and time_s / before_s - 1, why_not=failure, folders=folders
             )
             for summary in filter(None, map(self._store.summary, of_design)):
                 self.warnings |= dict.fromkeys(
