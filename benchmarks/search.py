@@ -19,6 +19,7 @@ SET_UPS: dict[str, dict[str, Any]] = {
     "every design, no finalists": {"candidates": 10_000, "finalists": 0},
     "`policy=adaptive`": {"settings": {"policy": "adaptive"}},
 }
+_DETOURED = (("transpose", "fluid roce linux"), ("kv-burst", "fluid roce"), ("web-search", "fluid roce"))
 
 
 def searches() -> Rows:
@@ -45,10 +46,10 @@ def searches() -> Rows:
 
 def detours() -> Rows:
     yield "Traffic", "Engine", "Ideal", "ZCube, `two-path`", "ZCube, `detour`", "ROFT, `ecmp`"
-    for scenario, case, engines in (("transpose", "main", "fluid roce linux"), ("kv-burst", "all", "fluid roce")):
+    for scenario, engines in _DETOURED:
         for engine in engines.split():
             settings = {"fabrics.detour": "zcube,per_switch=8,policy=detour"}
-            settings |= {"workload.senders": case} if scenario == "kv-burst" else {}
+            settings |= {"workload.senders": "all"} if scenario == "kv-burst" else {}
             fabrics = measure(scenario, engine, settings, ["zcube", "detour", "roft"]).summary["fabrics"]
             cells = (
                 time_cell(fabric["completion_s"]["mean"])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator
 
 from zcube.reports.canvas import canvas, line_style, plain_log_ticks, svg
 from zcube.testbed.statistics.slowdown import FlowSlowdown
@@ -21,7 +21,9 @@ def slowdown_by_size(fabrics: Mapping[str, FlowSlowdown]) -> str:
             axes.axhline(1, color="#555555", linewidth=0.8, linestyle=":")
             axes.set(title=name.upper(), xlabel="flow size", xscale="log", yscale="log")
             axes.xaxis.set_major_formatter(EngFormatter(unit="B"))
-            axes.tick_params("x", which="minor", labelbottom=False)
+            axes.minorticks_off()
+            if sizes[-1] < 100 * sizes[0]:
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.grid(alpha=0.25)
         plain_log_ticks(panels[0].yaxis)
         panels[0].set_ylabel("slowdown (× the time alone)")

@@ -10,5 +10,7 @@ _TITLES = {
 
 
 class KvBurstReport(Report[None]):
+    shows_slowdown = False
+
     def title(self, view: WorkloadView[None]) -> str:
         return f"{_TITLES[view.case]} ({view.case})" if view.case in _TITLES else super().title(view)
