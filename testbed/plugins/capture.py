@@ -4,7 +4,8 @@ import ast
 import inspect
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from enum import EnumType
 from types import FunctionType
 from typing import Any
 
@@ -42,7 +43,7 @@ class _Module:
             statement = self._definition(value)
         elif home != self._name and getattr(sys.modules.get(home), own_name, None) is value is not None:
             statement = f"from {home} import {own_name} as {name}"
-        elif ast.literal_eval(repr(value)) == value:
+        elif _has_literal(value):
             statement = f"{name} = {value!r}"
         else:
             raise ValueError(f"{name} has no literal")
@@ -56,13 +57,45 @@ class _Module:
         node.decorator_list = [call for call in node.decorator_list if not _registers(call)]
         enclosed = inspect.getclosurevars(value).nonlocals if inspect.isfunction(value) else {}
         own = {*value.__code__.co_varnames, *value.__code__.co_cellvars} if inspect.isfunction(value) else set()
+        if isinstance(node, ast.FunctionDef) and inspect.isfunction(value):
+            _write_out_defaults(node.args, value)
         defaults = ast.walk(node.args) if isinstance(node, ast.FunctionDef) else ()
         used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - own
         used |= {part.id for part in defaults if isinstance(part, ast.Name)}
         for name in sorted(used):
             if name in enclosed or name in self._globals:
                 self.define(name, enclosed[name] if name in enclosed else self._globals[name])
-        return ast.unparse(node)
+        return "\n".join([ast.unparse(node), *_attributes(value)])
+
+
+def _write_out_defaults(arguments: ast.arguments, function: FunctionType) -> None:
+    """A default such as `k=k` keeps the value that `k` had when the function was defined."""
+
+    def written(expression: Any, value: object) -> Any:
+        return expression and (ast.parse(repr(value), mode="eval").body if _has_literal(value) else expression)
+
+    keyword_defaults = [(function.__kwdefaults__ or {}).get(argument.arg) for argument in arguments.kwonlyargs]
+    if not hasattr(function, "__wrapped__"):
+        arguments.defaults = list(map(written, arguments.defaults, function.__defaults__ or ()))
+        arguments.kw_defaults = list(map(written, arguments.kw_defaults, keyword_defaults))
+
+
+def _attributes(owner: Any) -> Iterator[str]:
+    """Statements that give a class or a function its present attributes, which the program may have changed."""
+    for name, value in () if isinstance(owner, EnumType) else vars(owner).items():
+        if name.startswith("__") or callable(value) or hasattr(value, "__get__"):
+            continue
+        if _has_literal(value):
+            yield f"{owner.__name__}.{name} = {value!r}"
+        elif not name.startswith("_"):
+            raise ValueError(f"{name} has no literal")
+
+
+def _has_literal(value: object) -> bool:
+    try:
+        return bool(ast.literal_eval(repr(value)) == value)
+    except (ValueError, SyntaxError):
+        return False
 
 
 def _registers(decorator: ast.expr) -> bool:

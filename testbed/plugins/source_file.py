@@ -6,8 +6,9 @@ import linecache
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -57,30 +58,20 @@ class SourceFile:
 
     def holds(self, function: object) -> bool:
         """Whether running the file again would define the function again."""
-        return not isinstance(function, FunctionType) or self._holds_module(function.__module__)
-
-    def _holds_module(self, name: str) -> bool:
-        return name.partition(".")[0] in (
-            MODULE,
-            *(Path(path).parts[0].removesuffix(".py") for path, _ in self.helpers),
-        )
+        return not isinstance(function, FunctionType) or _top(function.__module__) in (MODULE, *self._helpers_names())
 
     def run(self) -> ModuleType:
         """Run the file as a new module. Its helpers are run again too."""
-        name, folder = str(self.path), self._helpers_folder()
-        _search_in(folder)
+        name = str(self.path)
         module = sys.modules[MODULE] = ModuleType(MODULE)
         module.__file__ = name
         linecache.cache[name] = (len(self.source), None, self.source.decode(errors="replace").splitlines(True), name)
-        loaded = set(sys.modules)
-        try:
-            with users_code(self.path.name):
-                exec(compile(self.source, name, "exec"), vars(module))
-        finally:
-            for key in filter(self._holds_module, sys.modules.keys() - loaded):
-                if folder in Path(getattr(sys.modules[key], "__file__", None) or "").parents:
-                    del sys.modules[key]
+        with _imported_anew(self._helpers_names(), self._helpers_folder()), users_code(self.path.name):
+            exec(compile(self.source, name, "exec"), vars(module))
         return module
+
+    def _helpers_names(self) -> set[str]:
+        return {Path(path).parts[0].removesuffix(".py") for path, _ in self.helpers}
 
     def _helpers_folder(self) -> Path:
         with suppress(OSError):
@@ -97,7 +88,7 @@ def _modules_beside(source: bytes, folder: Path) -> Iterator[Path]:
         return
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
-    for name in {name.partition(".")[0] for name in names} - {"zcube", *sys.stdlib_module_names}:
+    for name in set(map(_top, names)) - {"zcube", *sys.stdlib_module_names}:
         if (folder / f"{name}.py").is_file():
             yield folder / f"{name}.py"
         yield from (folder / name).rglob("*.py")
@@ -111,6 +102,38 @@ def _temporary_copy(modules: Modules) -> "tempfile.TemporaryDirectory[str]":
         Path(folder.name, path).parent.mkdir(parents=True, exist_ok=True)
         Path(folder.name, path).write_bytes(text)
     return folder
+
+
+@contextmanager
+def _imported_anew(names: set[str], folder: Path) -> Iterator[None]:
+    """Import the folder's modules anew in the block, and afterwards give the caller back its own copies of them.
+
+    One that the block did not import stays forgotten, so that an import inside a function also gets a new copy.
+    """
+    _search_in(folder)
+    sys.path.insert(0, str(folder))
+    names = {name for name in names if _is_found_in(name, folder)}
+    earlier = _forget(names)
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        imported = set(map(_top, _forget(names)))
+        sys.modules.update({name: module for name, module in earlier.items() if _top(name) in imported})
+
+
+def _is_found_in(name: str, folder: Path) -> bool:
+    """An installed package comes before a plain folder of its name."""
+    spec = PathFinder.find_spec(name)
+    return spec is None or spec.origin is None or folder in Path(spec.origin).parents[:2]
+
+
+def _forget(names: set[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if _top(name) in names} if names else {}
+
+
+def _top(module: str) -> str:
+    return module.partition(".")[0]
 
 
 def _search_in(folder: Path) -> None:

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import types
 from contextlib import ExitStack
 
 import pytest
@@ -37,6 +38,9 @@ from zcube.testbed.plugins.registry import using_plugins
         ("@zcube.topology('a')\ndef mine(): pass", "needs a first parameter"),
         ("@zcube.topology('a', search={'size': [1]})\ndef mine(net, n=1): pass", "'size', which is not a parameter"),
         ("zcube.scheduler('a')(print)\nzcube.scheduler('a')(repr)", "defined twice"),
+        ("import pathlib\n@zcube.workload('a')\ndef mine(t, files: list[pathlib.Path]): pass", "files: .* or one Path"),
+        ("import http\n@zcube.workload('a')\ndef mine(t, how: http.HTTPMethod): pass", "how: .* a Literal"),
+        ("@zcube.workload('a')\ndef mine(t, n: int = 0.5): pass", "the default of n, 0.5, does not suit"),
     ],
 )
 def test_a_mistake_in_the_file_exits_2_and_shows_its_line(tmp_path, text, message):
@@ -68,6 +72,26 @@ def test_two_files_each_get_their_own_helper_of_the_same_name(tmp_path):
         (folder / "sizes.py").write_text(f"USUAL = {count}")
         text = EVERY_KIND.replace("switches=4", "switches=sizes.USUAL")
         assert zcube.fabric("ring", plugins=plugin(folder, text))["switches"] == count
+
+
+def test_a_helper_is_new_in_every_run_wherever_it_is_imported(tmp_path, monkeypatch):
+    text = """
+    import early
+
+    @zcube.workload("counted")
+    def counted(traffic):
+        import late
+
+        late.calls.append(early.SIZE)
+        traffic.send(0, 9, sum(late.calls))
+    """
+    (tmp_path / "late.py").write_text("calls = []")
+    (tmp_path / "early.py").write_text("SIZE = 1000")
+    monkeypatch.setitem(sys.modules, "early", callers := types.SimpleNamespace(SIZE=5))
+    scenario = {"engine": "fluid", "fabrics": {"z": "zcube", "r": "roft"}, "workload": {"type": "counted"}}
+    zcube.run(scenario, out=tmp_path / "out", plugins=plugin(tmp_path, text))
+    assert list(zcube.load(tmp_path / "out").transfers["bytes"]) == [1000, 1000]
+    assert sys.modules["early"] is callers
 
 
 def test_a_scenario_cannot_name_a_file_to_run(tmp_path):

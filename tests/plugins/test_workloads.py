@@ -65,3 +65,23 @@ def test_a_mistake_is_named(tmp_path, body, message):
     file = plugin(tmp_path, f"@zcube.workload('bad')\ndef bad(traffic):\n    {body}")
     with pytest.raises(zcube.InputError, match=message):
         zcube.run(scenario({"type": "bad"}), out=tmp_path / "out", plugins=file)
+
+
+def test_every_kind_of_default_is_the_same_on_each_fabric_and_in_a_rerun(tmp_path, monkeypatch):
+    text = """
+    import math
+    from pathlib import Path
+
+    @zcube.workload("defaults")
+    def defaults(traffic, pairs=[(0, 9), (1, 17)], sizes={9: 5, 17: 7}, most=math.inf, pick=min, file: Path = "n.txt"):
+        src, dst = pairs.pop()
+        traffic.send(src, dst, pick(most, sizes[dst] * int(file.read_text())))
+    """
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "n.txt").write_text("1000")
+    zcube.run(scenario({"type": "defaults"}), out="out", plugins=plugin(tmp_path, text))
+    assert list(zcube.load("out").transfers["bytes"]) == [7000, 7000]
+    zcube.run(scenario({"type": "defaults", "most": 10}), out="limited", plugins="mine.py")
+    assert list(zcube.load("limited").transfers["bytes"]) == [10, 10]
+    (tmp_path / "n.txt").unlink()
+    assert zcube.rerun("out", out="again", trust=True)["same"]

@@ -180,3 +180,66 @@ def test_a_damaged_summary_cannot_point_at_code_outside_the_folder(work, tmp_pat
         zcube.rerun(work / "out", out=tmp_path / "again", trust=True)
     zcube.run("incast", engine="fluid", out=work / "out", overwrite=True)
     assert file.exists()
+
+
+def test_code_needs_trust_even_if_it_is_listed_as_a_packages(work, tmp_path):
+    file = plugin(work, "def last_paths(request):\n    return request.paths[-2:]")
+    zcube.run(flows_scenario(work, ROWS, TWO), out=work / "out", policy=f"{file}:last_paths")
+    summary = work / "out/summary.json"
+    summary.write_text(summary.read_text().replace('"package": null', '"package": "numpy==1"'))
+    with pytest.raises(zcube.InputError, match="give --trust"):
+        zcube.rerun(work / "out", out=tmp_path / "again")
+
+
+def test_overwriting_keeps_every_file_that_the_user_has_added_or_edited(work):
+    scenario, file = every_kind(work)
+    zcube.run("incast", engine="fluid", out=(out := work / "out"))
+    (out / "inputs/pairs.txt").write_text("0,7\n")
+    zcube.run(scenario, out=out, overwrite=True, plugins=file)
+    assert (out / "inputs/2/pairs.txt").read_text() == (work / "pairs.txt").read_text()
+
+    (out / "plugins/sizes.py").write_text("USUAL = 1000\n")
+    in_place = {"settings": {"workloads.mine.pairs": out / "inputs/pairs.txt"}, "plugins": out / "plugins/mine.py"}
+    zcube.run(scenario, out=out, overwrite=True, **in_place)
+    assert zcube.rerun(out, out=work / "again", trust=True)["same"]
+    zcube.run(scenario, out=out, overwrite=True, plugins=file)
+    zcube.run("incast", engine="fluid", out=out, overwrite=True)
+    assert (out / "inputs/pairs.txt").read_text() == "0,7\n"
+    assert (out / "plugins/sizes.py").read_text() == "USUAL = 1000\n"
+    assert not list(out.glob("*s/2/*"))
+
+
+def test_the_first_releases_results_rerun_unless_a_function_routed_them(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/formats/1-cases/results", tmp_path / "old")
+    assert zcube.rerun(folder, out=tmp_path / "again")["same"]
+    summary = folder / "summary.json"
+    summary.write_text(summary.read_text().replace('"policy": "ecmp"', '"policy": "user:mine"'))
+    with pytest.raises(zcube.InputError, match=r"zcube run .* --policy roft=FILE\.py:mine"):
+        zcube.rerun(folder, out=tmp_path / "no")
+
+
+def test_a_sweep_shows_no_absolute_path_inside_a_value(work):
+    for name in ("zcube", "roft"):
+        zcube.export(name, "cables", out=work / f"{name}.csv")
+    vary = {"fabrics.a": [f"custom,file={work}/zcube.csv", {"type": "custom", "file": work / "roft.csv"}]}
+    found = zcube.sweep(flows_scenario(work, ROWS, TWO), vary, out=work / "out", seeds=1)
+    assert found["varied"]["fabrics.a"] == ["custom,file=zcube.csv", '{"type": "custom", "file": "roft.csv"}']
+    moved(work, "out")
+
+
+class Choice:
+    index = 0
+
+
+def test_a_function_is_stored_with_the_values_that_it_had_when_it_ran(work, tmp_path, monkeypatch):
+    policy = {}
+    for label, step in (("a", 1), ("b", -1)):
+
+        def choose(request, step=step):
+            return request.paths[::step][Choice.index]
+
+        policy[label] = choose
+    monkeypatch.setattr(Choice, "index", 1)
+    zcube.run(flows_scenario(work, ROWS, TWO), out=work / "out", policy=policy)
+    assert zcube.rerun(work / "out", out=tmp_path / "again", trust=True)["same"]
+    assert zcube.load(tmp_path / "again").transfers["paths"].equals(zcube.load(work / "out").transfers["paths"])

@@ -109,12 +109,21 @@ def test_a_plugin_can_push_zcube_off_the_front(tmp_path):
         ({"switch": "5.1T"}, "no price for switches.5.1T"),
         ({"candidates": 0}, "candidates"),
         ({"settings": {"workload.background.streams": 1}}, "background streams"),
+        ({"settings": {"fabrics.zcube.cables": 2}}, "chooses its own fabrics"),
     ],
 )
 def test_a_search_that_cannot_work_is_refused(tmp_path, options, message):
     with pytest.raises(zcube.InputError, match=message):
         search(tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_topology_that_lacks_a_value_is_left_out_unless_it_was_asked_for(tmp_path):
+    file = plugin(tmp_path, TWINS.replace(', search={"extra": [0, 1]}', ""))
+    found = search(tmp_path / "out", topologies=(), candidates=2, finalists=0, plugins=file)
+    assert any("twins is left out. It has no value for extra" in text for text in found["remarks"])
+    with pytest.raises(zcube.InputError, match="twins has no value for extra"):
+        search(tmp_path / "named", topologies="twins", plugins=file)
 
 
 def design(spec, usd, time_s, lost_share=0.0, failed_s=1.0):

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import zcube
@@ -95,3 +96,9 @@ def test_a_setting_stands_at_its_values(key, values, label, positions, logarithm
     assert axis.label == label
     assert list(axis.positions.values()) == pytest.approx(positions)
     assert axis.is_logarithmic == logarithmic
+
+
+def test_values_and_seeds_may_be_numpy_arrays(tmp_path):
+    scenario = {"engine": "fluid", "fabrics": {"z": "zcube"}, "workload": {"type": "incast"}}
+    found = zcube.sweep(scenario, {"workload.senders": np.arange(2, 4)}, seeds=np.arange(1), out=tmp_path)
+    assert (found["varied"], found["seeds"], found["finished"]) == ({"workload.senders": ["2", "3"]}, [0], 2)

@@ -72,6 +72,7 @@ def test_three_columns_count_packets_as_in_pfabric(tmp_path):
         ("200 0.5\n100 1\n", "rising order"),
         ("0 0\n1000 half\n2000 1\n", "line 2"),
         ("0 0\n1000\n2000 1\n", "line 2"),
+        ("100,\n1000,0.5\n2000,1\n", "line 1"),
         ("", "no sizes"),
     ],
 )

@@ -32,7 +32,7 @@ from zcube.traffic.workloads.flows import settings as flows
 from zcube.traffic.workloads.flows.formats import flow_reader
 
 _HEAD_LINES = 200
-_UNRECOGNISED = "it is not recognised as a trace, a model's config, a flow list, a topology or a scenario"
+_UNRECOGNISED = "it is not recognised as a trace, a model's config, a flow list, flow sizes, a topology or a scenario"
 _MODEL_KEY = re.compile(r'"\s*(model_type|architectures|num_hidden_layers|n_layer|text_config)\s*"\s*:', re.IGNORECASE)
 
 

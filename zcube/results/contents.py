@@ -1,9 +1,6 @@
 """The blocks of summary.json that list the inputs and the plug-ins of a run. Paths are relative to its folder."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
 
 from zcube.testbed.io.result_model import ResultModel
 
@@ -26,13 +23,10 @@ class StoredPlugin(ResultModel):
     helpers: list[str]  # the modules beside it that it imports
     package: str | None  # such as "my-plugins==1.0"
     sha256: str
+    copied: bool  # if not, any file was in plugins/ already, and is the user's
 
 
-def archived_files(document: Mapping[str, Any]) -> list[str]:
-    """The files that a stored document lists in its folder's inputs/ and plugins/. It may be damaged."""
-    with suppress(KeyError, TypeError):
-        names = [entry["file"] for entry in (*document["inputs"], *document["plugins"])]
-        names += [name for plugin in document["plugins"] for name in plugin["helpers"]]
-        parts = {name: PurePath(name).parts for name in names if name}
-        return [name for name in parts if parts[name][:1] in ((INPUTS,), (PLUGINS,)) and ".." not in parts[name]]
-    return []
+def is_archived(name: str) -> bool:
+    """Whether a stored path stays inside its folder's inputs/ or plugins/."""
+    parts = PurePath(name).parts
+    return parts[:1] in ((INPUTS,), (PLUGINS,)) and ".." not in parts

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zcube.results.reader import stored_names
+from zcube.results.reader import stored_labels
 from zcube.results.rows import LinkUseColumns, NodeRow, PauseRow, PortRow, QueueColumns, RateRow, RunRows, TransferRow
 from zcube.results.summary import FabricResult, Summary
 from zcube.testbed.io.output import (
@@ -27,10 +27,10 @@ FABRIC_FILES = (
 
 
 def stored_files(folder: Path) -> list[str]:
-    """The files that an earlier run may have written in its folder. Those that the user has added are not listed."""
-    labels, archived = stored_names(folder)
+    """The files that an earlier run may have written, but for its copies of inputs. The user's own are not listed."""
+    labels = stored_labels(folder)
     fabrics = [entry.name for entry in folder.iterdir() if entry.name in labels]
-    return [*_TOP_FILES, *archived, *(f"{label}/{name}" for label in fabrics for name in FABRIC_FILES)]
+    return [*_TOP_FILES, *(f"{label}/{name}" for label in fabrics for name in FABRIC_FILES)]
 
 
 class ResultsWriter:

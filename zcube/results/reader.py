@@ -19,7 +19,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from zcube.results.contents import archived_files
 from zcube.results.rows import (
     LinkUseColumns,
     NodeRow,
@@ -77,10 +76,9 @@ def read_summary(folder: Path) -> Summary:
             raise InputError(f"{_first_fault(error)}; {_ADVICE}") from error
 
 
-def stored_names(folder: Path) -> tuple[list[str], list[str]]:
-    """The fabrics of earlier results, and their inputs' and plug-ins' files, even if the rest is damaged."""
-    document = _read_document(folder)
-    return list(document["fabrics"]), archived_files(document)
+def stored_labels(folder: Path) -> list[str]:
+    """The fabrics of earlier results, even if the rest is damaged."""
+    return list(_read_document(folder)["fabrics"])
 
 
 def _read_document(folder: Path) -> Document:

@@ -1,19 +1,23 @@
 """What a results folder holds so that it can be run again on another machine: its scenario, inputs and plug-ins."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from zcube.controllers.policies.choices.user import UserChoice
-from zcube.results.contents import INPUTS, PLUGINS, StoredInput, StoredPlugin
+from zcube.results.contents import INPUTS, PLUGINS, StoredInput, StoredPlugin, is_archived
 from zcube.results.folder import FABRIC_FILES
 from zcube.runner.fingerprint import UsedCode, digest_of, file_digest, used_code
 from zcube.scenarios.files import input_files, model_paths, relocated
 from zcube.scenarios.schema import Scenario
+from zcube.testbed.errors import InputError
 from zcube.testbed.io.output import copy_file, make_directory, write_bytes, write_text
 from zcube.testbed.io.remarks import remark
+from zcube.testbed.io.swap import files_in, recover_before_reading
 from zcube.testbed.io.units import format_size
 
 T = TypeVar("T")
@@ -31,6 +35,17 @@ class Archive:
     plugins: list[StoredPlugin] = field(default_factory=list)
     copies: dict[str, Path | bytes] = field(default_factory=dict)
     origins: dict[Path, str] = field(default_factory=dict)  # the user's files, each with what results call it
+    earlier_copies: list[str] = field(default_factory=list)  # those of earlier results, which these may replace
+    users_files: dict[str, Path] = field(default_factory=dict)  # whatever else is in inputs/ and plugins/
+
+    @classmethod
+    def replacing(cls, marker: Path) -> "Archive":
+        """An empty one, for a folder that may hold earlier results. `marker` is the file that would list theirs."""
+        folder = marker.parent
+        recover_before_reading(folder)
+        earlier = _unchanged_copies(marker)
+        found = {f"{top}/{name}" for top in (INPUTS, PLUGINS) for name in files_in(folder / top)}
+        return cls(earlier_copies=earlier, users_files={name: folder / name for name in found.difference(earlier)})
 
     def write(self, folder: Path) -> None:
         make_directory(folder)
@@ -93,6 +108,7 @@ class Archive:
             shared.copies[in_sweep], name = file, f"../../{in_sweep}"
         else:
             name = f"{self._place(INPUTS, {file.name: file}, taken)}/{file.name}"
+            copied = name not in self.users_files
         self.origins[file] = name
         self.inputs.append(StoredInput(file=name, bytes=size_bytes, sha256=sha256, copied=copied))
         return name
@@ -120,20 +136,45 @@ class Archive:
                 helpers=paths[1:],
                 package=code.package,
                 sha256=code.sha256,
+                copied=bool(paths) and self.users_files.keys().isdisjoint(paths),
             )
         )
 
     def _place(self, folder: str, files: Mapping[str, Path | bytes], taken: Iterable[str] = ()) -> str:
         """Add files that belong together, in a numbered subfolder if their names are taken. Returns their folder."""
         number, where = 1, folder
-        while any(
-            f"{where}/{name}" in taken or self.copies.get(f"{where}/{name}", files[name]) != files[name]
-            for name in files
-        ):
+        while any(f"{where}/{name}" in taken or self._is_taken(f"{where}/{name}", files[name]) for name in files):
             number += 1
             where = f"{folder}/{number}"
         self.copies |= {f"{where}/{name}": content for name, content in files.items()}
         return where
+
+    def _is_taken(self, name: str, content: Path | bytes) -> bool:
+        if name in self.copies:
+            return self.copies[name] != content
+        if not (file := self.users_files.get(name)):
+            return False
+        wanted = content.read_bytes() if isinstance(content, Path) else content
+        return not file.is_file() or file.read_bytes() != wanted
+
+
+def _unchanged_copies(marker: Path) -> list[str]:
+    """The files that earlier results copied into their folder, and that nobody has edited. `marker` may be damaged."""
+    folder, names = marker.parent, list[str]()
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        document = json.loads(marker.read_bytes())
+        for stored in map(StoredInput.model_validate, document["inputs"]):
+            with suppress(InputError):
+                if stored.copied and is_archived(stored.file) and file_digest(folder / stored.file)[1] == stored.sha256:
+                    names.append(stored.file)
+        for plugin in map(StoredPlugin.model_validate, document["plugins"]):
+            paths = [plugin.file or "", *plugin.helpers]
+            with suppress(OSError):
+                if plugin.copied and all(map(is_archived, paths)):
+                    where = paths[0].rpartition("/")[0] + "/"
+                    modules = tuple((path.removeprefix(where), (folder / path).read_bytes()) for path in paths)
+                    names += paths if digest_of(modules) == plugin.sha256 else []
+    return names
 
 
 def make_archive(
@@ -142,9 +183,10 @@ def make_archive(
     folder: Path,
     source: Path | None = None,
     shared: Archive | None = None,
+    marker: str = "summary.json",
 ) -> Archive:
     """`source` is the scenario's file. `shared` is for a point of a sweep: the sweep's own files, two folders up."""
-    archive = Archive()
+    archive = Archive() if shared else Archive.replacing(folder / marker)
     archive.scenario_yaml = archive.add_scenario(scenario, functions, folder, shared)
     if source and source.is_file():
         archive.origins.setdefault(source, source.name)

@@ -51,7 +51,7 @@ def run_scenario(
     with output_folder(path, "summary.json", archive.files_to_protect(path), numbered=not out) as folder:
         replacing = folder.holds_earlier_output(overwrite or _is_unfinished_run(folder.path, archive))
         if replacing:
-            folder.replaces(stored_files(folder.path))
+            folder.replaces([*stored_files(folder.path), *archive.earlier_copies])
         destination = Destination(folder.draft, archive, on_run=(lambda: None) if replacing else folder.publish)
         runner, collector = _prepare(scenario, jobs, destination, progress)
         archive.write(folder.draft)

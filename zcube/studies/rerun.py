@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zcube.controllers.policies.choices.user import UserChoice
+from zcube.controllers.policies.registry import USER_PREFIX
 from zcube.progress import Progress
-from zcube.results.contents import INPUTS, StoredInput, StoredPlugin, archived_files
+from zcube.results.contents import INPUTS, StoredInput, StoredPlugin, is_archived
 from zcube.results.provenance import package_version
 from zcube.results.reader import read_summary
 from zcube.results.summary import Summary
@@ -49,6 +50,14 @@ class _Stored(NamedTuple):
     @classmethod
     def of_run(cls, folder: Path) -> "_Stored":
         summary = read_summary(folder)
+        routed = {label for plugin in summary.plugins for label in plugin.routes}
+        for label, fabric in summary.fabrics.items():
+            if fabric.policy.startswith(USER_PREFIX) and label not in routed:  # release 0.1.0 kept no code
+                name = fabric.policy.removeprefix(USER_PREFIX)
+                raise InputError(
+                    f"{folder}: it does not hold the function {name} that routed {label}; "
+                    f"use `zcube run {folder / 'scenario.yaml'} --policy {label}=FILE.py:{name}`"
+                )
         return cls(folder, summary.inputs, summary.plugins, summary.versions)
 
     def scenario(self, name: str = "scenario.yaml") -> Scenario:
@@ -150,9 +159,9 @@ def _plugins_of(runs: Sequence[_Stored], trust: bool) -> AbstractContextManager[
     files: dict[Path, StoredPlugin] = {}
     for run in runs:
         for plugin in run.plugins:
-            if plugin.package:
+            if plugin.package and not plugin.file and not plugin.routes:
                 _check_package(plugin.package)
-            elif plugin.file not in archived_files({"inputs": [], "plugins": [plugin.as_dict()]}):
+            elif not is_archived(plugin.file or ""):
                 what = some([*plugin.names, *(f"function {name}" for name in plugin.routes.values())])
                 raise InputError(f"{run.folder}: it does not hold the code of the {what}, so it cannot be run again")
             else:
@@ -180,6 +189,8 @@ def _check_package(requirement: str) -> None:
 
 def _pair(prefix: str, before: Summary, after: Summary) -> _Pair:
     old, new = (dict(_numbers({"fabrics": one.as_dict()["fabrics"], "study": one.study})) for one in (before, after))
+    if before.versions.get(DISTRIBUTION) == "0.1.0":  # its intervals had Student's t to four digits only
+        old = {key: value for key, value in old.items() if "ci95" not in key}
     return _Pair(prefix, old, new, before.engine_info.abilities.real_packets)
 
 

@@ -120,13 +120,13 @@ def _unheaded_rows(lines: Sequence[str]) -> Iterator[Row]:
 
 def _plain_rows(lines: Sequence[str]) -> list[tuple[int, list[str]]]:
     """The numbered rows of a file with no delimited header. Some such files begin with the mean, or with headings."""
-    rows = [(line, _cells(words)) for line, words in fields_by_line(iter(lines))]
-    rows = [(line, cells) for line, cells in rows if cells]
-    if len(rows) > 1 and (
-        len(first := rows[0][1]) == 1 or all(find_heading(first, known) for known in COLUMNS.values())
-    ):
-        return rows[1:]
-    return rows
+    rows = [(line, words, cells) for line, words in fields_by_line(iter(lines)) if (cells := _cells(words))]
+    if len(rows) > 1:
+        _, words, cells = rows[0]
+        is_mean = len(cells) == 1 and words == cells  # not a row that has lost a cell, like `100,`
+        if is_mean or all(find_heading(cells, known) for known in COLUMNS.values()):
+            del rows[0]
+    return [(line, cells) for line, _, cells in rows]
 
 
 def _cells(words: list[str]) -> list[str]:

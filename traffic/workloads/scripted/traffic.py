@@ -1,5 +1,6 @@
 """What a plug-in's workload is written with. `zcube` exports `Traffic`, so methods may be added but never changed."""
 
+import copy
 import math
 import re
 from collections.abc import Callable
@@ -92,7 +93,7 @@ class Script(Workload):
     def _started(self) -> Traffic:
         traffic, play = Traffic(self.cluster, self.seed), self.function.load()
         with self.function.guard(f"the workload {self.name}"):
-            play(traffic, **self.arguments)
+            play(traffic, **copy.deepcopy(self.arguments))
         if not traffic._count:
             raise InputError(f"the workload {self.name} sent nothing; call `send` on its first argument")
         return traffic

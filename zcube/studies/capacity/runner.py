@@ -1,7 +1,5 @@
 """Checks a scenario, runs its capacity study, and writes capacity.json, capacity.html and scenario.yaml."""
 
-import json
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +9,6 @@ from zcube.planning.design.prices import SHIPPED, Prices
 from zcube.planning.design.site import Site
 from zcube.progress import Progress
 from zcube.results import provenance
-from zcube.results.contents import archived_files
 from zcube.runner.archive import make_archive
 from zcube.scenarios.economics import Economics
 from zcube.scenarios.schema import Scenario
@@ -51,12 +48,12 @@ def run_capacity(
 ) -> Capacity:
     study, notes = _prepare(scenario, options)
     path = out or Path("results", f"{folder_name(scenario.name)}-capacity-{datetime.now():%Y%m%d-%H%M%S}")
-    archive = make_archive(scenario, {}, path, source)
+    archive = make_archive(scenario, {}, path, source, marker="capacity.json")
     for file in filter(None, (options.prices, options.site)):
         archive.add_input(file.absolute(), path)
     with output_folder(path, "capacity.json", archive.files_to_protect(path), numbered=not out) as folder:
         if folder.holds_earlier_output(overwrite):
-            folder.replaces([*_FILES, *_earlier_archive(folder.path)])
+            folder.replaces([*_FILES, *archive.earlier_copies])
         with local_workers(options.jobs) as workers:
             findings = study.run(workers, progress)
         capacity = Capacity(
@@ -85,12 +82,6 @@ def run_capacity(
         write_capacity_page(folder.draft / "capacity.html", capacity)
         folder.publish()
     return capacity.model_copy(update={"folder": str(folder.path)})
-
-
-def _earlier_archive(folder: Path) -> list[str]:
-    with suppress(ValueError):
-        return archived_files(json.loads((folder / "capacity.json").read_bytes()))
-    return []
 
 
 def _prepare(scenario: Scenario, options: CapacityOptions) -> tuple[Study, list[str]]:

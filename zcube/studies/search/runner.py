@@ -10,7 +10,6 @@ from zcube.planning.design.prices import SHIPPED, Prices
 from zcube.planning.design.site import Site
 from zcube.progress import Progress
 from zcube.results import provenance
-from zcube.results.contents import archived_files
 from zcube.runner.archive import Archive
 from zcube.runner.fingerprint import digest_of, fingerprint
 from zcube.scenarios.loader import Source, load_scenario
@@ -23,6 +22,7 @@ from zcube.studies.search.trials import Trials, severity
 from zcube.studies.sweeps.store import PointStore, workers_for
 from zcube.testbed.errors import InputError, MachineError, located
 from zcube.testbed.fabrics import SHAPES
+from zcube.testbed.fabrics.shape import SearchSpace
 from zcube.testbed.io.output import folder_name, shown_folder, write_json
 from zcube.testbed.io.output_folder import OutputFolder, output_folder
 from zcube.testbed.io.remarks import collected_remarks, remark, remarks_so_far
@@ -42,22 +42,33 @@ def load_search(
     """`given` holds the options. Each scenario gets a fabric of each topology, in place of its own."""
     if not 1 <= len(sources) <= MOST_SCENARIOS:
         raise InputError(f"give 1 to {MOST_SCENARIOS} scenarios, not {len(sources)}")
-    options, overrides = (
-        validate(SearchOptions, given),
-        {**settings, **({} if gpus is None else {"cluster.gpus": gpus})},
-    )
+    if ignored := [key for key in settings if key.lower().partition(".")[0] in ("fabrics", "engine")]:
+        raise InputError(f"a search chooses its own fabrics and engines, so {ignored[0]} cannot be set; leave it out")
+    options = validate(SearchOptions, given)
+    overrides = {**settings, **({} if gpus is None else {"cluster.gpus": gpus})}
     with collected_remarks(pass_on=False):
         cluster = load_scenario(sources[0], overrides | {"fabrics": {"zcube": "zcube"}}).cluster
     fabrics = {}
     for name in dict.fromkeys(map(SHAPES.known, options.topologies or SHAPES)):
-        if (values := search_space(name, cluster, options.switch)) is not None:
+        if (values := search_space(name, cluster, options.switch)) is None:
+            if options.topologies:
+                raise InputError(f"a {name} is not made of these switches, or has no settings to search; leave it out")
+        elif unset := _settings_without_values(name, values):
+            why = f"has no value for {unset[0]}; give that a default, or list values under `search`"
+            if options.topologies:
+                raise InputError(f"the topology {name} {why}")
+            remark(f"The topology {name} is left out. It {why}.")
+        else:
             fabrics[name] = {"type": name, **{key: values[key][0] for key in values}}
             if not values:
                 remark(f"The topology {name} lists no values under `search`, so only its defaults are tried.")
-        elif options.topologies:
-            raise InputError(f"a {name} is not made of these switches, or has no settings to search; leave it out")
     scenarios = [load_scenario(source, overrides | {"fabrics": fabrics}) for source in sources]
     return scenarios, options.model_copy(update={"topologies": tuple(fabrics)})
+
+
+def _settings_without_values(topology: str, values: SearchSpace) -> list[str]:
+    fields = SHAPES[topology].model_fields
+    return [key for key in fields if fields[key].is_required() and key not in ("type", *values)]
 
 
 def run_search(
@@ -77,7 +88,7 @@ def run_search(
     path = out or Path("results", f"{folder_name(scenarios[0].name)}-search-{digest}")
     archive, stored_options = _archive(scenarios, options, path)
     with output_folder(path, "search.json", archive.files_to_protect(path)) as folder:
-        _replace_earlier(folder)
+        _replace_earlier(folder, archive)
         progress.note(f"Searching up to {counted(options.candidates, 'design')}, in {path}.")
         with workers_for(scheduler, jobs, progress) as workers, progress.showing_status("Building designs"):
             trials = Trials(scenarios, options.seeds, PointStore(folder, lambda: _mark(folder)), workers, progress)
@@ -124,7 +135,7 @@ def _checked(scenario: Scenario, first: Scenario) -> Scenario:
 
 def _archive(scenarios: Sequence[Scenario], options: SearchOptions, path: Path) -> tuple[Archive, SearchOptions]:
     """Returns the options too, with the names that the folder gives their files."""
-    archive = Archive()
+    archive = Archive.replacing(path / "search.json")
     for number, scenario in enumerate(scenarios, 1):
         archive.copies[f"scenario-{number}.yaml"] = archive.add_scenario(scenario, {}, path).encode()
     files = {key: file for key in ("prices", "site") if (file := getattr(options, key))}
@@ -133,12 +144,12 @@ def _archive(scenarios: Sequence[Scenario], options: SearchOptions, path: Path) 
     )
 
 
-def _replace_earlier(folder: OutputFolder) -> None:
+def _replace_earlier(folder: OutputFolder, archive: Archive) -> None:
     earlier = None
     with suppress(OSError, ValueError):
         earlier = json.loads((folder.path / "search.json").read_bytes())
     if isinstance(earlier, dict) and earlier.get("format") == FORMAT:
-        folder.replaces([*_FILES, *archived_files(earlier)])
+        folder.replaces([*_FILES, *archive.earlier_copies])
     elif not folder.is_empty:
         raise InputError(f"{folder.path} holds other files; give --out a new folder, or an earlier search's")
 

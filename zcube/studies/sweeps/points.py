@@ -5,16 +5,19 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from zcube.controllers.policies.choices.user import UserChoice
 from zcube.results.provenance import package_version
 from zcube.runner.fingerprint import digest_of, fingerprint
 from zcube.runner.loading import load_runnable
+from zcube.scenarios.files import input_files, model_paths
 from zcube.scenarios.loader import Source, source_file
 from zcube.scenarios.overrides import Policies, with_policies
 from zcube.scenarios.schema import Scenario
@@ -86,26 +89,36 @@ def make_points(
     _check_keys(list(vary), [*settings, *(["engine"] if engine else [])])
     if policies and "" in policies and (varied := [key for key in vary if key.lower().rpartition(".")[2] == "policy"]):
         raise InputError(f"--policy would undo {varied[0]}; give it a LABEL=, or leave it out")
-    for key, values in vary.items():
-        if isinstance(values, str) or not values or len(set(map(_as_text, values))) < len(values):
-            raise InputError(f"{key}: expected a list of different values, like 0.2,0.5,0.8")
+    vary = {key: _listed(key, values) for key, values in vary.items()}
     count = math.prod(map(len, vary.values())) * (seeds if isinstance(seeds, int) else len(seeds))
     if not 0 < count <= MAX_POINTS:
         raise InputError(f"this grid has {count:,} points; it needs between 1 and {MAX_POINTS:,}")
 
-    by_setting = []
-    shown = {key: _shown(values) for key, values in vary.items()}
+    loaded = []
     for values in itertools.product(*vary.values()):
-        as_text = {key: shown[key][_as_text(value)] for key, value in zip(vary, values, strict=True)}
+        chosen = dict(zip(vary, values, strict=True))
+        as_text = {key: _as_text(value) for key, value in chosen.items()}
         with located(_describe(as_text) or "the sweep"):
-            scenario = load_runnable(
-                source, {**settings, **dict(zip(vary, values, strict=True))}, engine=engine, labels=labels
-            )
-            scenario, functions = with_policies(scenario, policies or {})
+            scenario = load_runnable(source, {**settings, **chosen}, engine=engine, labels=labels)
+            loaded.append((as_text, *with_policies(scenario, policies or {})))
+    files = {str(file) for _, scenario, _ in loaded for file in (*input_files(scenario), *model_paths(scenario))}
+    shown = {key: _shown(values, files) for key, values in vary.items()}
+    by_setting = []
+    for as_text, scenario, functions in loaded:
+        as_shown = {key: shown[key][text] for key, text in as_text.items()}
         seed_values = range(scenario.seed, scenario.seed + seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)
-        seeded = [scenario.model_copy(update={"seed": seed}) for seed in seed_values]
-        by_setting.append([Point(as_text, variant, functions, source_file(source)) for variant in seeded])
+        seeded = [scenario.model_copy(update={"seed": int(seed)}) for seed in seed_values]
+        by_setting.append([Point(as_shown, variant, functions, source_file(source)) for variant in seeded])
     return [point for same_seed in zip(*by_setting, strict=True) for point in same_seed]
+
+
+def _listed(key: str, values: object) -> list[object]:
+    """From Python they may be in a range, or a numpy array."""
+    listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+    listed = [value.item() if isinstance(value, np.generic) else value for value in listed]
+    if not listed or len(set(map(_as_text, listed))) < len(listed):
+        raise InputError(f"{key}: expected a list of different values, like 0.2,0.5,0.8")
+    return listed
 
 
 def _check_keys(varied: Sequence[str], fixed: Sequence[str]) -> None:
@@ -137,9 +150,13 @@ def _describe(settings: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
 
-def _shown(values: Sequence[object]) -> dict[str, str]:
-    """Each value's text, and how results show it. Of absolute paths they show only the part that differs."""
+def _shown(values: Sequence[object], files: Iterable[str]) -> dict[str, str]:
+    """Each value's text, and how results show it. Of the files' absolute paths they show only the part that differs."""
     texts = list(map(_as_text, values))
-    paths = [text for text in texts if os.path.isabs(text)]
-    common = os.path.commonpath(list(map(os.path.dirname, paths))) if paths else ""
-    return {text: os.path.relpath(text, common) if text in paths else text for text in texts}
+    named = [file for file in files if any(file in text for text in texts)]
+    if not (paths := [path for path in (*texts, *named) if os.path.isabs(path)]):
+        return {text: text for text in texts}
+    common = os.path.commonpath(list(map(os.path.dirname, paths)))
+    pattern = re.compile("|".join(map(re.escape, sorted(paths, key=len, reverse=True))))
+    shown = [pattern.sub(lambda path: os.path.relpath(path[0], common), text) for text in texts]
+    return dict(zip(texts, shown if len(set(shown)) == len(texts) else texts, strict=True))
