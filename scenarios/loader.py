@@ -78,8 +78,16 @@ def with_overrides(document: dict[str, Any], overrides: Mapping[str, object]) ->
     document = copy.deepcopy(document)
     for key, value in overrides.items():
         with located(key):
+            _check_not_a_workloads_key(document, key.lower())
             _override(document, key.split("."), copy.deepcopy(value))
     return document
+
+
+def _check_not_a_workloads_key(document: dict[str, Any], key: str) -> None:
+    block = document.get(_key_as_written(document, "workload"))
+    kind = WORKLOADS.get(_type_of(block)) if isinstance(block, dict) else None
+    if kind and key in kind.settings.model_fields and key not in Scenario.model_fields:
+        raise InputError(f"unknown key '{key}'; did you mean 'workload.{key}'?")
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.fabrics import SHAPES, spec_settings
 from zcube.testbed.fabrics.shape import Cluster, Shape
-from zcube.testbed.io.settings import Natural, RateInBitsOrBytes, Size, validate_typed
+from zcube.testbed.io.settings import Natural, RateInBitsOrBytes, Size
 from zcube.testbed.io.units import format_rate
 from zcube.testbed.io.yamlfile import SettingsFile
 from zcube.testbed.model.scale import ScaleSettings
@@ -159,4 +159,4 @@ def _shape(label: str, settings: Any, cluster: Cluster) -> FabricSettings:
                 "nic": format_rate(cluster.nic, 15),
             }
             settings = {key: value for key, value in shared.items() if key not in given_keys} | settings
-        return validate_typed(SHAPES, settings, with_options)
+        return SHAPES.validate(settings, with_options)

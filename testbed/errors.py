@@ -28,12 +28,6 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
 
 
-def suggest_or_plugin(word: object, known: Iterable[str]) -> str:
-    """As `suggest`, for a name that a plug-in could add."""
-    advice = suggest(word, known)
-    return advice if advice.endswith("?") else f"{advice}, or give --plugin FILE"
-
-
 @contextmanager
 def located(where: str) -> Iterator[None]:
     """Prefix input errors raised in the block with the file, line or key they concern."""

@@ -74,7 +74,7 @@ def route(
         frozenset().union(*(cables_named(built, name) for name in _as_list(down)))
     )
     nvlink = built.same_server(source, destination)
-    routes = [] if nvlink else router.candidates(source, destination)
+    routes = [] if nvlink else list({path.ports: path for path in router.candidates(source, destination)}.values())
     sender = built.sender(source, destination) or 0
     relayed = bool(routes) and sender != source
 

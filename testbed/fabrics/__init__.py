@@ -8,7 +8,6 @@ from zcube.testbed.fabrics import custom, fat_trees, switchless, zcube  # noqa: 
 from zcube.testbed.fabrics.registry import SHAPES as SHAPES
 from zcube.testbed.fabrics.registry import topology as topology
 from zcube.testbed.fabrics.shape import Shape
-from zcube.testbed.io.settings import validate_typed
 from zcube.testbed.model.fabric import Fabric
 
 
@@ -33,7 +32,7 @@ def files_in_spec(spec: str) -> list[Path]:
 
 
 def parse_spec(spec: str) -> Shape:
-    return validate_typed(SHAPES, spec_settings(spec), lambda shape: shape)
+    return SHAPES.validate(spec_settings(spec), lambda shape: shape)
 
 
 def build_fabric(spec: str) -> Fabric:

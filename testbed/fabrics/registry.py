@@ -39,7 +39,12 @@ class FunctionShape(Shape):
     _search: ClassVar[SearchSpace]
 
     def search_space(self) -> SearchSpace:
-        return self._search
+        """A setting's default comes first, so that the default design is always tried."""
+        fields = type(self).model_fields
+        return {
+            key: values if fields[key].is_required() else [None, *(one for one in values if one != fields[key].default)]
+            for key, values in self._search.items()
+        }
 
     def _build(self) -> Fabric:
         net, wire = Topology(self.gpus, self.gpus_per_server, self.nic, self.switch), self._function.load()

@@ -1,8 +1,8 @@
 """The base of every block of settings: frozen, strict about keys, and with one-line errors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from zcube.testbed.errors import InputError, suggest, suggest_or_plugin
+from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.io.units import check_unambiguous, format_rate, parse_rate, parse_size
 
 
@@ -66,7 +66,6 @@ class Settings(BaseModel):
 
 
 S = TypeVar("S", bound=Settings)
-K = TypeVar("K")
 
 
 def validate(kind: type[S], given: object) -> S:
@@ -85,16 +84,3 @@ def validate(kind: type[S], given: object) -> S:
             message = f"{fault['msg'].removeprefix('Input ')} (got {fault['input']!r:.60})"
         key = ".".join(part for part in fault["loc"] if isinstance(part, str))
         raise InputError(f"{key}: {message}" if key else message) from failure
-
-
-def validate_typed(kinds: Mapping[str, K], given: Any, settings_of: Callable[[K], type[S]]) -> S:
-    """Check a block whose `type` key says which of `kinds` it is."""
-    if not isinstance(given, Mapping):
-        raise InputError(f"expected keys and values, not {given!r:.60}")
-    key = next((key for key in given if str(key).lower() == "type"), None)
-    if key is None:
-        raise InputError(f"'type' is missing; choose from {', '.join(kinds)}")
-    name = str(given[key]).lower()
-    if name not in kinds:
-        raise InputError(f"unknown type '{given[key]}'; {suggest_or_plugin(name, kinds)}")
-    return validate(settings_of(kinds[name]), {**given, key: name})

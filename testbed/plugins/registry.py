@@ -8,7 +8,7 @@ import functools
 import os
 import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,13 +17,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import cloudpickle
 
-from zcube.testbed.errors import InputError, suggest, suggest_or_plugin
+from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.io.remarks import remark
+from zcube.testbed.io.settings import Settings, validate
 from zcube.testbed.plugins.functions import AnyFunction, BuiltInFunction, Function, PythonFunction
 from zcube.testbed.plugins.source_file import SourceFile
 from zcube.testbed.plugins.users_code import users_code
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Settings)
 File = str | os.PathLike[str]
 
 ENTRY_POINTS = "zcube.plugins"
@@ -103,8 +105,31 @@ class Registry(MutableMapping[str, T]):
     def known(self, name: str) -> str:
         """The name in lower case. Raises an InputError if there is no such name."""
         if name.lower() not in self:
-            raise InputError(f"unknown {self.kind} '{name}'; {suggest_or_plugin(name, self)}")
+            raise InputError(f"unknown {self.kind} '{name}'; {self._advice(name.lower())}")
         return name.lower()
+
+    def validate(self, given: object, settings_of: Callable[[T], type[S]]) -> S:
+        """Check a block whose `type` key is one of these names."""
+        if not isinstance(given, Mapping):
+            raise InputError(f"expected keys and values, not {given!r:.60}")
+        key = next((key for key in given if str(key).lower() == "type"), None)
+        if key is None:
+            raise InputError(f"'type' is missing; choose from {', '.join(self)}")
+        name = str(given[key]).lower()
+        if name not in self:
+            raise InputError(f"unknown type '{given[key]}'; {self._advice(name)}")
+        return validate(settings_of(self[name]), {**given, key: name})
+
+    def _advice(self, name: str) -> str:
+        """For a name that is unknown."""
+        if other := next((key.kind for key in _plugins() if key.name == name), None):
+            return f"that is a {other}, not a {self.kind}"
+        advice = suggest(name, self)
+        if advice.endswith("?"):
+            return advice
+        if given_files():
+            return f'{advice}, or add it to your plug-in with @zcube.{self.kind}("{name}")'
+        return f"{advice}, or give --plugin FILE"
 
     def plugin(self, name: str) -> Plugin[T] | None:
         """None if the name is built in, or unknown."""

@@ -1,5 +1,6 @@
 """Ranks fabrics by the times that they took for the same things."""
 
+import math
 from collections.abc import Mapping
 from statistics import fmean
 
@@ -29,6 +30,19 @@ class Ranking(ResultModel):
     def clear_gaps(self) -> list[str]:
         """A phrase for each fabric that is clearly slower than the fastest."""
         return [f"{label} took {percent(gap.relative)} longer" for label, gap in self.differences.items() if gap.clear]
+
+    def leaders(self) -> list[str]:
+        """The winners, but for any that was on average slower than a fabric that is clearly slower."""
+        least = min((gap.relative for gap in self.differences.values() if gap.clear), default=math.inf)
+        return [label for label in self.winners if label == self.fastest or self.differences[label].relative < least]
+
+    def unclear_gaps(self) -> str:
+        """A sentence, after a space, for each winner that is not a leader."""
+        return "".join(
+            f" {label} took {percent(self.differences[label].relative)} longer, but its times vary too much to be sure."
+            for label in self.winners
+            if label not in self.leaders()
+        )
 
 
 def rank(times_s: Mapping[str, Mapping[int, float]]) -> Ranking:

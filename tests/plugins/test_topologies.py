@@ -146,3 +146,27 @@ def test_one_file_of_every_kind_runs_on_the_models(tmp_path, engine):
     assert (ring["type"], ring["policy"], ring["scheduler"]) == ("ring", "both-ways", "highest")
     assert ring["completed"] == 3 + 4
     assert ring["workloads"]["mine"]["recorded"] == {"lines": 3}
+
+
+def test_route_lists_a_path_once_where_the_next_switches_differ(tmp_path):
+    text = """
+    @zcube.topology("uneven")
+    def uneven(net):
+        near, narrow, wide, far = (net.add_switch() for _ in range(4))
+        for gpu in net.gpus:
+            net.add_link(gpu, near if gpu < 16 else far)
+        for a, b, cables in ((near, narrow, 1), (near, wide, 1), (narrow, far, 1), (wide, far, 2)):
+            net.add_link(a, b, cables=cables)
+    """
+    assert [path[2] for path in zcube.route("uneven", 0, 31, plugins=plugin(tmp_path, text))["paths"]] == [
+        "s2",
+        "s3",
+        "s3",
+    ]
+
+
+def test_an_unknown_name_is_explained_by_what_the_plugin_has(tmp_path):
+    with pytest.raises(zcube.InputError, match="that is a scheduler, not a policy"):
+        zcube.route("zcube", 0, 9, policy="quiet-and-near", plugins=EXAMPLE)
+    with pytest.raises(zcube.InputError, match=r'your plug-in with @zcube.topology\("xyz"\)'):
+        zcube.fabric("xyz", plugins=plugin(tmp_path, "def xyz(net): pass"))

@@ -58,6 +58,7 @@ def test_every_fabric_gets_the_same_draws_and_another_seed_gives_others(tmp_path
         ("traffic.send(0, 9, 0)", "must be above zero"),
         ("traffic.send(0, 9, 1, at_s=-1)", "at_s is -1"),
         ("traffic.send(0, 9, 1, then=print())\n    traffic.record('a b', 1)", "a name has letters"),
+        ("traffic.send(0, 9, 1, then=lambda x: 1)", "at line 4: then is .* needs no argument"),
         ("traffic.send(0, 9, 1, then=lambda: [][0])", "the workload bad raised IndexError at line 4"),
     ],
 )

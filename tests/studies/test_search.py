@@ -9,9 +9,16 @@ from hypothesis import strategies as st
 
 import zcube
 from tests.helpers import read_csv, zcube_in_process
-from tests.plugins.files import plugin
-from zcube.studies.search.front import finding, with_front
+from tests.plugins.files import EXAMPLE, plugin
+from zcube.planning.design.prices import SHIPPED, Prices
+from zcube.planning.design.site import Site
+from zcube.studies.search.explore import explore
+from zcube.studies.search.front import finding, short_spec, with_front
 from zcube.studies.search.results import DesignResult, Failure
+from zcube.studies.search.space import Space
+from zcube.testbed.fabrics.shape import Cluster
+from zcube.testbed.io.yamlfile import read_settings
+from zcube.testbed.plugins.registry import using_plugins
 
 CLUSTER = {"gpus": 16, "gpus_per_server": 4}
 SCENARIOS = [
@@ -124,6 +131,26 @@ def test_a_topology_that_lacks_a_value_is_left_out_unless_it_was_asked_for(tmp_p
     assert any("twins is left out. It has no value for extra" in text for text in found["remarks"])
     with pytest.raises(zcube.InputError, match="twins has no value for extra"):
         search(tmp_path / "named", topologies="twins", plugins=file)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_begins_with_each_default_and_stops_early_only_when_no_design_is_left(seed):
+    def specs(topologies, candidates):
+        space, tried = Space(topologies, Cluster(), 6.4e12, read_settings(Prices, SHIPPED, "prices"), Site(), []), []
+
+        def objectives(designs):
+            tried.extend(short_spec(one.spec) for one in designs)
+            return [(one.usd, 1.0, 1.0) for one in designs]
+
+        return explore(space, objectives, candidates, seed), tried
+
+    with using_plugins(EXAMPLE):
+        exhausted, tried = specs(["zcube", "roft", "clos", "rail-only", "hpn", "dragonfly"], 20)
+        assert (exhausted, len(set(tried))) == (False, 20)
+        assert "dragonfly" in tried[:6]
+        exhausted, tried = specs(["dragonfly"], 99)
+        assert exhausted
+        assert len(tried) == len(set(tried)) == len(specs(["dragonfly"], 27)[1]) > 10
 
 
 def design(spec, usd, time_s, lost_share=0.0, failed_s=1.0):

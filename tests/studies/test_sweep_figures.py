@@ -27,7 +27,7 @@ def test_figures_have_units_ratios_and_a_heat_map_and_go_when_they_are_stale(tmp
     figures = tmp_path / "out/figures"
     assert sorted(found["figures"]) == sorted(f"figures/{file.name}" for file in figures.iterdir())
     assert len(found["figures"]) == 8
-    assert {"size (MB)", "mean completion time (ms)", "workload.senders=4"} <= texts(figures / "completion_mean_s.svg")
+    assert {"size (MB)", "mean completion time (ms)", "senders = 4"} <= texts(figures / "completion_mean_s.svg")
     assert {"senders", "32", "0.4"} <= texts(figures / "completion_mean_s-heat-map.svg")
     assert b"/Type3" not in (figures / "completion_mean_s.pdf").read_bytes()
 

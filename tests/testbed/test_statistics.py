@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from zcube.testbed.statistics.ranking import rank
 from zcube.testbed.statistics.summaries import describe, mean_interval, p99_caveat
 
 
@@ -25,3 +26,10 @@ def test_small_samples_get_no_interval_and_a_caveat_on_their_p99():
     assert "the slowest one" in p99_caveat(20)
     assert "slowest 3" in p99_caveat(200)
     assert p99_caveat(5000) is None
+
+
+def test_a_noisy_fabric_does_not_lead_one_that_is_clearly_slower_yet_faster_than_it():
+    times_s = {"best": [1.0] * 20, "tied": [1.01] * 20, "slower": [1.2] * 20, "noisy": [1.0] * 19 + [21.0]}
+    ranking = rank({label: dict(enumerate(times)) for label, times in times_s.items()})
+    assert (ranking.winners, ranking.leaders()) == (["best", "tied", "noisy"], ["best", "tied"])
+    assert ranking.unclear_gaps() == " noisy took 100% longer, but its times vary too much to be sure."

@@ -167,3 +167,13 @@ def test_groups_split_by_size_and_what_never_ended_is_slowest():
         (100, 150, 249),
     ]
     assert (found.by_size[-1].p95, found.by_size[-1].p99) == (2, None)
+
+
+def test_inspect_says_why_pairs_of_numbers_are_no_distribution(tmp_path):
+    with pytest.raises(zcube.InputError, match="rising order"):
+        zcube.inspect(saved(tmp_path, "100 0.5\n200 0.3\n300 0.2\n"))
+
+
+def test_a_workloads_key_without_its_prefix_is_pointed_out():
+    with pytest.raises(zcube.InputError, match=r"did you mean 'workload\.load'"):
+        load_scenario("web-search", {"load": 0.2})

@@ -25,6 +25,8 @@ def route(
 
     Example: zcube route zcube,gpus=32,per_switch=8 g0 g21
     """
+    from zcube.controllers.policies.registry import POLICIES
+
     facts = api.route(spec, src, dst, policy=policy, down=down or ())
     if as_json:
         print_json(facts)
@@ -34,7 +36,8 @@ def route(
         print(f"{facts['src']} and {facts['dst']} are cut off from each other.")
     else:
         relay = f", over NVLink as far as {facts['relay']}" if facts["relay"] else ""
-        print(f"{facts['policy']} routing from {facts['src']} to {facts['dst']}{relay}:")
+        what = "chooses among these paths" if POLICIES.plugin(facts["policy"]) else "routing"
+        print(f"{facts['policy']} {what} from {facts['src']} to {facts['dst']}{relay}:")
         for path, links in zip(facts["paths"], facts["links"], strict=True):
             ports = ", ".join(f"{link['from']}-eth{link['from_port']}" for link in links)
             print(f"  {' → '.join(path)}  (out of {ports})")

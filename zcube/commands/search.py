@@ -47,4 +47,6 @@ def search(
         print_sections([("The Pareto front", found.finding, [design_table(found.front, numbered=True)])])
     for text in (*found.warnings, *(f"{row['spec']} could not be run: {row['why']}" for row in found.failures)):
         progress.note(text)
+    if found.exhausted:
+        progress.note("The search stopped before its limit, because it found no new design.")
     progress.note(f"\nReport: {Path(found.folder, 'search.html')}")

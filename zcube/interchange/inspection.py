@@ -27,7 +27,11 @@ from zcube.traffic.traces.layout import TraceColumns
 from zcube.traffic.traces.reader import Trace
 from zcube.traffic.traces.rows import COLUMN_ADVICE
 from zcube.traffic.traces.survey import survey
-from zcube.traffic.workloads.common.size_distribution import is_size_distribution, read_size_distribution
+from zcube.traffic.workloads.common.size_distribution import (
+    is_size_distribution,
+    pairs_of_numbers,
+    read_size_distribution,
+)
 from zcube.traffic.workloads.flows import settings as flows
 from zcube.traffic.workloads.flows.formats import flow_reader
 
@@ -74,6 +78,8 @@ def _describe(source: str, columns: TraceColumns) -> dict[str, Any]:
         return _describe_flows(path)
     if _has_header(head, cable_table.ENDS) or topology_reader("".join(head)):
         return _describe_topology(path)
+    if pairs_of_numbers(head):  # the reader says what is wrong with them as sizes
+        return _describe_sizes(path)
     return _describe_trace_or_refuse(path, columns)
 
 

@@ -27,9 +27,17 @@ def panels_of(dots: Sequence[Dot], on_axes: int, by_fabric: bool = False) -> dic
     has_cases = any(dot["case"] != dots[0]["case"] for dot in dots)
     for dot in dots:
         lines = [dot["fabric"]] if by_fabric else []
-        lines += [f"{key}={value}"[-48:] for key, value in dot["settings"].items()][on_axes:]
+        lines += [f"{_short(key)} = {value}"[-48:] for key, value in dot["settings"].items()][on_axes:]
         panels["\n".join([*lines, dot["case"]] if has_cases and dot["case"] != ONLY_CASE else lines)].append(dot)
     return panels
+
+
+def _short(key: str) -> str:
+    """`workload.load` is `load`, and `fabrics.a.cables` is `a: cables`."""
+    block, _, rest = key.partition(".")
+    return (
+        rest.replace(".", ": ", 1) if rest and block.lower() in ("cluster", "fabrics", "workload", "workloads") else key
+    )
 
 
 def size_in(panels: int) -> tuple[float, float]:

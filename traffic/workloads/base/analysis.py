@@ -123,16 +123,16 @@ def compare_transfers(runs: Mapping[str, WorkloadRun[Any]]) -> Comparison:
 def _soonest(ranking: Ranking, fastest: str, runs: Mapping[str, WorkloadRun[Any]]) -> str:
     best, gaps = runs[fastest].statistics, ranking.clear_gaps()
     waited = any(run.statistics.waited for run in runs.values())
-    if len(ranking.winners) == 1:
+    if len(ranking.leaders()) == 1:
         mean_s = (best.completion_s.mean or 0) + best.mean_wait_s
         finding = f"{fastest} finished soonest, in {format_time(mean_s)} on average."
     elif gaps:
-        finding = f"{listed(ranking.winners)} finished soonest, with no clear difference between them."
+        finding = f"{listed(ranking.leaders())} finished soonest, with no clear difference between them."
     else:
         finding = f"No clear difference between {listed(ranking.winners)}."
     if gaps:
         same = "requests" if waited or any(run.job.scheduler != "random" for run in runs.values()) else "transfers"
-        finding += f" On the same {same}, {listed(gaps)}."
+        finding += f" On the same {same}, {listed(gaps)}.{ranking.unclear_gaps()}"
         if any(gap.clear and gap.ci95 is None for gap in ranking.differences.values()):
             finding += " There are too few transfers for a confidence interval; try other seeds."
     if waited:

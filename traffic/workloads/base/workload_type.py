@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from zcube.testbed.io.settings import validate_typed
 from zcube.testbed.plugins.registry import Registry
 from zcube.traffic.workloads.base.analysis import COMPLETION_COLUMNS, Analysis
 from zcube.traffic.workloads.base.report import Report
@@ -28,4 +27,4 @@ WORKLOADS = Registry[WorkloadType]("workload")
 
 def parse_workload(given: Any) -> WorkloadSettings:
     """Check a workload's block in a scenario."""
-    return validate_typed(WORKLOADS, given, lambda kind: kind.settings)
+    return WORKLOADS.validate(given, lambda kind: kind.settings)

@@ -73,11 +73,18 @@ def is_size_distribution(head: Sequence[str]) -> bool:
     """Whether a file that begins with these lines has the columns of one, or only rising pairs of numbers."""
     with suppress(InputError):
         return bool(Table(iter(head), COLUMNS))
-    rows = [cells for _, cells in _plain_rows(head)]
-    if len(rows) < 2 or not all(len(cells) == 2 and all(map(_NUMBER.fullmatch, cells)) for cells in map(_pair, rows)):
+    if not (pairs := pairs_of_numbers(head)):
         return False
-    sizes, shares = np.array([[float(cell.replace(",", ".").rstrip("%")) for cell in _pair(row)] for row in rows]).T
+    sizes, shares = np.array([[float(cell.replace(",", ".").rstrip("%")) for cell in pair] for pair in pairs]).T
     return bool((np.diff(sizes) >= 0).all() and (np.diff(shares) >= 0).all() and shares[-1] <= 100)
+
+
+def pairs_of_numbers(head: Sequence[str]) -> list[list[str]]:
+    """Empty unless the lines hold several, and nothing else."""
+    pairs = [_pair(cells) for _, cells in _plain_rows(head)]
+    return (
+        pairs if len(pairs) > 1 and all(len(pair) == 2 and all(map(_NUMBER.fullmatch, pair)) for pair in pairs) else []
+    )
 
 
 def read_size_distribution(path: Path, unit_bytes: int | None = None) -> SizeDistribution:

@@ -1,6 +1,7 @@
 """What a plug-in's workload is written with. `zcube` exports `Traffic`, so methods may be added but never changed."""
 
 import copy
+import inspect
 import math
 import re
 from collections.abc import Callable
@@ -45,8 +46,8 @@ class Traffic:
             raise InputError(f"g{src} sends to itself; src and dst must differ")
         if not self.now_s <= start_s <= LATEST_START_S:
             raise InputError(f"at_s is {start_s:g}; it must be from now, {self.now_s:g}, up to {LATEST_START_S:,.0f}")
-        if then is not None and not callable(then):
-            raise InputError(f"then is {then!r:.40}; give a function, such as a lambda")
+        if then is not None and not _takes_no_argument(then):
+            raise InputError(f"then is {then!r:.40}; give a function that needs no argument, like `lambda: …`")
         check_transfer_count(self._count + 1)
         size_bytes = parse_size(size if isinstance(size, str) else round(size))
         self._starts.append((start_s, Transfer(self._count, src, dst, size_bytes)))
@@ -61,6 +62,16 @@ class Traffic:
                 f"{name!r:.70} = {value}: a name has letters, digits and _, and a value is a finite number"
             )
         self._recorded[name] = float(value)
+
+
+def _takes_no_argument(function: Action) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return False
+    except ValueError:  # some built-in functions have no signature
+        pass
+    return True
 
 
 @dataclass

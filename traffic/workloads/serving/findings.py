@@ -59,12 +59,13 @@ def explain_serving(metrics: ServingMetrics) -> str:
 def _ttft_finding(ranking: Ranking, means_s: Mapping[str, float]) -> str:
     if not means_s:
         return "No comparison: no fabric gave every request a first token."
-    winners = ranking.winners or list(means_s)
+    winners = ranking.leaders() or list(means_s)
     best = format_time(min(means_s.values()))
     if len(means_s) == 1:
         return f"On {winners[0]} the first token came after {best} on average; no other fabric has a result."
     if gaps := ranking.clear_gaps():
-        return f"First tokens came soonest on {listed(winners)}, after {best} on average; {listed(gaps)}."
+        soonest = f"First tokens came soonest on {listed(winners)}, after {best} on average"
+        return f"{soonest}; {listed(gaps)}.{ranking.unclear_gaps()}"
     return f"No clear difference in time to first token between {listed(winners)}: about {best} on average."
 
 

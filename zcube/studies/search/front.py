@@ -85,7 +85,7 @@ def _zcube_sentences(designs: Sequence[DesignResult]) -> Iterator[str]:
             place = (
                 "is among them" if usual.on_front else f"is not: it is beaten by {short_spec(usual.beaten_by or '')}"
             )
-            yield f"Its default form, with one plane, {place}."
+            yield f"Its default form {place}."
     else:
         best = min(zcubes, key=lambda design: design.time_s)
         beaten = f"{short_spec(best.spec)}, is beaten by {short_spec(best.beaten_by or '')}"

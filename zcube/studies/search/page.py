@@ -7,7 +7,7 @@ from zcube.studies.search.front import failure_text, short_spec
 from zcube.studies.search.results import DesignResult, Search
 from zcube.testbed.io.output import write_csv, write_text
 from zcube.testbed.io.text_table import TextTable, time_cell
-from zcube.testbed.io.wording import dollars, signed
+from zcube.testbed.io.wording import dollars
 
 
 def design_table(designs: Sequence[DesignResult], numbered: bool) -> TextTable:
@@ -24,7 +24,16 @@ def design_table(designs: Sequence[DesignResult], numbered: bool) -> TextTable:
         for number, design in enumerate(designs, 1)
     ]
     return TextTable(
-        ("Design", "Switches", "Cost", "Time", "Worst failure", "On roce", *([] if numbered else ["Beaten by"])), rows
+        (
+            "Design",
+            "Switches",
+            "Cost",
+            "Time",
+            "Worst failure",
+            "On roce, first seed",
+            *([] if numbered else ["Beaten by"]),
+        ),
+        rows,
     )
 
 
@@ -62,6 +71,6 @@ def write_search_pages(folder: Path, search: Search) -> list[str]:
 def _roce_cell(design: DesignResult) -> str:
     if not design.roce:
         return ""
-    return (
-        "no time" if design.roce.change is None else f"{time_cell(design.roce.time_s)} ({signed(design.roce.change)})"
-    )
+    if design.roce.time_s is None or design.roce.change is None:
+        return "no time"
+    return f"{time_cell(design.roce.time_s)} (fluid {time_cell(design.roce.time_s / (1 + design.roce.change))})"

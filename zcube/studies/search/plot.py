@@ -33,6 +33,7 @@ def draw_front(figure: Figure, designs: Sequence[DesignResult]) -> None:
         _draw_designs(axes, designs, kinds, value_of)
         axes.set(title=title, xlabel="cost of the network ($1,000)", ylabel=label, xscale="log", yscale="log")
         plain_log_ticks(axes.yaxis)
+        axes.margins(0.1)  # room for the numbers
         axes.grid(alpha=0.25)
     plain_log_ticks(axes.xaxis)
     swatch = partial(axes.plot, [], [], linestyle="none")
