@@ -11,6 +11,7 @@ from zcube.engines.registry import ENGINES
 from zcube.results.recorder import Recorder
 from zcube.scenarios.jobs import by_label, make_jobs
 from zcube.scenarios.loader import load_scenario
+from zcube.testbed.model.link_use import LinkUse
 from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters
 from zcube.testbed.model.observer import (
     ChangeApplied,
@@ -72,7 +73,7 @@ def test_queues_and_pauses_are_heard_while_traffic_still_flows(tmp_path):
     kinds = [type(observation) for observation in listener.heard]
     for kind in (QueuesSampled, PortPaused, Pause):
         assert kinds.index(kind) < kinds.index(TransferEnded)
-    assert kinds[-3:] == [PortCounters, PfcTotals, Emulation]
+    assert kinds[-4:] == [PortCounters, LinkUse, PfcTotals, Emulation]
     begun = Counter((paused.port, paused.time_s) for paused in listener.of(PortPaused))
     assert begun == Counter((pause.port, pause.start_s) for pause in listener.of(Pause))
     run = recorder.run()
