@@ -102,6 +102,7 @@ def test_a_scenario_cannot_name_a_file_to_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_an_installed_package_adds_names_and_a_broken_one_stops_nothing(tmp_path):
     scenario, _ = every_kind(tmp_path / "site")
     (info := tmp_path / "site/my_idea-1.2.dist-info").mkdir()
@@ -116,6 +117,7 @@ def test_an_installed_package_adds_names_and_a_broken_one_stops_nothing(tmp_path
         zcube.rerun(tmp_path / "out", out=tmp_path / "elsewhere")
 
 
+@pytest.mark.slow
 def test_a_script_may_decorate_its_own_functions_and_its_results_hold_them(tmp_path):
     every_kind(tmp_path)
     sweep = "zcube.sweep('scenario.yaml', {'workloads.mine.factor': [1, 2]}, out='out', seeds=1, jobs=2)"
@@ -127,6 +129,7 @@ def test_a_script_may_decorate_its_own_functions_and_its_results_hold_them(tmp_p
     assert zcube.rerun(tmp_path / "out", out=tmp_path / "again", trust=True)["same"]
 
 
+@pytest.mark.slow
 def test_dask_workers_need_none_of_the_files(tmp_path):
     scenario, file = every_kind(tmp_path / "mine")
     with ExitStack() as stack:
@@ -146,6 +149,7 @@ def test_dask_workers_need_none_of_the_files(tmp_path):
         assert json.loads(files["summary.json"])["fabrics"]["ring"]["policy"] == "both-ways"
 
 
+@pytest.mark.slow
 def test_capacity_takes_a_topology_and_a_scheduler_in_its_workers(tmp_path):
     _, file = every_kind(tmp_path)
     settings = {"fabrics": {"ring": "ring,switches=2,scheduler=highest"}}
