@@ -9,7 +9,7 @@ import selectors
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from zcube.controllers.compiler import compile_rules
@@ -23,6 +23,10 @@ from zcube.testbed.model.fabric import peer
 
 PAYLOAD_SHARE = 1448 / (1514 + 66)  # TCLink's rate includes headers, and the other direction's acknowledgements
 _SO_MAX_PACING_RATE = 47
+
+
+def _inside(host: Any) -> AbstractContextManager[None]:
+    return inside(f"/proc/{host.pid}/ns/net")
 
 
 @contextmanager
@@ -62,7 +66,7 @@ def plain_mininet(policy: Policy, port_mbps: float) -> Iterator[Any]:
             host.cmd(f"ip neighbour add {hosts.GATEWAY} lladdr {hosts.MAC} dev {interface}")
             host.cmd(f"ip route add {address(-1, 1 - number)}/10 {hosts.via(interface.name)}")
             if datapath == "user":
-                with inside(host.pid):
+                with _inside(host):
                     hosts.compute_checksums(interface.name)
     for switch, table in rules.items():
         flows = [f"ip,nw_dst={'/'.join(masked_match(rule))},actions=output:{rule.out_port}" for rule in table]
@@ -88,9 +92,9 @@ def send(
     with plain_mininet(policy, port_mbps) as net, selectors.DefaultSelector() as selector:
         for src, dst in pairs:
             for nic_port in (0, 1):
-                with inside(net.hosts[dst].pid):
+                with _inside(net.hosts[dst]):
                     listener = socket.create_server((address(dst, nic_port), 0))
-                with inside(net.hosts[src].pid):
+                with _inside(net.hosts[src]):
                     sender = socket.create_connection(listener.getsockname(), timeout=20)
                 if paced:
                     sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")

@@ -31,7 +31,8 @@ class Result:
 
     def verdict(self, label: str, case: str) -> str:
         verdict = self.summary["fabrics"][label]["cases"][case]["fidelity"]["verdict"]
-        return f"{verdict} after a retry" if self.summary["cases"][case]["retry"] else str(verdict)
+        retried = any(retry["fabric"] == label for retry in self.summary["cases"][case]["retries"])
+        return f"{verdict} after a retry" if retried else str(verdict)
 
     def cases(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         for case in self.summary["cases"]:

@@ -50,7 +50,7 @@ def _highest_mbps(slowest_flow: Callable[[float], float], port_mbps: float, cred
 
 def run() -> Rows:
     yield "Side", "Each port", "In total", "Against the paced baseline"
-    # Without pacing, plain Mininet may lose frames at any rate (see ovs.tune_userspace). Pacing keeps its queues empty.
+    # Without pacing, plain Mininet may lose frames at any rate (see userspace_datapath.py). Pacing empties its queues.
     unpaced = _slowest_on_baseline(2, paced=False)
     yield "plain Mininet", "2 Mb/s", "64 Mb/s", f"its slowest flow took {unpaced:.2f} times its ideal"
     # Even paced, it holds 2 Mb/s only on some tries, and lower rates no better. So it is credited with 2 Mb/s.

@@ -40,7 +40,7 @@ install_packages() {
     if [[ ${#missing[@]} -eq 0 ]]; then
         return
     elif ! can_install; then
-        say "these packages need root and apt to install, and without them only the fluid engine may work: ${missing[*]}"
+        say "these packages need root and apt to install: ${missing[*]}"
         return
     fi
     say "installing ${missing[*]}"

@@ -9,6 +9,7 @@ class ZCubeError(Exception):
     """Any failure that the testbed can explain."""
 
     exit_status = 3
+    fluid_can = False  # whether the fluid engine could do what failed
 
 
 class InputError(ZCubeError, ValueError):
@@ -26,6 +27,27 @@ def suggest(word: object, known: Iterable[str]) -> str:
     choices = list(known)
     nearest = get_close_matches(str(word).lower(), choices, n=1)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+
+
+@contextmanager
+def fluid_could_do_it(could: bool = True) -> Iterator[None]:
+    """Mark errors raised in the block as ones that the fluid engine would not have."""
+    try:
+        yield
+    except ZCubeError as error:
+        error.fluid_can = could
+        raise
+
+
+@contextmanager
+def advising_fluid() -> Iterator[None]:
+    """For commands that take `--engine fluid`: add that advice to the errors that it would cure."""
+    try:
+        yield
+    except ZCubeError as error:
+        if error.fluid_can:
+            error.args = (f"{error}, or use --engine fluid",)
+        raise
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
 from zcube.controllers.policies.choices.views import PolicyFunction
-from zcube.testbed.errors import InputError
+from zcube.testbed.errors import InputError, advising_fluid
 from zcube.testbed.io.remarks import collected_remarks
 
 if TYPE_CHECKING:
@@ -100,6 +100,7 @@ def route(
 
 
 @_command
+@advising_fluid()
 def run(
     scenario: _Scenario,
     *,
@@ -145,6 +146,7 @@ def inspect(file: _File, *, columns: Mapping[str, str] | None = None, plugins: _
 
 
 @_command
+@advising_fluid()
 def sweep(
     scenario: _Scenario,
     vary: Mapping[str, Sequence[object]],

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def zcube_network() -> Iterator[Callable[..., "Network"]]:
-    """Starts networks as `zcube.Network` does, and closes them after the test. Without root the test is skipped."""
+    """Starts networks as `zcube.Network` does, and closes them after the test.
+
+    The test is skipped if this machine allows no emulation.
+    """
     from zcube.live.network import Network
     from zcube.testbed.emulation.machine import check_privileges
     from zcube.testbed.errors import MachineError

@@ -1,8 +1,9 @@
 """The emulator's addresses: 10.T.x.y, where x.y is the GPU's index plus one and T = 64 × NIC port + lane.
 
-T has room for four ports. On a NIC with more, the top four bits of x say which group of four a port is in.
+T has room for four ports. On a NIC with more, x.y is higher by 4,096 for each further group of four.
 """
 
+import socket
 from ipaddress import IPv4Address
 
 from zcube.testbed.model.routing import DETOUR, Rule
@@ -16,14 +17,15 @@ _NETWORK = 10 << 24
 
 
 def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
-    return str(IPv4Address(_NETWORK | nic_port % 4 << 22 | lane % 64 << 16 | nic_port // 4 << 12 | gpu + 1))
+    host = (nic_port // 4 << 12) + gpu + 1
+    return socket.inet_ntoa((_NETWORK | nic_port % 4 << 22 | lane % 64 << 16 | host).to_bytes(4))
 
 
 def decode(packed: bytes) -> tuple[int, int, int]:
     """The GPU, NIC port and lane of an address."""
     nic_port, lane = divmod(packed[1], 64)
-    fours, gpu = divmod(packed[2] << 8 | packed[3], 1 << 12)
-    return gpu - 1, 4 * fours + nic_port, DETOUR if lane == MAX_LANES else lane
+    fours, gpu = divmod(int.from_bytes(packed[2:4]) - 1, 1 << 12)
+    return gpu, 4 * fours + nic_port, DETOUR if lane == MAX_LANES else lane
 
 
 def network(nic_port: int, lane: int = 0) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from zcube.testbed.emulation import syscalls
+from zcube.testbed.emulation import links, namespaces, syscalls
 from zcube.testbed.emulation.namespaces import inside, set_sysctls
 from zcube.testbed.emulation.processes import Daemons, batch
 from zcube.testbed.errors import InputError, MachineError
@@ -22,20 +22,14 @@ class BareNetwork:
             if not re.fullmatch(r"[\w.-]{1,15}", interface(end)):
                 raise InputError(f"Linux cannot name an interface {interface(end)!r}, so {end.device} cannot be booted")
         syscalls.mount("tmpfs", "/var/tmp")  # where daemons leave their crash logs
-        self._pids = {}
-        home = os.readlink("/proc/1/ns/net")
-        for device in self.devices:
-            self.daemons.start(f"namespace {device}", ["unshare", "--net", "sleep", "infinity"])
-            self._pids[device] = self.daemons.processes[f"namespace {device}"].pid
-        self.daemons.wait_until(
-            lambda: all(os.readlink(f"/proc/{pid}/ns/net") != home for pid in self._pids.values()), "namespaces"
-        )
+        self._namespaces = {device: namespaces.create(str(number)) for number, device in enumerate(self.devices)}
         for device in self.devices:
             with self.inside(device):
                 set_sysctls({f"ipv4/conf/{which}/rp_filter": 0 for which in ("all", "default")})
                 batch("ip", ["link set lo up"])
-        ends = ([f"name {interface(end)} netns {self._pids[end.device]}" for end in cable[:2]] for cable in cables)
-        batch("ip", (f"link add {a} type veth peer {b}" for a, b in ends))
+        links.add_veths(
+            [[f"name {interface(end)} netns {self._namespaces[end.device]}" for end in cable[:2]] for cable in cables]
+        )
 
     def inside(self, device: str) -> AbstractContextManager[None]:
-        return inside(self._pids[device])
+        return inside(self._namespaces[device])

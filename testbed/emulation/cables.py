@@ -4,7 +4,7 @@ import struct
 
 from zcube.testbed.emulation import hosts, netlink
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.links import BURST_S, MTU
+from zcube.testbed.emulation.links import BURST_S
 from zcube.testbed.emulation.namespaces import inside
 from zcube.testbed.emulation.processes import batch
 from zcube.testbed.model.fabric import cable_of
@@ -17,7 +17,7 @@ def set_rate(emulator: Emulator, port: int, rate_bps: float) -> None:
     """Change a port's rate. The frame that is being sent still finishes at the old rate."""
     bytes_per_s = max(1, round(emulator.model.wire_bps(rate_bps) / 8))
     burst = round(BURST_S * netlink.TICKS_PER_S)
-    parameters = 2 * netlink.rate_spec(bytes_per_s) + struct.pack("=III8x", burst, burst, MTU)
+    parameters = 2 * netlink.rate_spec(bytes_per_s) + struct.pack("=III8x", burst, burst, emulator.model.framing.mtu)
     options = netlink.attribute(_TCA_HTB_PARMS, parameters)
     for kind in (_TCA_HTB_RATE64, _TCA_HTB_CEIL64):
         options += netlink.attribute(kind, struct.pack("=Q", bytes_per_s))
@@ -38,8 +38,8 @@ def set_down(emulator: Emulator, before: frozenset[int], down: frozenset[int]) -
         return hosts.port_up(name) if emulator.switch_namespaces else [f"link set {name} up"]
 
     emulator.control.expect(before | down)
-    for pid, ports in emulator.ports_by_namespace().items():
+    for namespace, ports in emulator.ports_by_namespace().items():
         if lines := [line for port in ports for line in commands(port)]:
-            with inside(pid):
+            with inside(namespace):
                 batch("ip", lines)
     emulator.control.settle(down)

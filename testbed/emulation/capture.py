@@ -5,7 +5,7 @@ import threading
 import time
 
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.syscalls import SO_RCVBUFFORCE
+from zcube.testbed.emulation.syscalls import enlarge_receive_buffer
 from zcube.testbed.io.pcap import pcap
 
 ETH_P_ALL = 3
@@ -16,7 +16,7 @@ _KEPT_BYTES = 256
 def sniffer() -> socket.socket:
     """Open a socket that receives the frames of every interface in the current namespace."""
     made = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
-    made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 25)
+    enlarge_receive_buffer(made, 1 << 25)
     return made
 
 

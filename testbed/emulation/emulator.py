@@ -11,7 +11,7 @@ from typing import Protocol
 
 from zcube.testbed.emulation import hosts, links, machine, mininet_objects
 from zcube.testbed.emulation.links import LinkModel
-from zcube.testbed.emulation.namespaces import inside, set_sysctls
+from zcube.testbed.emulation.namespaces import SANDBOX, inside, set_sysctls
 from zcube.testbed.emulation.processes import Daemons, batch
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.fabric import Fabric, peer
@@ -54,29 +54,34 @@ class Emulator:
         self.pause_counts = (ctypes.c_int * len(fabric.ports)).from_buffer(mmap.mmap(-1, 4 * len(fabric.ports) + 4))
         self.own_macs = own_macs
         self.switch_namespaces = switch_namespaces
-        self._pids: list[int] = []
-        machine.allow_descriptors(machine.descriptors_needed(fabric, connections=len(fabric.ports)))
+        self._namespaces: list[str] = []  # by node
+        machine.allow_descriptors()
         set_sysctls(hosts.NODE_SYSCTLS)
         batch("ip", ["link set lo up"])
 
     def build(self) -> None:
         fabric = self.fabric
         self.net = mininet_objects.add_nodes(fabric, self.switch_namespaces)
-        self._pids = [node.pid if node.inNamespace else 1 for node in map(self.net.get, fabric.names)]
-        for pid in self.ports_by_namespace():
-            with inside(pid):
-                set_sysctls(hosts.NODE_SYSCTLS | hosts.tcp_sysctls(self.model.transport.congestion_control))
-        cables = range(0, len(fabric.ports), 2)
-        batch("ip", (f"link add {self._end(port)} type veth peer {self._end(peer(port))}" for port in cables))
+        self._namespaces = [self.net.get(name).namespace for name in fabric.names]
+        for namespace in self.ports_by_namespace():
+            with inside(namespace):
+                set_sysctls(hosts.NODE_SYSCTLS | hosts.tcp_sysctls(self.model))
+        links.add_veths([(self._end(port), self._end(peer(port))) for port in range(0, len(fabric.ports), 2)])
         mininet_objects.add_links(self.net, fabric)
         # Queues go on while the ports are still down: on a live port each costs a wait in the kernel.
-        for pid, ports in self.ports_by_namespace().items():
-            with inside(pid):
+        for namespace, ports in self.ports_by_namespace().items():
+            with inside(namespace):
                 batch("tc", (line for port in ports for line in links.shaping(fabric, port, self.model)))
         timeout_s = self.model.timeout_s(fabric)
         for gpu in range(fabric.gpus):
             with self.inside(gpu):
                 batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.own_macs))
+
+    def start_shells(self) -> None:
+        """Start the nodes' shells, for Mininet's command line."""
+        machine.allow_descriptors(machine.descriptors_for_shells(self.fabric))  # each shell starts by closing them all
+        mininet_objects.start_shells(self.net)
+        machine.allow_descriptors()
 
     def stop(self) -> None:
         """Stop the daemons and close the sockets. This is optional: it only makes the sandbox end sooner.
@@ -94,25 +99,25 @@ class Emulator:
         return hosts.own_mac(node, number) if self.own_macs else hosts.MAC
 
     def inside(self, node: int) -> AbstractContextManager[None]:
-        return inside(self._pids[node])
+        return inside(self._namespaces[node])
 
-    def ports_by_namespace(self) -> dict[int, list[int]]:
-        """The ports in each namespace, by the id of a process in it."""
-        grouped: dict[int, list[int]] = defaultdict(list)
-        for pid, ports in zip(self._pids, self.fabric.ports_of, strict=True):
-            grouped[pid] += ports
+    def ports_by_namespace(self) -> dict[str, list[int]]:
+        grouped: dict[str, list[int]] = defaultdict(list)
+        for namespace, ports in zip(self._namespaces, self.fabric.ports_of, strict=True):
+            grouped[namespace] += ports
         return grouped
 
     def tcp_timeouts(self) -> int:
         """How often any host's retransmission timer has fired."""
         total = 0
-        for pid in self._pids[: self.fabric.gpus]:
-            with open(f"/proc/{pid}/net/netstat") as counters:
+        for gpu in range(self.fabric.gpus):
+            with self.inside(gpu), open("/proc/thread-self/net/netstat") as counters:
                 names, values = counters.readline().split(), counters.readline().split()
             total += int(values[names.index("TCPTimeouts")])
         return total
 
     def _end(self, port: int) -> str:
         # A bridge's ports keep their own addresses, so that the kernel beneath it ignores their frames.
-        pid = self._pids[self.fabric.ports[port].node]
-        return links.veth_end(self.fabric, port, pid, None if pid == 1 else self.mac(port))
+        namespace = self._namespaces[self.fabric.ports[port].node]
+        mac = None if namespace == SANDBOX else self.mac(port)
+        return links.veth_end(self.fabric, port, self.model.framing.mtu, namespace, mac)

@@ -1,6 +1,7 @@
 """Debian's FRR, one instance for each switch of a bare network."""
 
 import json
+import os
 import shutil
 import time
 from pathlib import Path
@@ -15,7 +16,9 @@ _QUIET_S = 2.0
 _PATIENCE_S = 30.0
 
 
-def check_installed() -> None:
+def check_machine() -> None:
+    if os.geteuid() != 0:
+        raise MachineError("FRR's daemons run as a user of their own, which needs root; run this with sudo")
     if not (_PROGRAMS / "bgpd").exists():
         raise MachineError("FRR not found; run scripts/setup --dev, or: sudo apt-get install frr")
 

@@ -24,13 +24,10 @@ NODE_SYSCTLS = {
     "ipv4/conf/default/rp_filter": 0,
     "ipv4/ip_forward": 0,
 }
-_FIXED_WINDOW = {
-    # These two hold the window to 32,767 bytes, so a queue pair has three frames in flight from its
-    # first byte to its last. A queue then grows with the queue pairs that meet in it, and they share
-    # the link equally. Recent kernels override both TCP_WINDOW_CLAMP and a route's locked cwnd.
-    "ipv4/tcp_window_scaling": 0,
-    "ipv4/tcp_workaround_signed_windows": 1,
-}
+OPEN_WINDOW_BYTES = 256 << 20  # for DCQCN; it is more than a switch's buffer holds of one queue pair
+# Data is read and written in chunks of so many frames, so that the sender wakes far less often than frames arrive.
+CHUNK_FRAMES = 16
+
 # Each queue pair keeps two frames in its NIC's queue, so they take turns there whatever their windows.
 _OPEN_WINDOW = {"ipv4/tcp_limit_output_bytes": 3 * FRAME_BYTES // 2}
 _TCP = {
@@ -48,8 +45,22 @@ _SIOCETHTOOL = 0x8946
 _ETHTOOL_STXCSUM, _ETHTOOL_SGRO = 0x17, 0x2C
 
 
-def tcp_sysctls(control: CongestionControl) -> dict[str, int]:
-    return _TCP | (_FIXED_WINDOW if control == "window" else _OPEN_WINDOW)
+def tcp_sysctls(model: LinkModel) -> dict[str, object]:
+    """Buffers are sized here because, unlike a socket's options, these keys have no limit that only root can raise."""
+    control, chunk_bytes = model.transport.congestion_control, CHUNK_FRAMES * model.framing.payload_bytes
+    # Without congestion control, the send buffer is the only limit on the data in flight.
+    send_bytes = {"none": 4 * chunk_bytes, "dcqcn": 2 * OPEN_WINDOW_BYTES}.get(control, 2 * chunk_bytes)
+    receive_bytes = max(send_bytes, 16 * chunk_bytes)
+    fixed_window = {
+        "ipv4/tcp_window_scaling": int(model.framing.window_bytes > 65_535),
+        "ipv4/tcp_workaround_signed_windows": int(model.framing.window_bytes < 65_535),
+    }
+    return {
+        **_TCP,
+        **(fixed_window if control == "window" else _OPEN_WINDOW),
+        "ipv4/tcp_wmem": f"4096 {send_bytes} {send_bytes}",
+        "ipv4/tcp_rmem": f"4096 {receive_bytes} {receive_bytes}",
+    }
 
 
 def port_up(name: str) -> list[str]:
@@ -71,7 +82,9 @@ def configuration(
     """The `ip` commands for one host. A frame leaves by the port that its source address belongs to."""
     control = model.transport.congestion_control
     tcp = f"congctl {ALGORITHMS[control]} quickack 1 rto_min {round(timeout_s * 1000)}ms"
-    if control == "none":
+    if control == "window":
+        tcp += f" window {model.framing.window_bytes}"  # it decides the window's scale
+    elif control == "none":
         tcp += " initcwnd 100 initrwnd 100"  # more than a send buffer holds
     elif control == "dcqcn":
         tcp += " initcwnd 30000"

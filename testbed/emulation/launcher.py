@@ -7,7 +7,7 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from zcube.testbed.emulation import syscalls
+from zcube.testbed.emulation import syscalls, user_namespaces
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import MachineError
 
@@ -17,10 +17,13 @@ def main(descriptor: int) -> None:
     connection = Connection(descriptor)
     syscalls.die_with_parent()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGCHLD})
+    refusal = _refusal()
     try:
+        if os.geteuid() != 0:
+            user_namespaces.become_root()
         syscalls.unshare(syscalls.CLONE_NEWNET | syscalls.CLONE_NEWNS | syscalls.CLONE_NEWPID)
     except OSError as error:
-        connection.send(("error", _no_namespaces(error)))
+        connection.send(("error", MachineError(refusal.format(error.strerror))))
         return
     if child := os.fork():
         connection.close()
@@ -31,11 +34,11 @@ def main(descriptor: int) -> None:
                 os.kill(child, signal.SIGKILL)
     else:
         with suppress(EOFError, ConnectionError):
-            _serve(connection)
+            _serve(connection, refusal)
     os._exit(0)
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, refusal: str) -> None:
     syscalls.die_with_parent()
     signal.signal(signal.SIGINT, lambda *_: None)  # the caller decides; unlike SIG_IGN, children do not inherit this
     signal.pthread_sigmask(signal.SIG_SETMASK, set())
@@ -44,7 +47,7 @@ def _serve(connection: Connection) -> None:
         for kind, target in (("proc", "/proc"), ("sysfs", "/sys"), ("tmpfs", "/run")):
             syscalls.mount(kind, target)
     except OSError as error:
-        connection.send(("error", _no_namespaces(error)))
+        connection.send(("error", MachineError(refusal.format(error.strerror))))
         return
     # If the caller died before die_with_parent took hold, this fails and ends us.
     connection.send(("result", None))
@@ -56,10 +59,11 @@ def _serve(connection: Connection) -> None:
         connection.send(("error", error))
 
 
-def _no_namespaces(error: OSError) -> MachineError:
-    return MachineError(
-        f"cannot make private namespaces ({error.strerror}); use a VM or a privileged container, or --engine fluid"
-    )
+def _refusal() -> str:
+    """The message for when namespaces cannot be made, with a place for the system's reason."""
+    if os.geteuid() == 0:
+        return "cannot make private namespaces ({}); use a VM or a privileged container"
+    return "emulation needs root or user namespaces, and these are refused ({}): " + user_namespaces.remedy()
 
 
 if __name__ == "__main__":

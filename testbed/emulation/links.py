@@ -1,13 +1,18 @@
 """A cable as a veth pair, with a rate and a byte-limited queue at each end."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from zcube.testbed.emulation.processes import batch
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.transport import Transport
 
+# PFC, DCTCP and DCQCN always have frames of this size. Other runs may have larger ones: see `Framing`.
 MTU = 9000
-FRAME_BYTES = MTU + 14
+ETHERNET_BYTES = 14
+FRAME_BYTES = MTU + ETHERNET_BYTES
 HEADER_BYTES = 66  # Ethernet, IPv4, and TCP with timestamps
 PAYLOAD_BYTES = FRAME_BYTES - HEADER_BYTES
 
@@ -28,16 +33,48 @@ QUEUE_HANDLE = 2
 GATE_HANDLE = 3
 FIRST_IFINDEX = 1000  # a port's interface index is this plus its index in the fabric
 
+_CABLES_AT_ONCE = 200  # `ip` keeps the namespace of every end open, and so runs out of file descriptors
+
+
+class Framing(NamedTuple):
+    """The size of frames, and the fixed window that a queue pair has from its first byte to its last.
+
+    With a fixed window, a queue grows with the queue pairs that meet in it, and they share the link equally. Recent
+    kernels override both TCP_WINDOW_CLAMP and a route's locked cwnd. So every window is one of the largest that TCP's
+    header can hold: signed, unsigned, or scaled.
+    """
+
+    mtu: int = MTU
+    window_bytes: int = 32_767
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.mtu + ETHERNET_BYTES
+
+    @property
+    def payload_bytes(self) -> int:
+        """Of a full frame."""
+        return self.frame_bytes - HEADER_BYTES
+
+    @property
+    def window_frames(self) -> int:
+        return self.window_bytes // self.payload_bytes
+
+
+WIDE_WINDOW = Framing(MTU, 65_535)
+LARGE_FRAMES = (Framing(21_000, 65_535), Framing(43_000, 65_535 << 1), Framing(65_000, 65_535 << 2))
+
 
 @dataclass(frozen=True)
 class LinkModel:
     rate_scale: float  # links run at 1/rate_scale of their real rate
     buffer_bytes: int = DEFAULT_BUFFER_BYTES  # per port, as emulated
     transport: Transport = field(default_factory=Transport)
+    framing: Framing = field(default_factory=Framing)
 
     def wire_bps(self, rate_bps: float) -> float:
         """The shaper's rate. It adds room for the headers, so that payload moves at exactly the scaled rate."""
-        return rate_bps / self.rate_scale * FRAME_BYTES / PAYLOAD_BYTES
+        return rate_bps / self.rate_scale * self.framing.frame_bytes / self.framing.payload_bytes
 
     def timeout_s(self, fabric: Fabric) -> float:
         """A TCP timeout that a frame waiting in a full queue cannot trigger, within TCP's own bounds."""
@@ -45,12 +82,18 @@ class LinkModel:
         return min(60.0, max(0.2, 1.5 * 8 * self.buffer_bytes / slowest_bps))
 
 
-def veth_end(fabric: Fabric, port: int, pid: int, mac: str | None) -> str:
+def veth_end(fabric: Fabric, port: int, mtu: int, namespace: str, mac: str | None) -> str:
     # One frame per packet and one queue per device: otherwise frames enter and leave the queues in bursts.
     return (
-        f"name {fabric.port_name(port)} index {FIRST_IFINDEX + port} netns {pid} mtu {MTU} "
+        f"name {fabric.port_name(port)} index {FIRST_IFINDEX + port} netns {namespace} mtu {mtu} "
         f"gso_max_segs 1 numtxqueues 1 numrxqueues 1{f' address {mac}' if mac else ''}"
     )
+
+
+def add_veths(cables: Sequence[Sequence[str]]) -> None:
+    """Make a veth pair for each cable, given as `ip`'s descriptions of its two ends."""
+    for first in range(0, len(cables), _CABLES_AT_ONCE):
+        batch("ip", (f"link add {a} type veth peer {b}" for a, b in cables[first : first + _CABLES_AT_ONCE]))
 
 
 def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
@@ -61,7 +104,7 @@ def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
     lines = [
         f"qdisc add dev {name} root handle 1: htb default 1 direct_qlen 10000",
         f"class add dev {name} parent 1: classid 1:1 htb rate {round(wire_bps)} burst {burst} cburst {burst} "
-        f"quantum {MTU}",
+        f"quantum {model.framing.mtu}",
     ]
     parent = "1:1"
     if model.transport.pfc and tier != "last-hop":

@@ -1,34 +1,40 @@
 """What an emulation needs of the machine, checked before anything is built."""
 
 import ctypes.util
-import os
 import shutil
 import sys
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
-from zcube.testbed.emulation.sandbox import search_path
+from zcube.testbed.emulation.sandbox import Caller, Sandbox, search_path, unpacked_libraries
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.fabric import Fabric
 
 # Each program, and the Debian package that has it.
-HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "mnexec": "mininet", "ifconfig": "net-tools"}
+HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2"}
+SHELL_PROGRAMS = {"mnexec": "mininet", "ifconfig": "net-tools"}  # only Mininet's command line needs these
 OVS_PROGRAMS = dict.fromkeys(
     ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool", "ovs-vsctl", "ovs-dpctl", "ovs-appctl"), "openvswitch-switch"
 )
 
 _BASE_BYTES = 400e6
-_BYTES_PER_NODE = 2e6
+_BYTES_PER_NODE = 0.5e6
 _BYTES_PER_PORT = 0.1e6
 _BYTES_PER_CONNECTION = 0.03e6
 _BYTES_PER_BUSY_CONNECTION = 0.4e6
 
 
-def check_privileges(otherwise: str = ", or use --engine fluid") -> None:
+@cache
+def check_privileges() -> None:
+    """Check that a sandbox can be made, by making one. That needs Linux, and either root or user namespaces."""
     if sys.platform != "linux":
-        raise MachineError(f"emulation needs Linux; use the VM (vagrant up){otherwise}")
-    if os.geteuid() != 0:
-        raise MachineError(f"emulation needs root; run this with sudo{otherwise}")
+        raise MachineError("emulation needs Linux; use the VM (vagrant up)")
+    Sandbox().run(_do_nothing)
+
+
+def _do_nothing(caller: Caller) -> None:
+    pass
 
 
 def check_programs(programs: Mapping[str, str]) -> None:
@@ -40,40 +46,55 @@ def check_programs(programs: Mapping[str, str]) -> None:
 
 
 def check_iperf() -> None:
-    if not ctypes.util.find_library("iperf"):
+    unpacked = any(file for folder in unpacked_libraries() for file in folder.glob("libiperf.so*"))
+    if not unpacked and not ctypes.util.find_library("iperf"):
         raise MachineError("iperf3's library not found; run scripts/setup, or: sudo apt-get install libiperf0")
 
 
-def check_room(fabric: Fabric, connections: int, busy_at_once: int = 0) -> None:
-    """Check memory, pseudo-terminals and file descriptors. Mininet gives each node a shell on a terminal."""
-    nodes = len(fabric.names)
+def check_room(fabric: Fabric, connections: int = 0, busy_at_once: int = 0) -> None:
+    """Check memory and file descriptors. Of the `connections` that a run needs, only the busy ones must stay open."""
     memory = (
         _BASE_BYTES
-        + nodes * _BYTES_PER_NODE
+        + len(fabric.names) * _BYTES_PER_NODE
         + len(fabric.ports) * _BYTES_PER_PORT
-        + connections * _BYTES_PER_CONNECTION
+        + min(connections, most_connections(fabric)) * _BYTES_PER_CONNECTION
         + busy_at_once * _BYTES_PER_BUSY_CONNECTION
     )
+    _require("MB of memory", memory / 1e6, _available_memory() / 1e6, "free some")
+    _require("file descriptors", _descriptors_needed(fabric, busy_at_once), _descriptor_limit(), "raise `ulimit -Hn`")
+
+
+def check_room_for_shells(fabric: Fabric) -> None:
+    """Mininet's command line gives each node a shell on a terminal."""
     terminals = {name: int(Path("/proc/sys/kernel/pty", name).read_text()) for name in ("max", "reserve", "nr")}
-    needs = (
-        ("MB of memory", memory / 1e6, _available_memory() / 1e6, "free some"),
-        ("pseudo-terminals", nodes, terminals["max"] - terminals["reserve"] - terminals["nr"], "raise kernel.pty.max"),
-        ("file descriptors", descriptors_needed(fabric, connections), _descriptor_limit(), "raise `ulimit -Hn`"),
-    )
-    for what, needed, available, remedy in needs:
-        if needed > available:
-            raise MachineError(
-                f"this emulation needs about {needed:,.0f} {what} and {available:,.0f} are available; "
-                f"{remedy}, or use --engine fluid"
-            )
+    free = terminals["max"] - terminals["reserve"] - terminals["nr"]
+    _require("pseudo-terminals", len(fabric.names), free, "raise kernel.pty.max")
+    _require("file descriptors", descriptors_for_shells(fabric), _descriptor_limit(), "raise `ulimit -Hn`")
 
 
-def descriptors_needed(fabric: Fabric, connections: int) -> int:
-    return 256 + 8 * len(fabric.names) + 2 * connections
+def _require(what: str, needed: float, available: float, remedy: str) -> None:
+    if needed > available:
+        raise MachineError(
+            f"this emulation needs about {needed:,.0f} {what} and {available:,.0f} are available; {remedy}"
+        )
 
 
-def allow_descriptors(wanted: int) -> None:
-    """Set this process's limit, and no higher than wanted: each Mininet node starts by closing them all."""
+def most_connections(fabric: Fabric) -> int:
+    """How many the limit on file descriptors allows to be open at once."""
+    return (_descriptor_limit() - _descriptors_needed(fabric, connections=0)) // 2
+
+
+def descriptors_for_shells(fabric: Fabric) -> int:
+    return _descriptors_needed(fabric, connections=len(fabric.ports) // 2) + 3 * len(fabric.names)
+
+
+def _descriptors_needed(fabric: Fabric, connections: int) -> int:
+    """Each node has a socket for reading its queues, and a GPU also one that listens."""
+    return 256 + len(fabric.names) + fabric.gpus + 2 * connections
+
+
+def allow_descriptors(wanted: int = 1 << 20) -> None:
+    """Set this process's limit, as far as the hard limit allows."""
     import resource
 
     limit = _descriptor_limit()

@@ -1,8 +1,10 @@
-"""Mininet's objects for a fabric. Mininet makes the nodes; cables are made in bulk and then shown to it."""
+"""Mininet's objects for a fabric. Its nodes make the namespaces; cables are made in bulk and then shown to it."""
 
+import subprocess
 import warnings
 from typing import Any
 
+from zcube.testbed.emulation import namespaces
 from zcube.testbed.emulation.addresses import address
 from zcube.testbed.model.fabric import Fabric, peer
 
@@ -13,9 +15,43 @@ with warnings.catch_warnings():
     from mininet.link import Intf, Link
     from mininet.log import setLogLevel
     from mininet.net import Mininet
-    from mininet.node import OVSSwitch, Switch
+    from mininet.node import Host, Node, OVSSwitch, Switch
 
-__all__ = ["CLI", "add_links", "add_nodes", "setLogLevel"]
+__all__ = ["CLI", "add_links", "add_nodes", "setLogLevel", "start_shells"]
+
+
+class _Node(Node):
+    """A node that starts without its shell. Shells take most of a build's time, and each needs a pseudo-terminal."""
+
+    @classmethod
+    def setup(cls) -> None:
+        """Skip Mininet's search for programs, which were checked before the sandbox was made."""
+
+    def startShell(self, mnopts: str | None = None) -> None:
+        self.namespace = namespaces.create(self.name) if self.inNamespace else namespaces.SANDBOX
+
+    def _popen(self, cmd: list[str], **params: Any) -> "subprocess.Popen[bytes]":
+        if self.inNamespace and not self.shell:  # this is the shell, which would otherwise make a new namespace
+            cmd = ["ip", "netns", "exec", self.name, "mnexec", "-cd", *cmd[2:]]
+        return subprocess.Popen(cmd, **params)
+
+
+class _Host(_Node, Host):
+    pass
+
+
+class _Router(_Node, Switch):
+    pass
+
+
+class _Bridge(_Node, OVSSwitch):
+    OVSVersion = "2.0"  # Mininet would ask a system-wide Open vSwitch
+
+    def cmd(self, *args: Any, **kwargs: Any) -> Any:
+        return super().cmd(*args, **kwargs) if self.shell else ""  # a new bridge would bring up `lo`, which is up
+
+    def connected(self) -> bool:
+        return True  # nobody gets the emulated fabric until every switch has confirmed its rules
 
 
 class _ConfiguredIntf(Intf):
@@ -29,23 +65,14 @@ class _ExistingLink(Link):
         pass
 
 
-class _Bridge(OVSSwitch):
-    @classmethod
-    def setup(cls) -> None:
-        """Skip Mininet's search for a system-wide Open vSwitch."""
-        cls.OVSVersion = "2.0"
-
-    def connected(self) -> bool:
-        return True  # nobody gets the emulated fabric until every switch has confirmed its rules
-
-
 def add_nodes(fabric: Fabric, switch_namespaces: bool) -> Any:
+    """Returns Mininet's network. Each of its nodes has a `namespace`."""
     Mininet.inited = True  # its first-time set-up rewrites machine-wide sysctls
-    net = Mininet(controller=None, build=False, link=_ExistingLink, intf=_ConfiguredIntf)
+    net = Mininet(controller=None, build=False, host=_Host, link=_ExistingLink, intf=_ConfiguredIntf)
     for gpu in range(fabric.gpus):
         net.addHost(fabric.names[gpu], ip=None)
     for node in fabric.switch_nodes:
-        kind = Switch if switch_namespaces else _Bridge
+        kind = _Router if switch_namespaces else _Bridge
         net.addSwitch(fabric.names[node], cls=kind, dpid=f"{node:x}", inNamespace=switch_namespaces)
     return net
 
@@ -58,3 +85,8 @@ def add_links(net: Any, fabric: Fabric) -> None:
         for number, interface in host.intfs.items():
             interface.ip, interface.prefixLen = address(gpu, number), 32
     net.built = True
+
+
+def start_shells(net: Any) -> None:
+    for node in net.values():
+        Node.startShell(node)

@@ -1,21 +1,20 @@
 """Open vSwitch bridges, on a private `ovsdb-server` and `ovs-vswitchd` inside the sandbox."""
 
 import os
-import socket
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
-from zcube.testbed.emulation import hosts, syscalls
-from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation import hosts
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.links import PRIORITY_TOS
 from zcube.testbed.emulation.processes import RUN_DIR, batch, run
+from zcube.testbed.emulation.sandbox import UNPACKED
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.fabric import peer
 
 _DIRECTORY = RUN_DIR / "openvswitch"
-_SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
+# `dummy` is the same code as `netdev`, and forwards between the same real ports. It only leaves out each bridge's own
+# tap device, which nothing here uses and which needs access to /dev/net/tun.
+_DATAPATH_TYPES = {"kernel": "system", "userspace": "dummy"}
 _HOUR_MS = 3_600_000
 # The userspace datapath allocates and frees 32 jumbo buffers for every port on every turn of its loop.
 # By default glibc hands that memory back to the kernel each time.
@@ -36,13 +35,14 @@ def start_daemons(emulator: Emulator) -> None:
     emulator.datapath = "kernel" if kernel_datapath_works() else "userspace"
     database, server = _DIRECTORY / "conf.db", _DIRECTORY / "db.sock"
     quiet = ["--pidfile", "-vconsole:warn", "-vsyslog:off"]
-    run("ovsdb-tool", "create", str(database))
+    run("ovsdb-tool", "create", str(database), *map(str, UNPACKED.glob("usr/share/openvswitch/vswitch.ovsschema")))
     emulator.daemons.start("ovsdb-server", ["ovsdb-server", str(database), f"--remote=punix:{server}", *quiet])
     emulator.daemons.wait_until(server.exists, "ovsdb-server")
     # Collecting statistics and expiring flows would both interrupt userspace forwarding.
     rarely = [f"other_config:{key}={_HOUR_MS}" for key in ("stats-update-interval", "max-idle")]
     run("ovs-vsctl", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *rarely)
-    emulator.daemons.start("ovs-vswitchd", ["ovs-vswitchd", f"unix:{server}", *quiet], GLIBC_TUNABLES=_MALLOC_TUNING)
+    command = ["ovs-vswitchd", f"unix:{server}", "--enable-dummy", *quiet]
+    emulator.daemons.start("ovs-vswitchd", command, GLIBC_TUNABLES=_MALLOC_TUNING)
 
 
 def add_bridges(emulator: Emulator, controller_port: int) -> None:
@@ -57,7 +57,7 @@ def add_bridges(emulator: Emulator, controller_port: int) -> None:
         words += ["--", f"--id=@{bridge}", "create", "Controller", f'target="tcp:127.0.0.1:{controller_port}"']
         words += ["max_backoff=1000", "inactivity_probe=0", "connection_mode=out-of-band"]
         words += ["--", "add-br", bridge, "--", "set", "Bridge", bridge, f"controller=@{bridge}", "fail_mode=secure"]
-        words += [f"datapath_type={'system' if emulator.datapath == 'kernel' else 'netdev'}"]
+        words += [f"datapath_type={_DATAPATH_TYPES[emulator.datapath]}"]
         words += [f"other_config:datapath-id={switch:016x}"]
         for port in fabric.ports_of[switch]:
             name = fabric.port_name(port)
@@ -80,7 +80,7 @@ def release_senders(emulator: Emulator) -> None:
     three of them. A veth lets go on its GRO path, which frames take if the sender has no offloads.
     """
     fabric = emulator.fabric
-    _checksum_in_senders(emulator)
+    checksum_in_senders(emulator)
     names = [fabric.port_name(peer(port)) for gpu in range(fabric.gpus) for port in fabric.ports_of[gpu]]
     for name in names:
         hosts.enable_gro(name)
@@ -88,67 +88,8 @@ def release_senders(emulator: Emulator) -> None:
         batch("ip", (f"link set {name} gro_max_size 0" for name in names))
 
 
-def tune_userspace(emulator: Emulator) -> None:
-    """Make the userspace datapath fit to be measured. The switches must have their rules already.
-
-    It sends every port's frames through one packet socket, and frames that wait in any of our queues
-    count against that socket's buffer, so by default one busy link makes the others lose frames. The
-    socket only exists once a frame has been forwarded.
-    """
-    _checksum_in_senders(emulator)
-    (_inject_one_frame if emulator.own_macs else _forward_one_frame)(emulator)
-    pid = emulator.daemons.processes["ovs-vswitchd"].pid
-    packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
-    for entry in Path(f"/proc/{pid}/fd").iterdir():
-        try:
-            if os.readlink(entry) not in packet_sockets:
-                continue
-            borrowed = socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name)))
-            emulator.packet_sockets.append(borrowed)
-            for option in (syscalls.SO_SNDBUFFORCE, syscalls.SO_RCVBUFFORCE):
-                borrowed.setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
-        except FileNotFoundError:
-            continue  # closed since the listing
-        except OSError as error:
-            emulator.daemons.check()
-            raise MachineError(
-                f"cannot enlarge ovs-vswitchd's socket buffers ({error.strerror}); that needs Linux 5.6 "
-                "and CAP_SYS_PTRACE; load the openvswitch module, or use --engine linux"
-            ) from error
-
-
-def _checksum_in_senders(emulator: Emulator) -> None:
+def checksum_in_senders(emulator: Emulator) -> None:
     for gpu in range(emulator.fabric.gpus):
         with emulator.inside(gpu):
             for port in emulator.fabric.ports_of[gpu]:
                 hosts.compute_checksums(emulator.fabric.port_name(port))
-
-
-def _inject_one_frame(emulator: Emulator) -> None:
-    """Make a switch send a frame, since a user's rules may forward none. Its EtherType is reserved for experiments."""
-    switch, number, _ = emulator.fabric.ports[peer(emulator.fabric.ports_of[0][0])]
-    frame = "0180c200000e02000000000088b5".ljust(120, "0")
-    run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
-
-
-def _forward_one_frame(emulator: Emulator) -> None:
-    fabric = emulator.fabric
-    pairs = ((src, dst) for dst in range(fabric.gpus) for src in range(dst))
-    src, dst = next((pair for pair in pairs if fabric.sender(*pair) == pair[0]), (0, 0))
-    with emulator.inside(src):
-        sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with emulator.inside(dst):
-        receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with sender, receiver:
-        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        receiver.bind((address(dst), 0))
-        receiver.settimeout(0.05)
-
-        def arrives() -> bool:
-            sender.sendto(b"!", receiver.getsockname())
-            try:
-                return bool(receiver.recv(1))
-            except TimeoutError:
-                return False
-
-        emulator.daemons.wait_until(arrives, "a first frame to cross the fabric")

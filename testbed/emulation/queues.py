@@ -31,11 +31,11 @@ class QueueReader:
         self._fabric = emulator.fabric
         self._sockets = []
         self._skipped: dict[int, tuple[int, ...]] = {}
-        for pid, ports in emulator.ports_by_namespace().items():
+        for namespace, ports in emulator.ports_by_namespace().items():
             if switches_only and self._fabric.tier(ports[0]) == "nic":
                 self._skipped |= dict.fromkeys(ports, (0,) * len(COUNTERS.descr))
                 continue
-            with inside(pid):
+            with inside(namespace):
                 self._sockets.append(route_socket())
 
     def read(self) -> Counters:

@@ -1,5 +1,6 @@
 """Samples the queues and the CPUs while traffic runs."""
 
+import itertools
 import os
 import random
 import time
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from zcube.testbed.emulation.forked import Forked
 from zcube.testbed.emulation.queues import Counters, QueueReader
 from zcube.testbed.model.observer import QueuesSampled
-from zcube.testbed.statistics.thinning import ThinnedSamples
+from zcube.testbed.statistics.thinning import MAX_CELLS, ThinnedSamples
 
 CPU_SHARE = 0.08  # of one core: the most that sampling may cost
 
@@ -27,15 +28,15 @@ class Samples:
     cpu_ticks: NDArray[np.int64]  # sample × (busy, idle, stolen)
 
 
-def start_sampler(reader: QueueReader, interval_s: float) -> Forked[QueuesSampled, Samples]:
+def start_sampler(reader: QueueReader, interval_s: float, update_s: float) -> Forked[QueuesSampled, Samples]:
     """It has taken a first sample by the time this returns, and takes a last one when it is stopped.
 
-    Each sample is also an update, whose time is a reading of time.monotonic().
+    About every `update_s`, a sample is also an update, whose time is a reading of time.monotonic().
     """
-    return Forked("the queue sampler", partial(_sample, reader, interval_s))
+    return Forked("the queue sampler", partial(_sample, reader, interval_s, update_s))
 
 
-def _sample(reader: QueueReader, interval_s: float, connection: Connection) -> Samples:
+def _sample(reader: QueueReader, interval_s: float, update_s: float, connection: Connection) -> Samples:
     def take() -> _Sample:
         began = time.monotonic()
         counters = reader.read()
@@ -48,12 +49,13 @@ def _sample(reader: QueueReader, interval_s: float, connection: Connection) -> S
     began = time.process_time()
     first = take()
     interval_s = max(interval_s, (time.process_time() - began) / CPU_SHARE)
-    samples = ThinnedSamples[_Sample](ports=len(first[1]))
+    samples = ThinnedSamples[_Sample](ports=len(first[1]), most=MAX_CELLS)
     connection.send(None)
     samples.add(sent(first))
     # The jitter keeps samples from falling into step with frames or with periodic bursts.
+    updates = itertools.cycle([False] * (round(update_s / interval_s) - 1) + [True])
     while not connection.poll(interval_s * random.uniform(0.75, 1.25)):
-        samples.add(sent(take()))
+        samples.add(sent(take()) if next(updates) else take())
     clock_s, counters, cpu_ticks = (np.array(column) for column in zip(*samples.kept, sent(take()), strict=True))
     return Samples(clock_s, counters, cpu_ticks)
 

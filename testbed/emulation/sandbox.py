@@ -2,7 +2,8 @@
 
 This is the whole of the clean-up. When process 1 ends, for whatever reason, the kernel kills the rest
 and frees their interfaces, mounts and files; and process 1 is killed if its caller dies. The new network
-namespace has no route out, so no packet of an emulator can reach a real network.
+namespace has no route out, so no packet of an emulator can reach a real network. Without root, all of
+this happens inside a new user namespace.
 """
 
 import os
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from zcube.testbed.errors import MachineError
@@ -22,6 +24,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 GRACE_S = 2.0
+UNPACKED = Path(sys.prefix, "system")  # where scripts/setup unpacks system packages, if it has no root to install them
 
 
 class Caller:
@@ -115,13 +118,23 @@ def python_module(module: str, *args: str) -> list[str]:
 
 
 def search_path() -> str:
-    """The caller's PATH, with the directories where Debian keeps `tc` and Open vSwitch."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"])
+    """The caller's PATH, then Python's environment, then the directories where Debian keeps `tc` and Open vSwitch."""
+    unpacked = (UNPACKED / folder for folder in ("usr/bin", "usr/sbin", "bin", "sbin", "usr/lib/openvswitch-switch"))
+    own = [*(Path(sys.prefix, folder) for folder in ("bin", "sbin")), *unpacked]
+    folders = [str(folder) for folder in own if folder.is_dir()]
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), *folders, "/usr/local/sbin", "/usr/sbin", "/sbin"])
+
+
+def unpacked_libraries() -> list[Path]:
+    return [*UNPACKED.glob("lib/*-linux-*"), *UNPACKED.glob("usr/lib/*-linux-*")]
 
 
 def child_environment() -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OVS_")}
-    return inherited | {
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OVS_")}
+    if libraries := unpacked_libraries():
+        folders = [*map(str, libraries), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
+    return environment | {
         "PATH": search_path(),
         "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
         "OPENBLAS_NUM_THREADS": "1",  # a process that forks should have no threads

@@ -3,14 +3,17 @@
 import ctypes
 import os
 import signal
+import socket
 
 CLONE_NEWNS = 0x0002_0000
+CLONE_NEWUSER = 0x1000_0000
 CLONE_NEWPID = 0x2000_0000
 CLONE_NEWNET = 0x4000_0000
 MS_REC_PRIVATE = 0x4_4000
 SO_SNDBUFFORCE = 32
-SO_RCVBUFFORCE = 33
 
+_SO_RCVBUFFORCE = 33
+_MS_BIND = 0x1000
 _PR_SET_PDEATHSIG = 1
 _SYS_PIDFD_GETFD = 438  # the same on every architecture
 
@@ -38,6 +41,10 @@ def mount(kind: str, target: str, flags: int = 0) -> None:
     _call("mount", kind.encode(), target.encode(), kind.encode(), ctypes.c_ulong(flags), None)
 
 
+def bind_mount(source: str, target: str) -> None:
+    _call("mount", source.encode(), target.encode(), None, ctypes.c_ulong(_MS_BIND), None)
+
+
 def die_with_parent() -> None:
     _call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
@@ -45,6 +52,14 @@ def die_with_parent() -> None:
 def disconnect(descriptor: int) -> None:
     """Reset a TCP connection. Closing it would do nothing while a forked process holds a copy."""
     _call("connect", descriptor, bytes(16), 16)  # to an address of the family AF_UNSPEC
+
+
+def enlarge_receive_buffer(handle: socket.socket, size_bytes: int) -> None:
+    """Without root, the buffer grows only as far as net.core.rmem_max."""
+    try:
+        handle.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, size_bytes)
+    except PermissionError:
+        handle.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size_bytes)
 
 
 def borrow_descriptor(pid: int, descriptor: int) -> int:

@@ -23,11 +23,12 @@ class Prediction:
     bulk: BulkTotals | None = None
 
 
-def simulate(job: Job, observer: Observer | None = None) -> Prediction:
+def simulate(job: Job, observer: Observer | None = None, rate_share: float = 1.0) -> Prediction:
+    """With a `rate_share` below 1, every link has only that share of its rate."""
     from zcube.testbed.fluid.carriers import FluidCarrier, PriorityCarrier  # numba is slow to load
 
     background_load_bps = sum(stream.rate_bps * len(route.ports) for stream, route in job.routed_streams())
-    capacities, priority = partial(spare_capacities, job), job.bulk_priority
+    capacities, priority = partial(spare_capacities, job, rate_share=rate_share), job.bulk_priority
     watched = observer is not None
     carrier = (
         FluidCarrier(capacities, watched)
@@ -43,7 +44,7 @@ def simulate(job: Job, observer: Observer | None = None) -> Prediction:
     return Prediction(outcomes, playback.changes_applied, peak_load_bps, busy_s, playback.records, playback.bulk_totals)
 
 
-def spare_capacities(job: Job, change: Change | None = None) -> list[float]:
+def spare_capacities(job: Job, change: Change | None = None, rate_share: float = 1.0) -> list[float]:
     """Each port's rate, at the start or after a change, less its background traffic."""
     fabric = job.fabric
     rates_bps = change.rates_bps(fabric) if change else [port.rate_bps for port in fabric.ports]
@@ -61,4 +62,4 @@ def spare_capacities(job: Job, change: Change | None = None) -> list[float]:
                     f"background traffic alone fills {fabric.port_name(port)} "
                     f"({format_rate(rates_bps[port])}); lower workload.background.rate"
                 )
-    return capacities_bps
+    return [rate_share * rate_bps for rate_bps in capacities_bps]

@@ -96,6 +96,10 @@ class Evidence:
     worst_pause_lateness_s: float = 0.0
     slowing_error_s: float = 0.0  # what a transfer can have gained or lost because a link changed its rate late
     late_control_share: float = 0.0  # of the time that DCQCN's loop ran, spent in gaps that starve the sockets
+    stalled_share: float | None = None  # of the transfers' time, with no port on a queue pair's route busy
+    sensitivity: float = (
+        1.0  # the share that the mean transfer grows by, for each share of the links' rate that is lost
+    )
 
 
 class Fault(NamedTuple):
@@ -116,3 +120,6 @@ class Emulation:
     recoveries_s: list[float]  # for each change of the cables, the real time until traffic could go on
     evidence: Evidence
     faults: tuple[Fault, ...]
+    error_bound: float | None  # of the mean transfer time, as a share of it
+    mtu: int
+    window_bytes: int  # of a queue pair, if congestion_control is `window`

@@ -11,9 +11,9 @@ MAX_CELLS = 2_000_000  # samples × ports
 class ThinnedSamples(Generic[T]):
     """Evenly spaced samples of all ports. Whenever it is full, it drops every second one and takes half as many."""
 
-    def __init__(self, ports: int) -> None:
+    def __init__(self, ports: int, most: int = MAX_SAMPLES) -> None:
         self.kept: list[T] = []
-        self._limit = max(2, min(MAX_SAMPLES, MAX_CELLS // ports))
+        self._limit = max(2, min(most, MAX_CELLS // ports))
         self._stride = 1
         self._offered = 0
 

@@ -5,41 +5,41 @@ import os
 import socket
 import struct
 import sys
-from collections import defaultdict
 from collections.abc import Mapping
 
+from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.addresses import address
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.hosts import ALGORITHMS
-from zcube.testbed.emulation.links import PAYLOAD_BYTES, PRIORITY_TOS
-from zcube.testbed.emulation.syscalls import SO_RCVBUFFORCE, SO_SNDBUFFORCE, disconnect
+from zcube.testbed.emulation.hosts import ALGORITHMS, CHUNK_FRAMES, OPEN_WINDOW_BYTES
+from zcube.testbed.emulation.links import PRIORITY_TOS
+from zcube.testbed.emulation.syscalls import disconnect
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.routing import Route
 
 _PORT = 4791  # the port number that RoCE uses
 _CONNECT_TIMEOUT_S = 20.0
-# Data is read and written in chunks of this size, so that the process wakes far less often than frames arrive.
-_CHUNK_BYTES = 16 * PAYLOAD_BYTES
-_TAIL_BYTES = PAYLOAD_BYTES + 1
-_SINK = bytearray(4 * _CHUNK_BYTES)
+_SINK = bytearray(4 << 20)  # nothing is copied to it; its size is the most that one read discards
 _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
 _UNACKNOWLEDGED = struct.Struct("=24xI")
 _SO_MAX_PACING_RATE, _SIOCOUTQ, _SIOCOUTQNSD = 47, 0x5411, 0x894B
 _TCP_REPAIR, _TCP_REPAIR_WINDOW, _REPAIR_OFF_QUIETLY = 19, 29, -1
 _WINDOWS = struct.Struct("=5I")  # struct tcp_repair_window
-_OPEN_WINDOW_BYTES = 256 << 20  # more than a switch's buffer holds of one queue pair
 
 
 class QueuePair:
     """Both ends of one connection. One process holds both, so that sending and arrival are timed by the same clock."""
 
-    def __init__(self, route: Route, sender: socket.socket, receiver: socket.socket, payload: int) -> None:
+    def __init__(
+        self, route: Route, sender: socket.socket, receiver: socket.socket, payload: int, frame_bytes: int
+    ) -> None:
+        """`payload` is a file that holds one chunk, and `frame_bytes` is the payload of one frame."""
         self.route = route
         self.sender = sender
         self.receiver = receiver
         self.unsent = 0
         self.unreceived = 0
         self._payload = payload
+        self._frame_bytes = frame_bytes
         self._wake_at = 1
         self._retransmitted = 0
 
@@ -47,17 +47,18 @@ class QueuePair:
         self.unsent = self.unreceived = size_bytes
         self._set_wake_up()
 
-    def write(self, most_bytes: int = _CHUNK_BYTES) -> None:
+    def write(self, frames: int = CHUNK_FRAMES) -> None:
         """Hand the kernel the next chunk.
 
         A traffic shaper sends a frame at once, and then waits for the frame's duration. The last byte is
         therefore sent alone, so that it arrives only after the transmission time of all earlier bytes.
         """
+        tail_bytes = self._frame_bytes + 1
         try:
-            if self.unsent > _TAIL_BYTES:
-                count = min(_CHUNK_BYTES, most_bytes, (self.unsent - 2) // PAYLOAD_BYTES * PAYLOAD_BYTES)
+            if self.unsent > tail_bytes:
+                count = min(CHUNK_FRAMES, frames, (self.unsent - 2) // self._frame_bytes) * self._frame_bytes
                 self.unsent -= os.sendfile(self.sender.fileno(), self._payload, 0, count)
-            while 0 < self.unsent <= _TAIL_BYTES:
+            while 0 < self.unsent <= tail_bytes:
                 self.unsent -= self.sender.send(bytes(max(1, self.unsent - 1)), socket.MSG_EOR)
         except BlockingIOError:
             pass
@@ -65,9 +66,9 @@ class QueuePair:
     def write_frames(self, frames: int) -> int:
         """Hand the kernel so many frames, or as many as it takes. Returns the bytes."""
         at_first = self.unsent
-        while self.unsent and (left_bytes := frames * PAYLOAD_BYTES - (at_first - self.unsent)) > 0:
+        while self.unsent and (left := frames - (at_first - self.unsent) // self._frame_bytes) > 0:
             before = self.unsent
-            self.write(left_bytes)
+            self.write(left)
             if self.unsent == before:
                 break
         return at_first - self.unsent
@@ -106,33 +107,50 @@ class QueuePair:
         return int(_UNACKNOWLEDGED.unpack(info)[0])
 
     def _set_wake_up(self) -> None:
-        wake_at = min(self.unreceived, _CHUNK_BYTES)
+        wake_at = min(self.unreceived, CHUNK_FRAMES * self._frame_bytes)
         if wake_at not in (0, self._wake_at):
             self._wake_at = wake_at
             self.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, wake_at)
 
 
 class Pool:
-    """Opens queue pairs, and keeps the idle ones for reuse."""
+    """Opens queue pairs, and keeps the idle ones for reuse, as far as the limit on file descriptors allows."""
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
         # All frames point into this one file. Copying into a thousand send buffers makes senders start late.
         self._payload = os.memfd_create("payload")
-        os.write(self._payload, bytes(_CHUNK_BYTES))
+        os.write(self._payload, bytes(CHUNK_FRAMES * emulator.model.framing.payload_bytes))
         self._listeners: dict[int, socket.socket] = {}
-        self._idle: dict[Route, list[QueuePair]] = defaultdict(list)
+        self._idle: dict[Route, list[QueuePair]] = {}  # a route that has none is left out
+        self._room = machine.most_connections(emulator.fabric)  # for so many more
 
     def prepare(self, needed: Mapping[Route, int]) -> None:
+        """Open so many on each route, in order. Any that there is no room for are opened when they are taken."""
         for route, count in needed.items():
-            self._idle[route] += [self._connect(route) for _ in range(count)]
+            for _ in range(min(count, self._room)):
+                self.give_back(self._connect(route))
 
     def take(self, route: Route) -> QueuePair:
-        idle = self._idle[route]
-        return idle.pop() if idle else self._connect(route)
+        if route in self._idle:
+            return self._take_idle(route)
+        if self._room <= 0 and self._idle:
+            self.discard(self._take_idle(next(reversed(self._idle))))  # the last to be given back is needed last
+        return self._connect(route)
 
     def give_back(self, pair: QueuePair) -> None:
-        self._idle[pair.route].append(pair)
+        self._idle.setdefault(pair.route, []).append(pair)
+
+    def discard(self, pair: QueuePair) -> int:
+        """Close a queue pair. Returns the number of its frames that were still in flight."""
+        self._room += 1
+        return pair.abort()
+
+    def _take_idle(self, route: Route) -> QueuePair:
+        pair = self._idle[route].pop()
+        if not self._idle[route]:
+            del self._idle[route]
+        return pair
 
     def _connect(self, route: Route) -> QueuePair:
         fabric = self._emulator.fabric
@@ -142,6 +160,7 @@ class Pool:
             self._listeners[dst].bind(("0.0.0.0", _PORT))
             self._listeners[dst].listen()
         sender = self._socket(src)
+        self._room -= 1
         try:
             sender.bind((address(src, route.exit_port(fabric), route.lane), 0))
             sender.connect((address(dst, route.entry_port(fabric), route.lane), _PORT))
@@ -156,7 +175,7 @@ class Pool:
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
         sender.setblocking(False)
         receiver.setblocking(False)
-        return QueuePair(route, sender, receiver, self._payload)
+        return QueuePair(route, sender, receiver, self._payload, self._emulator.model.framing.payload_bytes)
 
     def _socket(self, gpu: int) -> socket.socket:
         control = self._emulator.model.transport.congestion_control
@@ -166,10 +185,6 @@ class Pool:
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, ALGORITHMS[control].encode())
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        # The kernel doubles these sizes. Without congestion control, the first is the only limit on the data in flight.
-        send_bytes = {"none": 2 * _CHUNK_BYTES, "dcqcn": _OPEN_WINDOW_BYTES}.get(control, _CHUNK_BYTES)
-        made.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, send_bytes)
-        made.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, max(send_bytes, 8 * _CHUNK_BYTES))
         return made
 
 
@@ -177,6 +192,6 @@ def _open_window(end: socket.socket) -> None:
     """TCP's receive window starts at 64 kB and grows only as data arrives, which would hold back an incast's start."""
     end.setsockopt(socket.IPPROTO_TCP, _TCP_REPAIR, 1)
     updated_at, *_, begins_at = _WINDOWS.unpack(end.getsockopt(socket.IPPROTO_TCP, _TCP_REPAIR_WINDOW, _WINDOWS.size))
-    windows = _WINDOWS.pack(updated_at, *[_OPEN_WINDOW_BYTES] * 3, begins_at)
+    windows = _WINDOWS.pack(updated_at, *[OPEN_WINDOW_BYTES] * 3, begins_at)
     end.setsockopt(socket.IPPROTO_TCP, _TCP_REPAIR_WINDOW, windows)
     end.setsockopt(socket.IPPROTO_TCP, _TCP_REPAIR, _REPAIR_OFF_QUIETLY)

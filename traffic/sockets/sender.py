@@ -6,41 +6,18 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.outcome import Leg
 from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.queue_pairs import Pool, QueuePair
+from zcube.traffic.sockets.timing import SendingLog
 
 if TYPE_CHECKING:
     from zcube.traffic.sockets.dcqcn import DcqcnLoop
 
 _TICK_S = 0.01
 _WATCH_INTERVAL_S = 0.2
-
-
-class Clock:
-    """Converts the machine's time into the scenario's real time. It can jump over periods in which nothing is sent."""
-
-    def __init__(self, stretch: float) -> None:
-        self._stretch = stretch
-        self._anchors = [(time.monotonic(), 0.0)]
-
-    def now_s(self) -> float:
-        clock_s, real_s = self._anchors[-1]
-        return real_s + (time.monotonic() - clock_s) / self._stretch
-
-    def jump_to(self, real_s: float) -> None:
-        self._anchors.append((time.monotonic(), real_s))
-
-    def real_s(self, clock_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Convert past readings of time.monotonic()."""
-        clocks, reals = np.array(self._anchors).T
-        latest = np.maximum(0, np.searchsorted(clocks, clock_s, side="right") - 1)
-        return np.asarray(reals[latest] + (clock_s - clocks[latest]) / self._stretch)
 
 
 class SocketCarrier:
@@ -59,9 +36,6 @@ class SocketCarrier:
         skip_idle: bool,
         dcqcn: "DcqcnLoop | None" = None,
     ) -> None:
-        self.start_delays_s: list[float] = []  # on the machine's clock
-        self.posted_s: dict[Leg, float] = {}  # when each leg was handed to its socket, in real time
-        self.stray_frames = 0  # an upper bound on the frames that stopped legs have left in the fabric
         self.skip_idle = skip_idle
         self._pool = pool
         self._dcqcn = dcqcn
@@ -72,21 +46,17 @@ class SocketCarrier:
         self._sockets: dict[int, Leg] = {}
         self._pairs: dict[Leg, QueuePair] = {}
         self._stuck: set[QueuePair] = set()
-        self._absences_squared = 0.0
-        self._began = self._awake_since = self._heard = self._watched = time.monotonic()
-        self.clock = Clock(scale.stretch)
+        self._heard = self._watched = time.monotonic()
+        self.log = SendingLog(scale.stretch)
+        self.clock = self.log.clock
 
     @property
     def busy(self) -> bool:
         return bool(self._sockets)
 
-    def mean_notice_delay_s(self) -> float:
-        """Returns how long, on average, this loop would take to notice data that arrived at a random moment."""
-        return self._absences_squared / 2 / (time.monotonic() - self._began)
-
     def start(self, leg: Leg) -> None:
         self.post(leg)
-        self.start_delays_s.append((self.posted_s[leg] - leg.start_s) * self._scale.stretch)
+        self.log.start_delays_s.append((self.log.posted_s[leg] - leg.start_s) * self._scale.stretch)
 
     def post(self, leg: Leg) -> None:
         """Starts a leg without recording a start delay. This is for a leg that is late for a known reason."""
@@ -100,7 +70,7 @@ class SocketCarrier:
         self._listen(pair.receiver.fileno(), select.EPOLLIN, leg)
         if pair.unsent and not self._dcqcn:
             self._listen(pair.sender.fileno(), select.EPOLLOUT, leg)
-        self.posted_s[leg] = self.clock.now_s()
+        self.log.posted_s[leg] = self.clock.now_s()
 
     def stop(self, leg: Leg) -> float:
         pair = self._pairs[leg]
@@ -110,7 +80,7 @@ class SocketCarrier:
         for descriptor in self._sockets.keys() & {pair.sender.fileno(), pair.receiver.fileno()}:
             self._forget(descriptor)
         leg.retransmissions = pair.new_retransmissions()
-        self.stray_frames += 2 * (pair.abort() + 1)  # each may be answered by a reset
+        self.log.stray_frames += 2 * (self._pool.discard(pair) + 1)  # each may be answered by a reset
         return min(leg.size_bytes, pair.unreceived / self._scale.size_factor)
 
     def apply(self, change: Change) -> None:
@@ -123,7 +93,7 @@ class SocketCarrier:
             wait_s = (until_s - self.clock.now_s()) * self._scale.stretch
             # epoll rounds up to a millisecond, so the last one is spent polling.
             tick_in_s = self._dcqcn.due_s - time.monotonic() if self._dcqcn else math.inf
-            events = self._poll(max(0.0, min(_TICK_S, wait_s - 0.001, tick_in_s)))
+            events = self.log.poll(self._epoll, max(0.0, min(_TICK_S, wait_s - 0.001, tick_in_s)))
             now_s = self.clock.now_s()
             try:
                 ended = [leg for descriptor, _ in events if (leg := self._serve(descriptor))]
@@ -135,15 +105,6 @@ class SocketCarrier:
                 raise MachineError(f"a connection broke: {error}") from error
             if ended or now_s >= until_s:
                 return now_s, ended
-
-    def _poll(self, timeout_s: float) -> list[tuple[int, int]]:
-        before = time.monotonic()
-        events = self._epoll.poll(timeout_s)
-        after = time.monotonic()
-        overslept = max(0.0, after - before - timeout_s - 0.001)
-        self._absences_squared += (before - self._awake_since + overslept) ** 2
-        self._awake_since = after
-        return events
 
     def _listen(self, descriptor: int, events: int, leg: Leg) -> None:
         self._sockets[descriptor] = leg
@@ -164,7 +125,7 @@ class SocketCarrier:
                 self._stuck ^= {pair}
             return None
         if pair.read():
-            self._heard = self._awake_since
+            self._heard = time.monotonic()
         if pair.unreceived:
             return None
         self._forget(descriptor)

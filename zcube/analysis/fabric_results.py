@@ -16,10 +16,13 @@ from zcube.results.summary import FabricResult, RunResult
 def run_result(measurement: Measurement) -> RunResult:
     """One case on one fabric."""
     emulation, common = measurement.run.emulation, totals([measurement])
+    windowed = measurement.job.transport.congestion_control == "window"
     fields = dict(common) | {
         "fidelity": common.fidelity.model_copy(update={"evidence": emulation.evidence if emulation else None}),
         "failure": measurement.run.failure,
         "scale": emulation.scale if emulation else None,
+        "mtu": emulation.mtu if emulation else None,
+        "window_bytes": emulation.window_bytes if emulation and windowed else None,
         "wall_s": emulation.wall_s if emulation else None,
         "span_s": measurement.span_s,
         "relayed": _count_relayed(measurement),

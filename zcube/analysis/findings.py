@@ -10,7 +10,7 @@ from zcube.traffic.workloads.base.analysis import compare_transfers
 
 
 def case_result(
-    measurements: Mapping[str, Measurement], results: Mapping[str, RunResult], retry: Retry | None
+    measurements: Mapping[str, Measurement], results: Mapping[str, RunResult], retries: list[Retry]
 ) -> CaseResult:
     """Both mappings are by the fabric's label."""
     job = next(iter(measurements.values())).job
@@ -27,7 +27,8 @@ def case_result(
         finding=_with_caveats(finding, results),
         p99_caveat=first.p99_caveat,
         notes=notes,
-        retry=retry,
+        retry=retries[0] if retries else None,
+        retries=retries,
         workloads={
             name: comparison.model_copy(update={"finding": _with_caveats(comparison.finding, results)})
             for name, comparison in workloads.items()

@@ -64,8 +64,12 @@ def _statistics(measurements: Sequence[Measurement], workload: str | None) -> Tr
 def _fidelity(measurements: Sequence[Measurement]) -> Fidelity:
     by_case = [measurement.run.faults for measurement in measurements]
     faults = [fault for found in by_case for fault in found or ()]
+    bounds = [
+        run.emulation.error_bound for one in measurements if (run := one.run).emulation and run.faults is not None
+    ]
     return Fidelity(
         verdict="degraded" if faults else None if None in by_case else "faithful",
         reasons=[fault.reason for fault in faults],
         remedies=list(dict.fromkeys(fault.remedy for fault in faults)),
+        error_bound=max(filter(None, bounds)) if len(bounds) == len(measurements) and all(bounds) else None,
     )

@@ -28,7 +28,7 @@ from zcube.commands import (
 )
 
 app = typer.Typer(
-    help="ZCube against rail-optimised fat-trees, on real Linux networking.\n\nExample: sudo zcube run kv-burst",
+    help="ZCube against rail-optimised fat-trees, on real Linux networking.\n\nExample: zcube run kv-burst",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

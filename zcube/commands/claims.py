@@ -10,9 +10,7 @@ from zcube.commands.terminal import TerminalProgress, console, print_json, print
 def claims(
     packets: Annotated[
         str | None,
-        typer.Option(
-            "--packets", "--engine", metavar="ENGINE", help="Repeat the 32-GPU runs on ovs or linux. Needs root."
-        ),
+        typer.Option("--packets", "--engine", metavar="ENGINE", help="Repeat the 32-GPU runs on ovs or linux."),
     ] = None,
     assumptions: Annotated[
         Path | None,

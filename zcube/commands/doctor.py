@@ -11,7 +11,7 @@ def doctor(
 ) -> None:
     """Check this machine, measure a shaped link and what the machine can carry, and say what to fix.
 
-    Example: sudo zcube doctor
+    Example: zcube doctor
     """
     from zcube.engines.emulated.doctor import run_checks
     from zcube.engines.registry import find_emulated_engine

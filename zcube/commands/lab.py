@@ -26,7 +26,7 @@ def list_labs(as_json: JsonOption = False) -> None:
         print_json({"labs": labs})
     else:
         for number, entry in numbered:
-            remark = " (needs root)" if entry.needs_root else ""
+            remark = " (real packets)" if entry.needs_root else ""
             print(f"{number}  {entry.name:<11} {entry.title}{remark}")
 
 

@@ -15,6 +15,7 @@ from zcube.commands.options import (
     policies_by_label,
 )
 from zcube.commands.terminal import TerminalProgress, print_comparison, print_json
+from zcube.testbed.errors import advising_fluid
 
 
 def run(
@@ -41,7 +42,7 @@ def run(
 ) -> None:
     """Send a scenario's traffic over each of its fabrics, and compare them.
 
-    Example: sudo zcube run kv-burst --set workload.load=0.8
+    Example: zcube run kv-burst --set workload.load=0.8
     """
     from zcube.runner.loading import load_runnable
     from zcube.scenarios.overrides import resolve_policies, with_policies
@@ -53,7 +54,7 @@ def run(
     from zcube.runner.experiment import run_scenario  # slow to load, so a mistake above is reported first
 
     progress = TerminalProgress()
-    with progress.showing_status("Building the fabrics and the traffic"):
+    with advising_fluid(), progress.showing_status("Building the fabrics and the traffic"):
         folder, summary = run_scenario(loaded, Path(scenario).expanduser(), out, overwrite, progress, functions)
     if as_json:
         print_json(summary.as_dict())

@@ -19,18 +19,21 @@ def shell(
     pfc: Annotated[bool, typer.Option("--pfc", help="Make the fabric lossless, with the default thresholds.")] = False,
     controller: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.py", help="Your own os-ken or Ryu app, in place of ours. It runs as root."),
+        typer.Option(metavar="FILE.py", help="Your own os-ken or Ryu app, in place of ours. It runs with your rights."),
     ] = None,
     plugin: PluginOption = None,
 ) -> None:
     """Open Mininet's command line on a working fabric, with trace, rules, burst, top, fail and capture.
 
-    Example: sudo zcube shell zcube,gpus=32,per_switch=8
+    Example: zcube shell zcube,gpus=32,per_switch=8
     """
     from zcube.live.setup import set_up
+    from zcube.testbed.emulation import machine
     from zcube.testbed.emulation.sandbox import Sandbox
 
     setup = set_up(spec, engine, policy, pfc, rate_scale, controller)
+    machine.check_programs(machine.SHELL_PROGRAMS)
+    machine.check_room_for_shells(setup.policy.fabric)
     for warning in setup.warnings:
         TerminalProgress().note(f"Warning: {warning}")
     from zcube.live.shell import interact  # it imports Mininet, which works only on Linux

@@ -16,7 +16,7 @@ from zcube.commands.options import (
     policies_by_label,
 )
 from zcube.commands.terminal import TerminalProgress, print_json, print_table
-from zcube.testbed.errors import InputError, MachineError, located
+from zcube.testbed.errors import InputError, MachineError, advising_fluid, located
 from zcube.testbed.io.remarks import remarks_so_far
 from zcube.testbed.io.wording import counted
 
@@ -79,7 +79,8 @@ def sweep(
     from zcube.studies.workers import cores
 
     progress = TerminalProgress()
-    summary = run_sweep(points, out, SweepOptions(metric or (), baseline, scheduler, jobs or cores()), progress)
+    with advising_fluid():
+        summary = run_sweep(points, out, SweepOptions(metric or (), baseline, scheduler, jobs or cores()), progress)
     if as_json:
         print_json(summary)
     else:

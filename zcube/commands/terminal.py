@@ -41,7 +41,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings[1:]:
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
-        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
+        table.add_row(*(Text(cell, _COLOURS.get(cell.partition(" ±")[0], "")) for cell in row))
     console().print(table)
 
 

@@ -18,9 +18,7 @@ def verify(
     aliases: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV of alias,port; the folder's aliases.csv if not given.")
     ] = None,
-    live: Annotated[
-        bool, typer.Option("--live", help="Emulate the plan, and let the controller check it. Needs root.")
-    ] = False,
+    live: Annotated[bool, typer.Option("--live", help="Emulate the plan, and let the controller check it.")] = False,
     miswire: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="With --live: make N mistakes.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="The random seed for --miswire.")] = 1,
     plugin: PluginOption = None,

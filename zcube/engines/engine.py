@@ -76,7 +76,7 @@ class Engine(ABC):
         return None
 
     def second_attempt(self, run: Run) -> "Engine | None":
-        """If the run cannot be trusted and a slower set-up could help: the engine to run the whole case again with."""
+        """If the run cannot be trusted and a slower set-up could help: the engine to run its job again with."""
         return None
 
     def versions(self) -> dict[str, str]:

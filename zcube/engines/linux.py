@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class LinuxEngine(EmulatedEngine):
     description = "Mininet and kernel routing"
-    abilities = EmulatedEngine.abilities.model_copy(update={"max_gpus": 2048})
+    abilities = EmulatedEngine.abilities.model_copy(update={"max_gpus": 4096})
 
     def build(self, policy: Policy, model: LinkModel) -> "Emulator":
         from zcube.testbed.emulation.emulator import Emulator  # these load Mininet, which only Linux can

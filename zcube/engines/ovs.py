@@ -10,7 +10,7 @@ from zcube.controllers.policies.policy import Policy
 from zcube.engines.emulated.engine import EmulatedEngine
 from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.links import LinkModel
-from zcube.testbed.emulation.sandbox import search_path
+from zcube.testbed.emulation.sandbox import child_environment, search_path
 
 if TYPE_CHECKING:
     from zcube.testbed.emulation.emulator import Emulator
@@ -24,7 +24,7 @@ class OvsEngine(EmulatedEngine):
     def build(self, policy: Policy, model: LinkModel, app: Path | None = None) -> "Emulator":
         """With a user's `app` as the controller, the policy only decides how hosts address their frames."""
         from zcube.controllers.openflow import process  # these load Mininet, which only Linux can
-        from zcube.testbed.emulation import ovs
+        from zcube.testbed.emulation import ovs, userspace_datapath
         from zcube.testbed.emulation.emulator import Emulator
 
         fabric = policy.fabric
@@ -38,7 +38,7 @@ class OvsEngine(EmulatedEngine):
         ovs.add_bridges(emulator, process.PORT)
         controller.settle(frozenset())
         if emulator.datapath == "userspace":
-            ovs.tune_userspace(emulator)
+            userspace_datapath.tune(emulator)
         elif model.transport.congestion_control != "window":
             ovs.release_senders(emulator)
         return emulator
@@ -46,5 +46,5 @@ class OvsEngine(EmulatedEngine):
     def versions(self) -> dict[str, str]:
         if not (program := shutil.which("ovs-vswitchd", path=search_path())):
             return {}
-        banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+        banner = subprocess.run([program, "--version"], capture_output=True, text=True, env=child_environment()).stdout
         return {"openvswitch": banner.partition("\n")[0].rpartition(" ")[2]}

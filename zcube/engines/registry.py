@@ -7,7 +7,7 @@ from zcube.engines.emulated.engine import EmulatedEngine
 from zcube.engines.engine import Engine
 from zcube.results.summary import Abilities
 from zcube.testbed.emulation.machine import check_privileges
-from zcube.testbed.errors import InputError, MachineError, located, suggest
+from zcube.testbed.errors import InputError, MachineError, fluid_could_do_it, located, suggest
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.job import Job
 
@@ -42,12 +42,12 @@ def engines_that(test: Callable[[Abilities], bool]) -> list[str]:
 
 
 def check_size(engine: Engine, fabric: Fabric) -> None:
-    """Refuse a fabric that is too large for the engine, and name one that can take it."""
+    """Refuse a fabric that is too large for the engine. If one with real packets can take it, name that one."""
     if not engine.abilities.fits(fabric.gpus):
-        larger = engines_that(lambda abilities: abilities.fits(fabric.gpus))
+        larger = engines_that(lambda abilities: abilities.fits(fabric.gpus) and abilities.real_packets)
         raise MachineError(
             f"the {engine.name} engine takes at most {engine.abilities.max_gpus:,} GPUs, not {fabric.gpus:,}; "
-            f"use --engine {larger[0]}"
+            + (f"use --engine {larger[0]}" if larger else "use fewer")
         )
 
 
@@ -64,7 +64,8 @@ def adapt_jobs(engine: Engine, jobs: Mapping[str, Mapping[str, Job]]) -> dict[st
 def check_jobs(engine: Engine, jobs: Iterable[Job]) -> None:
     """Raise unless the engine can run all the jobs on this machine."""
     for job in jobs:
-        check_size(engine, job.fabric)
-        if engine.abilities.needs_root:
-            check_privileges()
-        engine.check(job)
+        with fluid_could_do_it():
+            check_size(engine, job.fabric)
+            if engine.abilities.needs_root:
+                check_privileges()
+            engine.check(job)

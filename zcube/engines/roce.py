@@ -9,7 +9,7 @@ from zcube.controllers.policies.choices.spray import spray
 from zcube.controllers.policies.policy import Policy
 from zcube.engines.engine import Engine, Forecast, remark_on_emulation_settings
 from zcube.results.summary import Abilities
-from zcube.testbed.errors import InputError
+from zcube.testbed.errors import InputError, fluid_could_do_it
 from zcube.testbed.fluid.simulation import simulate
 from zcube.testbed.io.units import format_duration
 from zcube.testbed.model.job import Job
@@ -90,10 +90,11 @@ def _plan(job: Job, observer: Observer) -> _Plan:
     return _Plan(method, prediction.outcomes)
 
 
+@fluid_could_do_it()
 def _check_time(job: Job, method: Method) -> None:
     if method.wall_s > _LONGEST_JOB_S:
         how = "" if method.step_s else " packet by packet"
         raise InputError(
             f"modelling {job.label}{how} would take {format_duration(method.wall_s)}; "
-            "ask for fewer or smaller transfers, or use --engine fluid"
+            "ask for fewer or smaller transfers"
         )

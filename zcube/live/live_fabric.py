@@ -11,7 +11,7 @@ from zcube.controllers.openflow import process
 from zcube.controllers.policies.policy import Policy
 from zcube.live.rules import read_rules
 from zcube.live.setup import LiveSetup
-from zcube.testbed.emulation import cables, machine
+from zcube.testbed.emulation import cables
 from zcube.testbed.emulation.addresses import address
 from zcube.testbed.emulation.capture import Capture
 from zcube.testbed.emulation.pfc.agent import start_agent
@@ -43,7 +43,6 @@ class LiveFabric:
         self.emulator = setup.build(setup.policy, setup.model)
         self.fabric = self.emulator.fabric
         self._agent = start_agent(self.emulator) if setup.model.transport.pfc else None
-        machine.allow_descriptors(1 << 16)
         self._reader, self._pool = QueueReader(self.emulator), Pool(self.emulator)
         self._down: frozenset[int] = frozenset()
         self._sender = ThreadPoolExecutor(1)

@@ -17,7 +17,7 @@ DEFAULT_RATE_SCALE = 20_000
 
 
 class Network:
-    """A running fabric, for testing a controller or a topology. It needs root. Use it in a `with` block.
+    """A running fabric, for testing a controller or a topology. Use it in a `with` block.
 
     `controller` is a file with your own os-ken or Ryu app. Links run at 1/`rate_scale` of their real rate, and
     sizes and times here are as emulated.

@@ -146,6 +146,7 @@ class _Shell(CLI):
 
 def interact(caller: Caller, setup: LiveSetup) -> None:
     live = LiveFabric(setup)
+    live.emulator.start_shells()
     fabric, last = live.fabric, live.fabric.gpus - 1
     print(
         f"{fabric.gpus} GPUs and {len(fabric.boxed_switches)} switches are ready ({setup.engine} engine, "

@@ -66,8 +66,8 @@ def prove(folder: Path) -> dict[str, Any]:
         folder / "addresses.csv", {end for probe in probes for end in (probe.start, probe.entered[-1])}
     )
     boot = _boot_files(folder, summary["site"], fabric, cables, interfaces)
-    machine.check_privileges(otherwise="")
-    frr.check_installed()
+    machine.check_privileges()
+    frr.check_machine()
     checked, faults = Sandbox().run(_boot_and_probe, boot, addresses, probes)
     pairs = len({(probe.start.device, probe.entered[-1].device) for probe in probes})
     return {"pairs": pairs, "paths": len(probes), "paths_checked": checked, "faults": faults}

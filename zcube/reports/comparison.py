@@ -116,19 +116,13 @@ def _workload_part(summary: Summary, case: str, name: str) -> WorkloadPart:
         comparison.case if several else case,
         statistics=shown,
         metrics={label: result.metrics for label, result in shown.items()},
-        verdicts={label: _verdict(runs[label]) for label in shown},
+        verdicts={label: runs[label].verdict_text for label in shown},
         ranking=rank({}) if ranked_otherwise else comparison,
         real_packets=summary.engine_info.abilities.real_packets,
     )
     section = report.section(view)
     notes = [*section.notes, *comparison.notes, *filter(None, [comparison.p99_caveat])]
     return WorkloadPart(name, f"{name}: " if several else "", report, view, section, notes)
-
-
-def _verdict(run: RunResult) -> str:
-    if run.failure:
-        return "deadlock" if run.deadlocked else "cut short"
-    return run.fidelity.verdict or "unchecked"
 
 
 def _case_notes(summary: Summary, case: str) -> list[str]:
@@ -145,9 +139,9 @@ def _case_notes(summary: Summary, case: str) -> list[str]:
         notes.append("These fabrics' NIC rates differ, and each has the ideal time of its own NICs.")
     if drops := [f"{label} {run.drops:,}" for label, run in runs.items() if run.drops]:
         notes.append(f"Frames dropped by full queues: {', '.join(drops)}.")
-    if retry := summary.cases[case].retry:
+    for retry in summary.cases[case].retries:
         notes.append(
-            f"This is a second, slower attempt: the first was degraded on {retry.fabric} "
+            f"{retry.fabric} was run a second time, more slowly: its first attempt was degraded "
             f"({'; '.join(retry.reasons[:1])})."
         )
     return notes

@@ -3,6 +3,7 @@
 The format's number goes up only if a key is removed or changes its meaning. `upgrade` fills in keys that were added.
 """
 
+import math
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -36,7 +37,7 @@ class Abilities(ResultModel):
     roce: bool = False  # whether it models RoCE NICs and switches, whatever the congestion control
     bulk_traffic: bool = False  # whether its carrier is a BulkCarrier too
     controller: bool = False  # whether an OpenFlow controller programs its switches
-    needs_root: bool = False
+    needs_root: bool = False  # or, in its place, user namespaces
     max_gpus: int | None = None
 
     def fits(self, gpus: int) -> bool:
@@ -61,7 +62,14 @@ class Fidelity(ResultModel):
     verdict: Literal["faithful", "degraded"] | None  # None if it was not checked
     reasons: list[str]
     remedies: list[str]
+    error_bound: float | None  # of the mean transfer time, as a share of it; over several cases, the largest
     evidence: Evidence | None = None  # only for a single case
+
+    @property
+    def text(self) -> str:
+        """The verdict with its bound, which is rounded up: `faithful ±2%`."""
+        bound = f" ±{math.ceil(100 * self.error_bound):,}%" if self.error_bound else ""
+        return f"{self.verdict}{bound}" if self.verdict else "unchecked"
 
 
 class WorkloadResult(TransferStatistics):
@@ -114,6 +122,8 @@ class RunResult(Totals):
 
     failure: str | None
     scale: Scale | None
+    mtu: int | None
+    window_bytes: int | None
     wall_s: float | None
     span_s: float
     relayed: int
@@ -129,6 +139,12 @@ class RunResult(Totals):
     @property
     def deadlocked(self) -> bool:
         return bool(self.pfc and self.pfc.deadlock)
+
+    @property
+    def verdict_text(self) -> str:
+        if self.failure:
+            return "deadlock" if self.deadlocked else "cut short"
+        return self.fidelity.text
 
 
 class FabricResult(Totals):
@@ -161,7 +177,7 @@ class WorkloadComparison(FabricComparison):
 
 
 class Retry(ResultModel):
-    """Why a case was run a second time."""
+    """Why a fabric was run a second time."""
 
     fabric: str
     scale: Scale | None  # of the first attempt
@@ -171,7 +187,8 @@ class Retry(ResultModel):
 class CaseResult(FabricComparison):
     """How the fabrics compare in one case. The ranking is that of the first workload."""
 
-    retry: Retry | None
+    retry: Retry | None  # the first of `retries`
+    retries: list[Retry]
     workloads: dict[str, WorkloadComparison]
 
 

@@ -26,6 +26,7 @@ _EARLIER_ENGINES = {  # as they were then, whatever they can do now
         {},
     ),
 }
+_EARLIER_MTU, _EARLIER_WINDOW_BYTES = 9000, 32_767
 _TELLTALE_KEYS = {"ttft_s": "serving", "collective": "collective", "moe": "moe"}
 _TOTALS_DEFAULTS = {"cut_off": 0, "waited": 0, "mean_wait_s": 0.0, "ecn_marks": None}
 _RUN_DEFAULTS: Document = {"relayed": 0, "events": [], "pfc": None}
@@ -56,6 +57,13 @@ def upgrade(document: Document) -> None:
     for fabric in document["fabrics"].values():
         for totals in (fabric, *fabric["cases"].values()):
             totals |= _ROCE_DEFAULTS | totals
+            totals["fidelity"].setdefault("error_bound", None)
+        for run in fabric["cases"].values():
+            run.setdefault("mtu", _EARLIER_MTU if run["scale"] else None)
+            windowed = run["scale"] and fabric["congestion_control"] == "window"
+            run.setdefault("window_bytes", _EARLIER_WINDOW_BYTES if windowed else None)
+    for case in document["cases"].values():
+        case.setdefault("retries", [case["retry"]] if case["retry"] else [])
 
 
 def _add_engine_and_workloads(document: Document) -> None:

@@ -1,15 +1,16 @@
-"""Runs each case's jobs on an engine, and runs a case once more if the engine asks for that."""
+"""Runs each case's jobs on an engine, and runs a job once more if the engine asks for that."""
 
 from collections.abc import Iterable, Mapping
 
 from zcube.engines.engine import Engine
 from zcube.results.recorder import Recorder
 from zcube.results.run import Run
+from zcube.results.summary import RunResult
 from zcube.runner.collector import Collector
 from zcube.scenarios.jobs import Jobs
 from zcube.testbed.errors import MachineError
 from zcube.testbed.io.garbage import collector_paused
-from zcube.testbed.io.units import format_duration
+from zcube.testbed.io.units import format_duration, format_time
 from zcube.testbed.model.job import ONLY_CASE, Job
 from zcube.testbed.model.observer import JobEnded, JobStarted, Note, Observer, ObserverGroup
 
@@ -29,8 +30,7 @@ class CaseRunner:
     def _run_case(self, case: str, engine: Engine) -> None:
         if setup := engine.describe_setup():
             self._note(setup if case == ONLY_CASE else f"Case {case}: {setup}")
-        jobs = self._jobs[case].values()
-        for job in jobs:
+        for job in self._jobs[case].values():
             run = self._run_job(job, engine)
             if run.emulation and run.emulation.datapath != self._datapath:
                 self._datapath = run.emulation.datapath
@@ -38,11 +38,12 @@ class CaseRunner:
             if slower := engine.second_attempt(run):
                 retry = self._collector.note_retry(run)
                 self._note(
-                    f"{job.label} was degraded: {'; '.join(retry.reasons)}. Retrying every fabric once, "
-                    f"more slowly (about {format_duration(_expected_s(slower, jobs))})."
+                    f"{job.label} was degraded: {'; '.join(retry.reasons)}. Retrying it once, "
+                    f"more slowly (about {format_duration(_expected_s(slower, [job]))})."
                 )
-                self._run_case(case, slower)
-                return
+                run = self._run_job(job, slower)
+            if run.emulation:
+                self._note(f"  {job.label}: {_first_look(self._collector.result_of(job))}")
 
     @collector_paused()
     def _run_job(self, job: Job, engine: Engine) -> Run:
@@ -70,6 +71,12 @@ class CaseRunner:
 
     def _note(self, text: str) -> None:
         self._observer.observe(Note(text))
+
+
+def _first_look(result: RunResult) -> str:
+    """What can be said of a run with real packets before the other fabrics have had their turn."""
+    mean_s = result.completion_s.mean
+    return (f"mean transfer {format_time(mean_s)}, " if mean_s else "") + result.verdict_text
 
 
 def _expected_s(engine: Engine, jobs: Iterable[Job]) -> float:

@@ -15,7 +15,7 @@ from zcube.results import provenance
 from zcube.results.folder import ResultsWriter
 from zcube.results.incidents import BufferCycle, CablingCheck
 from zcube.results.run import Run
-from zcube.results.summary import FORMAT, CaseResult, FabricResult, Machine, Retry, Status, Summary
+from zcube.results.summary import FORMAT, CaseResult, FabricResult, Machine, Retry, RunResult, Status, Summary
 from zcube.runner.archive import Archive
 from zcube.scenarios.schema import Scenario
 from zcube.testbed.io.remarks import remarks_so_far
@@ -56,7 +56,7 @@ class Collector:
         self._versions = provenance.versions() | engine.versions()
         self._collected = _Collected({}, {}, {})
         self._written: dict[str, FabricResult] = {}  # by label: the result whose tables are in the folder
-        self._retries: dict[str, Retry] = {}  # by case
+        self._retries: dict[str, list[Retry]] = {}  # by case
         named = bool(scenario.workloads) or len(scenario.named_workloads()) > 1
         self._writer = ResultsWriter(destination.folder, named)
 
@@ -66,6 +66,9 @@ class Collector:
 
     def has(self, job: Job) -> bool:
         return job.case in self._collected.measurements.get(job.label, ())
+
+    def result_of(self, job: Job) -> RunResult:
+        return self._collected.fabrics[job.label].cases[job.case]
 
     def add(self, run: Run) -> None:
         """A second run of the same job replaces the first."""
@@ -80,10 +83,10 @@ class Collector:
         self._destination.on_run()
 
     def note_retry(self, run: Run) -> Retry:
-        """Record that this run's case is to be run again because of it."""
+        """Record that this run's job is to be run again because of it."""
         reasons = [fault.reason for fault in run.faults or ()]
         retry = Retry(fabric=run.job.label, scale=run.emulation.scale if run.emulation else None, reasons=reasons)
-        self._retries[run.job.case] = retry
+        self._retries.setdefault(run.job.case, []).append(retry)
         self._collected = self._with_comparison(self._collected, run.job.case)
         return retry
 
@@ -134,7 +137,7 @@ class Collector:
     def _with_comparison(self, collected: _Collected, case: str) -> _Collected:
         runs = {label: fabric.cases[case] for label, fabric in collected.fabrics.items() if case in fabric.cases}
         measurements = {label: collected.measurements[label][case] for label in runs}
-        compared = case_result(measurements, runs, self._retries.get(case))
+        compared = case_result(measurements, runs, self._retries.get(case, []))
         return collected._replace(cases=collected.cases | {case: compared})
 
     def _study(self) -> ResultModel | None:

@@ -57,19 +57,20 @@ def grade_folder(lab: Lab, folder: Path, out: Path | None, timeout_s: float, pro
 
 def _check_machine(lab: Lab) -> None:
     """Raises if this machine cannot check the lab, so that students do not fail because of the machine."""
-    machine.check_privileges(otherwise=f", since the lab {lab.name} is checked with real packets")
+    try:
+        machine.check_privileges()
+    except MachineError as error:
+        raise MachineError(f"the lab {lab.name} is checked with real packets: {error}") from error
     machine.check_programs(machine.HOST_PROGRAMS | machine.OVS_PROGRAMS)
-    if not _can_isolate():
-        raise MachineError("cannot make private namespaces; use the VM, or a privileged container")
 
 
 @cache
-def _can_isolate() -> bool:
-    return (
-        sys.platform == "linux"
-        and bool(shutil.which(_ISOLATE[0]))
-        and not subprocess.run([*_ISOLATE, "true"], capture_output=True).returncode
-    )
+def _isolation() -> list[str]:
+    """What to put before a command to isolate it. It is empty if this machine cannot do that."""
+    if sys.platform != "linux" or not shutil.which(_ISOLATE[0]):
+        return []
+    command = [*_ISOLATE, *(["--map-root-user"] if os.geteuid() else [])]
+    return [] if subprocess.run([*command, "true"], capture_output=True).returncode else command
 
 
 def _holds_work(lab: Lab, folder: Path) -> bool:
@@ -122,7 +123,7 @@ def _copy(lab: Lab, folder: Path, work: Path) -> None:
 def _examine(lab: Lab, work: Path, results: Path, timeout_s: float) -> str:
     """Runs the checks in a child process. Returns the hint for a check that did not finish."""
     examiner = python_module("zcube.teaching.examiner", lab.name, str(results))
-    command = [*_ISOLATE, *examiner] if _can_isolate() else examiner
+    command = [*_isolation(), *examiner]
     quiet = subprocess.DEVNULL
     child = subprocess.Popen(
         command, stdin=quiet, stdout=quiet, stderr=quiet, cwd=work, env=child_environment(), start_new_session=True

@@ -55,9 +55,9 @@ class _Agent:
         self._gates = Gates(emulator)
         self._reader = QueueReader(emulator)
         self._taps = []
-        for pid, ports in emulator.ports_by_namespace().items():
+        for namespace, ports in emulator.ports_by_namespace().items():
             if fabric.tier(ports[0]) != "nic":
-                with inside(pid):
+                with inside(namespace):
                     self._taps.append(Tap(len(ports)))
         self._bytes_per_s = [emulator.model.wire_bps(port.rate_bps) / 8 for port in fabric.ports]
         slowest_bps = min(*slowed_bps, *(port.rate_bps for port in fabric.ports))

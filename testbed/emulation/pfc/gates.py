@@ -31,8 +31,8 @@ class Gates:
         self._options = {paused: _parameters(paused, emulator.model.buffer_bytes) for paused in (False, True)}
         self._netlink: dict[int, socket.socket] = {}  # by port
         self._wire: dict[int, socket.socket] = {}
-        for pid, ports in emulator.ports_by_namespace().items():
-            with inside(pid):
+        for namespace, ports in emulator.ports_by_namespace().items():
+            with inside(namespace):
                 link = netlink.route_socket()
                 wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
             wire.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, _PAST_THE_SHAPER)

@@ -20,7 +20,7 @@ from zcube.traffic.sockets.sender import SocketCarrier
 from zcube.traffic.workloads.common.schedule import Schedule
 
 _SPEC = "roft,gpus=32"
-_TRIAL_S = 0.25
+_TRIAL_S = 0.15
 _TRIALS = 5
 
 

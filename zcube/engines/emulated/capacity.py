@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-_CACHE_VERSION = 1  # raise this when the measurement or the emulator changes, so that old results are not used
+_CACHE_VERSION = 2  # raise this when the measurement or the emulator changes, so that old results are not used
 _KEPT_FOR_S = 30 * 86_400
 
 
@@ -43,4 +43,5 @@ def store_capacity(engine: str, capacity: Capacity) -> None:
 def _cache_file(engine: str) -> Path:
     machine = (_CACHE_VERSION, *platform.uname(), sorted(os.sched_getaffinity(0)))
     digest = hashlib.sha256(repr(machine).encode()).hexdigest()[:12]
-    return Path(os.environ.get("ZCUBE_CACHE", "/var/cache/zcube-testbed"), f"{engine}-{digest}.json")
+    caches = (os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) if os.geteuid() else "/var/cache"
+    return Path(os.environ.get("ZCUBE_CACHE") or Path(caches, "zcube-testbed"), f"{engine}-{digest}.json")

@@ -69,7 +69,7 @@ class EmulatorCarrier:
         if not self._pending:
             for leg in self._held:
                 self._sockets.post(leg)
-                leg.held_s = self._sockets.posted_s[leg] - leg.start_s
+                leg.held_s = self._sockets.log.posted_s[leg] - leg.start_s
             self._held.clear()
         return reached
 

@@ -1,13 +1,14 @@
 """Checks that this machine can emulate a fabric, by emulating a small one."""
 
 import importlib.util
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from zcube.controllers.policies.registry import make_policy
 from zcube.engines.emulated.engine import EmulatedEngine
-from zcube.testbed.emulation import machine
+from zcube.testbed.emulation import machine, namespaces
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.sandbox import Caller, Sandbox
 from zcube.testbed.errors import MachineError
@@ -35,8 +36,8 @@ def run_checks(engine: EmulatedEngine) -> Iterator[Check]:
             return Check(name, "failed", str(error))
 
     basics = [
-        attempt("root", machine.check_privileges),
-        attempt("programs", lambda: machine.check_programs(engine.programs)),
+        attempt("root", _privileges),
+        attempt("programs", lambda: machine.check_programs(engine.programs | machine.SHELL_PROGRAMS)),
         attempt("libraries", _libraries),
         attempt("iperf3", machine.check_iperf),
     ]
@@ -48,18 +49,23 @@ def run_checks(engine: EmulatedEngine) -> Iterator[Check]:
         yield result
 
 
+def _privileges() -> str:
+    machine.check_privileges()
+    return "not needed, since user namespaces are allowed" if os.geteuid() else ""
+
+
 def _libraries() -> None:
     if missing := [name for name in _LIBRARIES if not importlib.util.find_spec(name)]:
         raise MachineError(f"Python cannot import {', '.join(missing)}; run scripts/setup")
 
 
 def _namespaces(engine: EmulatedEngine) -> str:
-    Sandbox().run(_do_nothing)
+    Sandbox().run(_make_a_host)
     return "network, mount and PID"
 
 
-def _do_nothing(caller: Caller) -> None:
-    pass
+def _make_a_host(caller: Caller) -> None:
+    namespaces.create("host")
 
 
 def _shaped_link(engine: EmulatedEngine) -> str:

@@ -1,48 +1,53 @@
 """The base of the engines that send real packets. They differ only in their switches."""
 
 import copy
+import math
+import statistics
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from zcube.controllers.policies.policy import Policy
 from zcube.engines.emulated.capacity import Capacity, cached_capacity, store_capacity
-from zcube.engines.emulated.scaling import check_slowdowns, choose_scale, connections_needed, most_at_once
+from zcube.engines.emulated.scaling import check_slowdowns, connections_needed, most_at_once
+from zcube.engines.emulated.tuning import Tuning, tune
+from zcube.engines.emulated.verdict import stalled_share
 from zcube.engines.engine import Engine, Forecast, remark_on_emulation_settings
 from zcube.results.run import Run
 from zcube.results.summary import Abilities
 from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.addresses import MAX_LANES
 from zcube.testbed.emulation.features import check_transport
-from zcube.testbed.emulation.links import LinkModel
+from zcube.testbed.emulation.links import MTU, LinkModel
 from zcube.testbed.emulation.sandbox import Sandbox
-from zcube.testbed.errors import InputError, MachineError
+from zcube.testbed.errors import InputError, MachineError, fluid_could_do_it
 from zcube.testbed.fluid.simulation import Prediction, simulate
 from zcube.testbed.io.units import format_rate
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import Note, Observation, Observer
 from zcube.testbed.model.roce_settings import resolve
 from zcube.testbed.model.router import Router
-from zcube.testbed.model.scale import Scale
 from zcube.testbed.model.shared_buffer import largest_buffer
 from zcube.testbed.model.transport import Transport
 
 if TYPE_CHECKING:
     from zcube.testbed.emulation.emulator import Emulator
 
-RETRY_SLOWER_BY = 2
+# A second attempt is slower by a factor in this range: twice what the first attempt fell behind by.
+RETRY_SLOWER_BY = (2, 8)
 
 _LONGEST_CASE_S = 86_400
 _LARGEST_QUEUE_BYTES = 1_000_000_000
-_BUILD_S, _BUILD_S_PER_NODE = 1.5, 0.03  # for the forecast only
+_SENSITIVITY_STEP = 0.05
+_BUILD_S, _BUILD_S_PER_NODE = 1.2, 0.012  # for the forecast only
 
 
 class EmulatedEngine(Engine):
     method = "Payload rides TCP, tuned to act like RDMA queue pairs; it is not RoCE."
     abilities = Abilities(real_packets=True, queues=True, pfc=True, congestion_control=True, needs_root=True)
-    programs: ClassVar[Mapping[str, str]] = machine.HOST_PROGRAMS  # those that it runs, with their Debian packages
+    programs: ClassVar[dict[str, str]] = machine.HOST_PROGRAMS  # those that it runs, with their Debian packages
 
     @abstractmethod
     def build(self, policy: Policy, model: LinkModel) -> "Emulator":
@@ -68,16 +73,20 @@ class EmulatedEngine(Engine):
         """Check all that can be known before the traffic is."""
         if router.lanes > MAX_LANES:
             raise MachineError(
-                f"an emulated fabric's addresses tell at most {MAX_LANES} uplinks or paths apart; use --engine fluid"
+                f"an emulated fabric's addresses tell at most {MAX_LANES} uplinks or paths apart; give it fewer"
             )
         machine.check_privileges()
         machine.check_programs(self.programs)
-        machine.check_room(router.fabric, connections=0)
+        machine.check_room(router.fabric)
         check_transport(transport)
 
     def prepare(self, jobs: Sequence[Job], observer: Observer) -> "ScaledEngine":
         """Play each job on the fluid model, and from that choose one scale for them all."""
         predictions = {job.label: simulate(job) for job in jobs}
+        with fluid_could_do_it():
+            return self._scaled(jobs, predictions, observer)
+
+    def _scaled(self, jobs: Sequence[Job], predictions: dict[str, Prediction], observer: Observer) -> "ScaledEngine":
         for job in jobs:
             outcomes = predictions[job.label].outcomes
             check_slowdowns(job)
@@ -88,12 +97,12 @@ class EmulatedEngine(Engine):
         if not forced.rate and not (capacity := cached_capacity(self.name)):
             observer.observe(Note("Measuring what this machine can carry; this is done once."))
             capacity = self.measure_capacity()
-        scale = choose_scale([(job, predictions[job.label]) for job in jobs], forced, capacity)
-        scaled = ScaledEngine(self, scale, predictions, jobs[0].fabric.nic_bps, may_retry=not forced.rate)
+        tuning = tune([(job, predictions[job.label]) for job in jobs], capacity)
+        scaled = ScaledEngine(self, tuning, predictions, jobs[0])
         if (expected_s := sum(scaled.forecast(job).wall_s for job in jobs)) > _LONGEST_CASE_S:
             raise InputError(
                 f"emulating this would take {expected_s / 86_400:.3g} days; "
-                "use --engine fluid, fewer transfers, or a lower scale.stretch"
+                "use fewer transfers or a lower scale.stretch"
             )
         return scaled
 
@@ -110,43 +119,67 @@ class ScaledEngine(Engine):
     """An emulated engine that has been prepared for one case."""
 
     def __init__(
-        self, engine: EmulatedEngine, scale: Scale, predictions: dict[str, Prediction], nic_bps: float, may_retry: bool
+        self, engine: EmulatedEngine, tuning: Tuning, predictions: dict[str, Prediction], first_job: Job
     ) -> None:
         super().__init__(engine.name)
         self.description, self.method, self.abilities = engine.description, engine.method, engine.abilities
         self._build = engine.build
-        self._scale = scale
+        self._tuning = tuning
         self._predictions = predictions  # by the fabric's label
-        self._nic_bps = nic_bps
-        self._may_retry = may_retry
+        self._nic_bps = first_job.fabric.nic_bps
+        self._may_retry = not first_job.scale.rate
 
     def run(self, job: Job, observer: Observer) -> None:
         from zcube.engines.emulated.playing import Setup, emulate  # it loads Mininet, which only Linux can
 
         prediction = self._predictions[job.label]
-        wall_s = prediction.busy_s * self._scale.stretch
-        setup = Setup(self._build, self._scale, connections_needed(prediction.outcomes), wall_s)
+        setup = Setup(
+            self._build,
+            self._tuning.scale,
+            self._tuning.link_model(job),
+            connections_needed(prediction.outcomes),
+            expected_wall_s=prediction.busy_s * self._tuning.scale.stretch,
+            expected_transfer_s=_mean_transfer_s(prediction) * self._tuning.scale.stretch,
+            sensitivity=_sensitivity(job, prediction),
+        )
         Sandbox(partial(_pass_on, observer)).run(emulate, job, setup)
 
     def describe_setup(self) -> str:
-        scale = self._scale
+        scale, framing = self._tuning
         return (
             f"NICs run at {format_rate(self._nic_bps / scale.rate, 3)} (1/{scale.rate:,.0f} of their rate), "
             f"and time is stretched by a factor of {scale.stretch:,.4g}."
             + (" Transfers keep their real sizes." if scale.size_factor == 1 else "")
+            + (f" Frames are of {framing.mtu:,} bytes." if framing.mtu != MTU else "")
         )
 
     def forecast(self, job: Job) -> Forecast:
         prediction = self._predictions[job.label]
         build_s = _BUILD_S + _BUILD_S_PER_NODE * len(job.fabric.names)
-        return Forecast(build_s + prediction.busy_s * self._scale.stretch, prediction.outcomes)
+        return Forecast(build_s + prediction.busy_s * self._tuning.scale.stretch, prediction.outcomes)
 
     def second_attempt(self, run: Run) -> "ScaledEngine | None":
         if not self._may_retry or not any(fault.slower_helps for fault in run.faults or ()):
             return None
+        assert run.emulation
+        least, most = RETRY_SLOWER_BY
+        times = min(most, max(least, math.floor(least / (1 - stalled_share(run.emulation.evidence)))))
         slower = copy.copy(self)
-        slower._scale, slower._may_retry = self._scale.slower(RETRY_SLOWER_BY), False
+        slower._tuning, slower._may_retry = self._tuning._replace(scale=self._tuning.scale.slower(times)), False
         return slower
+
+
+def _mean_transfer_s(prediction: Prediction) -> float:
+    times_s = [outcome.completion_s for outcome in prediction.outcomes if outcome.legs and outcome.completion_s]
+    return statistics.fmean(times_s) if times_s else 0.0
+
+
+def _sensitivity(job: Job, prediction: Prediction) -> float:
+    """A delay makes a transfer overlap with later ones, and so delays those too. The fluid model says by how much."""
+    if not (mean_s := _mean_transfer_s(prediction)):
+        return 1.0
+    slower_s = _mean_transfer_s(simulate(job, rate_share=1 / (1 + _SENSITIVITY_STEP)))
+    return max(1.0, (slower_s / mean_s - 1) / _SENSITIVITY_STEP)
 
 
 def _pass_on(observer: Observer, observations: list[Observation]) -> None:

@@ -12,12 +12,11 @@ import numpy as np
 from zcube.controllers.compiler import rules_without
 from zcube.controllers.policies.policy import Policy
 from zcube.engines.emulated.carrier import EmulatorCarrier
-from zcube.engines.emulated.evidence import gather_evidence
-from zcube.engines.emulated.verdict import find_faults
-from zcube.testbed.emulation import machine
+from zcube.engines.emulated.evidence import Readings, gather_evidence
+from zcube.engines.emulated.verdict import error_bound, find_faults
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.forked import Forked
-from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES, HEADER_BYTES, LinkModel
+from zcube.testbed.emulation.links import HEADER_BYTES, LinkModel
 from zcube.testbed.emulation.pfc.agent import start_agent
 from zcube.testbed.emulation.pfc.log import PauseLog
 from zcube.testbed.emulation.queues import QueueReader
@@ -33,12 +32,14 @@ from zcube.testbed.model.routing import Route
 from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.iperf import Background
 from zcube.traffic.sockets.queue_pairs import Pool
-from zcube.traffic.sockets.sender import Clock, SocketCarrier
+from zcube.traffic.sockets.sender import SocketCarrier
+from zcube.traffic.sockets.timing import Clock
 
 if TYPE_CHECKING:
     from zcube.traffic.sockets.dcqcn import DcqcnLoop
 
-_SAMPLES_WANTED = 500
+_UPDATES_WANTED = 500
+_SAMPLES_PER_TRANSFER = 10
 _SHORTEST_SAMPLE_INTERVAL_S = 0.02
 _SHORTEST_PATIENCE_S = 15.0
 
@@ -47,8 +48,11 @@ _SHORTEST_PATIENCE_S = 15.0
 class Setup:
     build: Callable[[Policy, LinkModel], Emulator]
     scale: Scale
+    model: LinkModel
     connections: Counter[Route]  # to make beforehand
     expected_wall_s: float
+    expected_transfer_s: float  # the mean, on the machine's clock
+    sensitivity: float  # see `Evidence`
 
 
 class _ControlLoopEnded(MachineError):
@@ -86,9 +90,8 @@ class _EmulatedRun:
     def __init__(self, caller: Caller, job: Job, setup: Setup, outbox: _Outbox) -> None:
         assert isinstance(job.router, Policy)
         self._caller, self._job, self._scale, self._outbox = caller, job, setup.scale, outbox
-        model = LinkModel(setup.scale.rate, job.buffer_bytes or DEFAULT_BUFFER_BYTES, job.transport)
+        model, self._sensitivity = setup.model, setup.sensitivity
         self._emulator = emulator = setup.build(job.router, model)
-        machine.allow_descriptors(1 << 20)
         self._agent = _start_pfc(emulator, job) if job.transport.pfc else None
         pool = Pool(emulator)
         pool.prepare(setup.connections)
@@ -99,8 +102,9 @@ class _EmulatedRun:
         self._timeouts_before = emulator.tcp_timeouts()
         self._dcqcn = _dcqcn_loop(emulator, job, setup.scale)
         gc.freeze()  # a full collection of all that was built would delay the senders
-        interval_s = max(_SHORTEST_SAMPLE_INTERVAL_S, setup.expected_wall_s / _SAMPLES_WANTED)
-        self._sampler = start_sampler(self._reader, interval_s)
+        update_s = setup.expected_wall_s / _UPDATES_WANTED
+        interval_s = max(_SHORTEST_SAMPLE_INTERVAL_S, min(update_s, setup.expected_transfer_s / _SAMPLES_PER_TRANSFER))
+        self._sampler = start_sampler(self._reader, interval_s, update_s)
         patience_s = _SHORTEST_PATIENCE_S + 3 * model.timeout_s(job.fabric)
         self._sockets = SocketCarrier(pool, setup.scale, self._watch, patience_s, not streams, self._dcqcn)
         self._carrier = EmulatorCarrier(emulator, job.router, self._sockets, setup.scale.stretch)
@@ -145,18 +149,17 @@ class _EmulatedRun:
     def _report_totals(self, samples: Samples, log: PauseLog | None, wall_s: float) -> None:
         emulator, dcqcn = self._emulator, self._dcqcn
         time.sleep(0.05)  # for frames on their way from one queue to the next
-        evidence = gather_evidence(
-            emulator,
-            self._job,
-            self._scale,
-            self._playback.outcomes,
-            self._sockets,
+        readings = Readings(
+            self._sockets.log,
             samples,
             at_rest=(self._counters_before, self._reader.read()),
             timeouts=emulator.tcp_timeouts() - self._timeouts_before,
-            log=log or PauseLog(),
+            pauses=log or PauseLog(),
             slowing_error_s=self._carrier.slowing_error_s,
             late_control_share=dcqcn.late_s / dcqcn.running_s if dcqcn and dcqcn.running_s else 0.0,
+        )
+        evidence = gather_evidence(
+            emulator, self._job, self._scale, self._playback.outcomes, readings, self._sensitivity
         )
         first, last = samples.counters[0], samples.counters[-1]
         sent_bytes, frames, drops, marks = (last[name] - first[name] for name in ("bytes", "frames", "drops", "marks"))
@@ -171,7 +174,10 @@ class _EmulatedRun:
             self._outbox.observe(PfcTotals(log.peak_held_bytes, log.deadlock, log.captured))
         faults = find_faults(evidence, self._scale)
         recoveries_s = self._carrier.recoveries_s
-        self._outbox.observe(Emulation(self._scale, emulator.datapath, wall_s, recoveries_s, evidence, faults))
+        bound, (mtu, window_bytes) = error_bound(evidence), emulator.model.framing
+        self._outbox.observe(
+            Emulation(self._scale, emulator.datapath, wall_s, recoveries_s, evidence, faults, bound, mtu, window_bytes)
+        )
 
     def _link_use(self, samples: Samples) -> LinkUse:
         counter = LinkUseCounter(len(self._job.fabric.ports))

@@ -5,6 +5,7 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from zcube.engines.emulated.capacity import Capacity
 from zcube.engines.emulated.verdict import FEWEST_FRAMES, MOST_DELAY_SHARE
@@ -18,14 +19,11 @@ from zcube.testbed.model.outcome import Outcome
 from zcube.testbed.model.routing import DETOUR, Route
 from zcube.testbed.model.scale import Scale, ScaleSettings
 
-# The share of the machine's measured capacity that a run may use at its peak. The rest absorbs noise.
-PEAK_UTILISATION = 0.4
 # A frame costs more once a fabric's state outgrows the CPU's caches: about three times at 1,024 GPUs,
 # which have 48 times the ports of the fabric that is calibrated.
 CACHE_MISS_EXPONENT = 0.3
 # A queue pair's window is three frames, so shorter transfers would share links coarsely.
 TYPICAL_FRAMES = 100
-TYPICAL_TRANSFER_S = 0.2
 SHORTEST_RUN_S = 2.0
 LONGEST_FRAME_S = 2.0
 # A link may be slowed by at most this factor. Beyond it, one frame would last about as long as a whole transfer.
@@ -41,7 +39,20 @@ LONGEST_TRUE_SCALE_S = 600.0  # for one job
 PredictedJob = tuple[Job, Prediction]
 
 
-def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
+class Margins(NamedTuple):
+    """How far a run keeps from the machine's limits."""
+
+    utilisation: float = 0.4  # the share of the measured capacity that it may use at its peak; the rest absorbs noise
+    transfer_s: float = 0.2  # the least that a typical transfer lasts, so that a late millisecond matters little
+    window_ratio: float = 1.0  # its queue pairs' windows, over the one that the machine was calibrated with
+
+
+WIDE_MARGINS = Margins()
+
+
+def choose_scale(
+    predicted: Sequence[PredictedJob], forced: ScaleSettings, capacity: Capacity | None, margins: Margins = WIDE_MARGINS
+) -> Scale:
     """Return the scale, keeping any values that the user has `forced`. A forced rate needs no `capacity`."""
     predicted = [
         (job, prediction) for job, prediction in predicted if prediction.busy_s and _sent_over_fabric(prediction)
@@ -53,7 +64,8 @@ def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capac
         _check_frame_time(predicted, rate)
     else:
         assert capacity
-        rate = max(1.0, *(_machine_load(job, prediction, capacity) / PEAK_UTILISATION for job, prediction in predicted))
+        load = max(_machine_load(job, prediction, capacity, margins.window_ratio) for job, prediction in predicted)
+        rate = max(1.0, load / margins.utilisation)
         rate = max(rate, *(_rate_for_control_loops(job) for job, _ in predicted))
     if forced.stretch:
         return Scale(forced.rate or _round_up(rate), forced.stretch)
@@ -72,7 +84,7 @@ def choose_scale(predicted: Sequence[PredictedJob], forced: ScaleSettings, capac
         / job.fabric.nic_bps
     )
     shortest_busy_s = min(prediction.busy_s for _, prediction in predicted)
-    least_stretch = max(TYPICAL_TRANSFER_S / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
+    least_stretch = max(margins.transfer_s / transfer_s, SHORTEST_RUN_S / shortest_busy_s)
     least_stretch = max(least_stretch, *(_stretch_for_slowdowns(job, prediction) for job, prediction in predicted))
     spare = max(1.0, least_stretch / (size_factor * rate))
     if forced.rate:
@@ -90,7 +102,7 @@ def check_slowdowns(job: Job) -> None:
             if rate_bps < (least_bps := fabric.ports[2 * cable].rate_bps / MOST_SLOWED):
                 raise InputError(
                     f"the event at {change.time_s:g} s: with real packets {fabric.port_name(2 * cable)} cannot be "
-                    f"timed below {format_rate(least_bps)}; raise the rate, take it down, or use --engine fluid"
+                    f"timed below {format_rate(least_bps)}; raise the rate or take it down"
                 )
 
 
@@ -156,7 +168,7 @@ def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
     return RATE_CHANGE_S * gain / (MOST_DELAY_SHARE * statistics.fmean(durations_s)) if durations_s else 0.0
 
 
-def _machine_load(job: Job, prediction: Prediction, capacity: Capacity) -> float:
+def _machine_load(job: Job, prediction: Prediction, capacity: Capacity, window_ratio: float) -> float:
     """Return the job's load at the real link rates, as a multiple of what the machine can carry.
 
     A queue pair keeps its rate while the emulator's round trip fits inside its window. That round trip
@@ -173,7 +185,7 @@ def _machine_load(job: Job, prediction: Prediction, capacity: Capacity) -> float
         crossed = {port for outcome in prediction.outcomes for leg in outcome.legs for port in leg.ports}
         peak_load_bps = max(peak_load_bps, sum(fabric.ports[port].rate_bps for port in crossed) / 2)
     total_share = peak_load_bps / capacity.total_hops_per_s * cache_misses
-    return (lone_share + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
+    return (lone_share / window_ratio + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
 
 
 def _check_frame_time(predicted: Sequence[PredictedJob], rate: float) -> None:

@@ -1,8 +1,11 @@
 """Runs one point of a sweep, possibly on another machine, which need not have any of the user's files."""
 
+import errno
 import os
 import pickle
+import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -20,7 +23,7 @@ from zcube.testbed.io.remarks import collected_remarks, remark
 from zcube.testbed.io.settings import validate
 from zcube.testbed.io.yamlfile import parse_yaml
 
-_LOCK = "/run/zcube-testbed.lock"
+_LOCK_POLL_S = 0.2
 
 Files = dict[str, bytes]  # the contents of a results folder's files, by relative path
 
@@ -53,16 +56,18 @@ def run_packed(packed: bytes) -> Files | str:
 
 @contextmanager
 def _emulation_lock() -> Iterator[None]:
-    """Hold a machine-wide lock, since two emulations at once would slow each other.
+    """Wait for this user's other sweeps on this machine, since two emulations at once would slow each other.
 
-    The kernel frees the lock if its holder is killed.
+    The lock is the name of an abstract socket. It needs no folder, and the kernel frees it if its holder is killed.
     """
     machine.check_privileges()
-    import fcntl  # only Linux gets this far
-
-    descriptor = os.open(_LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with socket.socket(socket.AF_UNIX) as lock:
+        while True:
+            try:
+                lock.bind(f"\0zcube-testbed-sweep-{os.geteuid()}")
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+                time.sleep(_LOCK_POLL_S)
         yield
-    finally:
-        os.close(descriptor)

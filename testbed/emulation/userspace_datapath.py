@@ -1,0 +1,106 @@
+"""Makes Open vSwitch's userspace datapath fit to be measured.
+
+It sends every port's frames through one packet socket, and frames that wait in any of our queues count against that
+socket's buffer. So by default one busy link makes the others lose frames.
+"""
+
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+from zcube.testbed.emulation import syscalls
+from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.links import PRIORITY_TOS
+from zcube.testbed.emulation.ovs import checksum_in_senders
+from zcube.testbed.emulation.processes import batch, run
+from zcube.testbed.errors import MachineError
+from zcube.testbed.model.fabric import peer
+
+_SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
+
+
+def tune(emulator: Emulator) -> None:
+    """The switches must have their rules already, because the sending socket only exists once a frame has been sent."""
+    checksum_in_senders(emulator)
+    (_inject_one_frame if emulator.own_macs else _forward_one_frame)(emulator)
+    try:
+        borrowed = _borrow_packet_sockets(emulator)
+        for handle in borrowed:
+            syscalls.enlarge_receive_buffer(handle, _SOCKET_BUFFER_BYTES)
+        for handle in borrowed:
+            handle.setsockopt(socket.SOL_SOCKET, syscalls.SO_SNDBUFFORCE, _SOCKET_BUFFER_BYTES)
+    except OSError:  # that needs root
+        emulator.daemons.check()
+        _queue_copies(emulator)
+
+
+def _borrow_packet_sockets(emulator: Emulator) -> list[socket.socket]:
+    pid = emulator.daemons.processes["ovs-vswitchd"].pid
+    packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
+    borrowed = []
+    for entry in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # closed since the listing
+            if os.readlink(entry) in packet_sockets:
+                borrowed.append(socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name))))
+    emulator.packet_sockets += borrowed
+    return borrowed
+
+
+def _queue_copies(emulator: Emulator) -> None:
+    """Have each switch port queue a copy of every frame, which counts against no socket.
+
+    A redirect makes such a copy, without copying the bytes. A port may not redirect to itself, so the frame goes to
+    the loopback device's way out, and from there straight back.
+    """
+    fabric, every_frame = emulator.fabric, "protocol all u32 match u32 0 0"
+    names = [fabric.port_name(port) for switch in fabric.switch_nodes for port in fabric.ports_of[switch]]
+    lines = [
+        "qdisc add dev lo clsact",
+        *(f"filter add dev lo egress prio 1 {every_frame} indev {name} {_redirect(name)}" for name in names),
+        *(f"qdisc add dev {name} egress_block 1 clsact" for name in names),
+        f"filter add block 1 prio 1 {every_frame} indev lo flowid :1",
+        f"filter add block 1 prio 2 {every_frame} {_redirect('lo')}",
+    ]
+    try:
+        batch("tc", lines)
+    except MachineError as error:
+        raise MachineError(
+            "without root, Open vSwitch's userspace datapath needs the kernel's sch_ingress and act_mirred; "
+            "ask an administrator for `modprobe -a sch_ingress act_mirred`, or use --engine linux"
+        ) from error
+
+
+def _redirect(name: str) -> str:
+    return f"action mirred egress redirect dev {name}"
+
+
+def _inject_one_frame(emulator: Emulator) -> None:
+    """Make a switch send a frame, since a user's rules may forward none. Its EtherType is reserved for experiments."""
+    switch, number, _ = emulator.fabric.ports[peer(emulator.fabric.ports_of[0][0])]
+    frame = "0180c200000e02000000000088b5".ljust(120, "0")
+    run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
+
+
+def _forward_one_frame(emulator: Emulator) -> None:
+    fabric = emulator.fabric
+    pairs = ((src, dst) for dst in range(fabric.gpus) for src in range(dst))
+    src, dst = next((pair for pair in pairs if fabric.sender(*pair) == pair[0]), (0, 0))
+    with emulator.inside(src):
+        sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    with emulator.inside(dst):
+        receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    with sender, receiver:
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
+        receiver.bind((address(dst), 0))
+        receiver.settimeout(0.05)
+
+        def arrives() -> bool:
+            sender.sendto(b"!", receiver.getsockname())
+            try:
+                return bool(receiver.recv(1))
+            except TimeoutError:
+                return False
+
+        emulator.daemons.wait_until(arrives, "a first frame to cross the fabric")
