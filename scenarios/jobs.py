@@ -76,6 +76,7 @@ def _named(part: CasePart, settings: FabricSettings, fabric: Fabric, scheduler: 
         notes=case.notes,
         id_offset=part.id_offset,
         first_id=case.first_id,
+        sender=case.sender,
     )
 
 

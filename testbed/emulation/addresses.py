@@ -6,10 +6,11 @@ T has room for four ports. On a NIC with more, x.y is higher by 4,096 for each f
 import socket
 from ipaddress import IPv4Address
 
-from zcube.testbed.model.routing import DETOUR, Rule
+from zcube.testbed.model.fabric import Fabric
+from zcube.testbed.model.routing import DETOUR, Route, Rule
 
 PORTS_WITH_PREFIX = 4
-MAX_LANES = 63  # the 64th is for detours
+MAX_LANES = 63  # the 64th is for detours; a run that has no failures and no PFC can use it as a lane
 PORT_PREFIX_LENGTH = 10
 LANE_PREFIX_LENGTH = 16
 
@@ -19,6 +20,12 @@ _NETWORK = 10 << 24
 def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
     host = (nic_port // 4 << 12) + gpu + 1
     return socket.inet_ntoa((_NETWORK | nic_port % 4 << 22 | lane % 64 << 16 | host).to_bytes(4))
+
+
+def route_ends(fabric: Fabric, route: Route) -> tuple[str, str]:
+    """The source and the destination that make a packet take this route."""
+    src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
+    return address(src, route.exit_port(fabric), route.lane), address(dst, route.entry_port(fabric), route.lane)
 
 
 def decode(packed: bytes) -> tuple[int, int, int]:

@@ -4,9 +4,10 @@ import ctypes
 import mmap
 import os
 import socket
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from zcube.testbed.emulation import hosts, links, machine, mininet_objects
@@ -107,14 +108,16 @@ class Emulator:
             grouped[namespace] += ports
         return grouped
 
-    def tcp_timeouts(self) -> int:
-        """How often any host's retransmission timer has fired."""
-        total = 0
+    def tcp_counters(self) -> Counter[str]:
+        """The kernel's counters, summed over the hosts: TCPTimeouts, RetransSegs and so on."""
+        totals = Counter[str]()
         for gpu in range(self.fabric.gpus):
-            with self.inside(gpu), open("/proc/thread-self/net/netstat") as counters:
-                names, values = counters.readline().split(), counters.readline().split()
-            total += int(values[names.index("TCPTimeouts")])
-        return total
+            with self.inside(gpu):
+                tables = [Path("/proc/thread-self/net", name).read_text() for name in ("netstat", "snmp")]
+            for table in tables:
+                names, values = (line.split()[1:] for line in table.splitlines() if line.startswith("Tcp"))
+                totals.update(dict(zip(names, map(int, values), strict=True)))
+        return totals
 
     def _end(self, port: int) -> str:
         # A bridge's ports keep their own addresses, so that the kernel beneath it ignores their frames.

@@ -6,7 +6,7 @@ import itertools
 import socket
 import struct
 
-from zcube.testbed.emulation.addresses import PORT_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
+from zcube.testbed.emulation.addresses import MAX_LANES, PORT_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
 from zcube.testbed.emulation.links import FRAME_BYTES, LinkModel
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.routing import DETOUR, Forwarding
@@ -41,6 +41,7 @@ _TCP = {
 
 ALGORITHMS: dict[CongestionControl, str] = {"window": "reno", "dctcp": "dctcp", "dcqcn": "reno", "none": "reno"}
 
+_FIRST_TABLE = 100  # each NIC port has a routing table
 _SIOCETHTOOL = 0x8946
 _ETHTOOL_STXCSUM, _ETHTOOL_SGRO = 0x17, 0x2C
 
@@ -88,7 +89,7 @@ def configuration(
         tcp += " initcwnd 100 initrwnd 100"  # more than a send buffer holds
     elif control == "dcqcn":
         tcp += " initcwnd 30000"
-    lanes = [*range(forwarding.lanes), DETOUR]
+    lanes = [*range(min(forwarding.lanes, MAX_LANES)), DETOUR]  # a 64th lane has the detours' addresses
     names = [fabric.port_name(port) for port in fabric.ports_of[gpu]]
     lines = ["link set lo up"]
     onward = "dev {}".format if own_macs else via
@@ -103,14 +104,21 @@ def configuration(
         sources = [address(gpu, number, lane) for lane in lanes]
         if number < PORTS_WITH_PREFIX:
             sources = [f"{network(number)}/{PORT_PREFIX_LENGTH}"]
-        lines += [f"rule add from {source} table {100 + number}" for source in sources]  # later rules come first
-        lines.append(f"route add 10.0.0.0/8 {onward(name)} table {100 + number} {tcp}")
+        lines += [
+            f"rule add from {source} table {_FIRST_TABLE + number}" for source in sources
+        ]  # later rules come first
+        lines.append(f"route add 10.0.0.0/8 {onward(name)} table {_FIRST_TABLE + number} {tcp}")
     lines += [
         f"route add {network(entry)}/{PORT_PREFIX_LENGTH} {onward(names[out])} src {address(gpu, out)} {tcp}"
         for entry, out in forwarding.default_exits.items()
         if entry < PORTS_WITH_PREFIX
     ]
     return lines
+
+
+def leave_by(nic_port: int, destination: str, tcp_port: int) -> str:
+    """The `ip` command that makes connections to one TCP port leave by a NIC port, whatever the usual one is."""
+    return f"rule add to {destination} ipproto tcp dport {tcp_port} table {_FIRST_TABLE + nic_port}"
 
 
 def compute_checksums(name: str) -> None:

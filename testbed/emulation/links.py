@@ -71,6 +71,7 @@ class LinkModel:
     buffer_bytes: int = DEFAULT_BUFFER_BYTES  # per port, as emulated
     transport: Transport = field(default_factory=Transport)
     framing: Framing = field(default_factory=Framing)
+    unmarked_acks: bool = False  # whether TCP's acknowledgements lack PRIORITY_TOS, and must skip the queue anyway
 
     def wire_bps(self, rate_bps: float) -> float:
         """The shaper's rate. It adds room for the headers, so that payload moves at exactly the scaled rate."""
@@ -112,10 +113,13 @@ def shaping(fabric: Fabric, port: int, model: LinkModel) -> list[str]:
         parent = f"{GATE_HANDLE}:1"
     marks = model.transport.congestion_control == "dctcp" and tier != "nic"
     queue = marking_queue(model, wire_bps) if marks else f"bfifo limit {model.buffer_bytes}"
+    urgent = [f"match ip dsfield {PRIORITY_TOS:#x} 0xfc"]
+    if model.unmarked_acks:  # they are the TCP packets that have only headers
+        urgent.append(f"match ip protocol 6 0xff match u16 {HEADER_BYTES - ETHERNET_BYTES} 0xffff at 2")
     return [
         *lines,
         f"qdisc add dev {name} parent {parent} handle {QUEUE_HANDLE}: {queue}",
-        f"filter add dev {name} parent 1: protocol ip u32 match ip dsfield {PRIORITY_TOS:#x} 0xfc flowid 1:0",
+        *(f"filter add dev {name} parent 1: protocol ip u32 {match} flowid 1:0" for match in urgent),
     ]
 
 

@@ -1,13 +1,15 @@
 """What an emulation needs of the machine, checked before anything is built."""
 
 import ctypes.util
+import importlib.util
 import shutil
+import subprocess
 import sys
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from zcube.testbed.emulation.sandbox import Caller, Sandbox, search_path, unpacked_libraries
+from zcube.testbed.emulation.sandbox import Caller, Sandbox, child_environment, search_path, unpacked_libraries
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.fabric import Fabric
 
@@ -20,6 +22,7 @@ OVS_PROGRAMS = dict.fromkeys(
 
 _BASE_BYTES = 400e6
 _BYTES_PER_NODE = 0.5e6
+_BYTES_PER_PROCESS = 30e6
 _BYTES_PER_PORT = 0.1e6
 _BYTES_PER_CONNECTION = 0.03e6
 _BYTES_PER_BUSY_CONNECTION = 0.4e6
@@ -51,13 +54,30 @@ def check_iperf() -> None:
         raise MachineError("iperf3's library not found; run scripts/setup, or: sudo apt-get install libiperf0")
 
 
-def check_room(fabric: Fabric, connections: int = 0, busy_at_once: int = 0) -> None:
+@cache
+def check_mooncake() -> None:
+    """It is loaded in another process, since it starts threads, and needs system libraries that pip does not bring."""
+    if not importlib.util.find_spec("mooncake"):
+        raise MachineError(
+            "Mooncake is not installed; run scripts/setup --mooncake, or in the clone: pip install '.[mooncake]'"
+        )
+    command = [sys.executable, "-P", "-c", "import mooncake.engine"]
+    if (done := subprocess.run(command, capture_output=True, text=True, env=child_environment())).returncode:
+        reason = "".join(done.stderr.splitlines()[-1:]) or f"status {done.returncode}"
+        raise MachineError(
+            f"Mooncake cannot be loaded ({reason}); run scripts/setup --mooncake, "
+            "or: sudo apt-get install libibverbs1 libnuma1 libcurl4"
+        )
+
+
+def check_room(fabric: Fabric, connections: int = 0, busy_at_once: int = 0, processes: int = 0) -> None:
     """Check memory and file descriptors. Of the `connections` that a run needs, only the busy ones must stay open."""
     memory = (
         _BASE_BYTES
         + len(fabric.names) * _BYTES_PER_NODE
         + len(fabric.ports) * _BYTES_PER_PORT
         + min(connections, most_connections(fabric)) * _BYTES_PER_CONNECTION
+        + processes * _BYTES_PER_PROCESS
         + busy_at_once * _BYTES_PER_BUSY_CONNECTION
     )
     _require("MB of memory", memory / 1e6, _available_memory() / 1e6, "free some")
@@ -89,8 +109,8 @@ def descriptors_for_shells(fabric: Fabric) -> int:
 
 
 def _descriptors_needed(fabric: Fabric, connections: int) -> int:
-    """Each node has a socket for reading its queues, and a GPU also one that listens."""
-    return 256 + len(fabric.names) + fabric.gpus + 2 * connections
+    """Each node has a socket for reading its queues."""
+    return 256 + len(fabric.names) + 2 * connections
 
 
 def allow_descriptors(wanted: int = 1 << 20) -> None:

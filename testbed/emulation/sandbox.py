@@ -129,13 +129,18 @@ def unpacked_libraries() -> list[Path]:
     return [*UNPACKED.glob("lib/*-linux-*"), *UNPACKED.glob("usr/lib/*-linux-*")]
 
 
-def child_environment() -> dict[str, str]:
+def program_environment() -> dict[str, str]:
+    """The caller's environment, with the places of system programs added."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OVS_")}
     if libraries := unpacked_libraries():
         folders = [*map(str, libraries), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         environment["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
-    return environment | {
-        "PATH": search_path(),
+    return environment | {"PATH": search_path()}
+
+
+def child_environment() -> dict[str, str]:
+    """The environment for our own Python modules."""
+    return program_environment() | {
         "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
         "OPENBLAS_NUM_THREADS": "1",  # a process that forks should have no threads
     }

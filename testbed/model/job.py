@@ -8,7 +8,7 @@ from zcube.testbed.model.router import Router
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.scale import ScaleSettings
 from zcube.testbed.model.transport import Transport
-from zcube.testbed.model.workload import BulkPriority, Medium, NamedWorkload, Stream
+from zcube.testbed.model.workload import BulkPriority, Medium, NamedWorkload, SenderName, Stream
 
 ONLY_CASE = "main"  # the name of the case, where a scenario has just one
 
@@ -45,6 +45,20 @@ class Job:
         """That of the first workload that asks for one."""
         asked = (named.workload.bulk_priority for named in self.workloads)
         return next((priority for priority in asked if priority != "same"), "same")
+
+    @property
+    def sender(self) -> SenderName:
+        """A workload with any but the built-in one is alone in its job."""
+        return self.workloads[0].sender if self.workloads else "builtin"
+
+    @property
+    def program_gpus(self) -> tuple[int, ...]:
+        return tuple(gpu for named in self.workloads for gpu in named.workload.program_gpus)
+
+    @property
+    def runs_other_software(self) -> bool:
+        """Whether real packets come from programs that know nothing of the testbed."""
+        return self.sender != "builtin" or bool(self.program_gpus)
 
     def routed_streams(self) -> list[tuple[Stream, Route]]:
         """Each background stream, with the route that it keeps for the whole run."""

@@ -123,3 +123,4 @@ class Emulation:
     error_bound: float | None  # of the mean transfer time, as a share of it
     mtu: int
     window_bytes: int  # of a queue pair, if congestion_control is `window`
+    verified_bytes: int | None  # that receivers compared with what was sent; None if the sender does not do that

@@ -28,7 +28,9 @@ from zcube.testbed.model.observer import (
 )
 from zcube.testbed.model.outcome import Leg, Outcome
 from zcube.testbed.model.path_option import PathOption
+from zcube.testbed.model.programs import Hosts
 from zcube.testbed.model.router import Chosen, Demand, shares_of
+from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import NamedWorkload, Transfer
 
 
@@ -51,8 +53,11 @@ class Carrier(Protocol):
 class Playback:
     """Plays a job's workloads together, and tells the observer of transfers, changes and the workloads' records."""
 
-    def __init__(self, job: Job, carrier: Carrier, observer: Observer | None = None) -> None:
+    def __init__(
+        self, job: Job, carrier: Carrier, observer: Observer | None = None, hosts: Hosts | None = None
+    ) -> None:
         self.now_s = 0.0
+        self.hosts = hosts
         self.fabric = job.fabric
         self.outcomes: list[Outcome] = []  # in order of their starts; still valid if the carrier fails halfway
         self.records: dict[str, object] = {}  # by workload, once the run is over
@@ -138,6 +143,12 @@ class Playback:
 
     def paths(self, src: int, dst: int) -> list[PathOption]:
         return list(self._router.options(src, dst, self._load))
+
+    def draw(self, demand: Demand) -> list[Route]:
+        _, src, dst, *_ = demand.transfer
+        if self.fabric.sender(src, dst) != src or not self.reaches(src, dst):
+            return []  # nothing relays a program's packets over NVLink
+        return list(self._router.choose(demand, self._load))
 
     def reaches(self, src: int, dst: int) -> bool:
         return not self._router.down or bool(self._router.candidates(src, dst))
@@ -296,6 +307,7 @@ class _Player:
         self.call_at, self.reaches = playback.call_at, playback.reaches
         self.crowding, self.cables_crossed = playback.crowding, playback.cables_crossed
         self.paths, self.bulk = playback.paths, playback.bulk_traffic
+        self.hosts = playback.hosts
         self._playback = playback
         self._named = named
         self.id_offset = named.id_offset
@@ -314,6 +326,9 @@ class _Player:
 
     def connect(self, pairs: Sequence[tuple[int, int]]) -> Mesh | None:
         return self.bulk().connect(pairs, self._named.queue_pairs, f"{self._seed}/bulk{self._pair_suffix}")
+
+    def draw(self, src: int, dst: int) -> list[Route]:
+        return self._playback.draw(self.demand(Transfer(0, src, dst, 1, reuses_paths=True)))
 
     def send(self, transfer: Transfer, waited_s: float = 0.0) -> None:
         self._playback.send(self._named.name, _shifted(transfer, self.id_offset), waited_s)

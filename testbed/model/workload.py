@@ -8,11 +8,14 @@ from typing import Literal, NamedTuple, Protocol
 from zcube.testbed.model.bulk import BulkNetwork, Mesh
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.path_option import PathOption
+from zcube.testbed.model.programs import Hosts
+from zcube.testbed.model.routing import Route
 
 ONLY_WORKLOAD = "main"  # the name of a scenario's `workload`
 
 # What an engine carries: bulk traffic too, by fair shares or through queues; or, as real packets do, only transfers.
 Medium = Literal["shares", "queues", "transfers"]
+SenderName = Literal["builtin", "mooncake"]  # what sends a workload's transfers as real packets
 BulkPriority = Literal["same", "higher", "lower"]  # of bulk traffic, against all the transfers
 
 
@@ -58,6 +61,13 @@ class WorkloadNetwork(Protocol):
     def next_change_s(self) -> float:
         """When the next failure or repair is due. It is infinite if there is none."""
 
+    @property
+    def hosts(self) -> Hosts | None:
+        """Where a workload that has `program_gpus` runs its programs. None in a model."""
+
+    def draw(self, src: int, dst: int) -> Sequence[Route]:
+        """The routes that the policy would give two GPUs' queue pairs on an idle fabric. There may be none."""
+
     def bulk(self) -> BulkNetwork:
         """The way to send traffic that is too fine to list as transfers. The medium `transfers` has none."""
 
@@ -98,6 +108,11 @@ class Workload(ABC):
     def bulk_priority(self) -> BulkPriority:
         return "same"
 
+    @property
+    def program_gpus(self) -> tuple[int, ...]:
+        """The GPUs on whose hosts it runs real programs, whose traffic is not known beforehand."""
+        return ()
+
     @abstractmethod
     def begin(self, network: WorkloadNetwork) -> None:
         """Start the run, at time zero."""
@@ -136,3 +151,4 @@ class NamedWorkload:
     notes: tuple[str, ...] = ()  # what a reader of the results should know of how the traffic was made
     id_offset: int = 0  # added to its transfers' ids, so that they differ from other workloads'
     first_id: int = 0  # paths are drawn from an id less this, so a case has the same ones alone or after others
+    sender: SenderName = "builtin"

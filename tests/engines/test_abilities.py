@@ -1,12 +1,12 @@
 """Checks and warnings come from what an engine says that it can do."""
 
-import os
 import re
 
 import pytest
 
 import zcube
-from tests.helpers import ROOT
+from tests.helpers import ROOT, zcube_in_process
+from zcube.engines import registry
 from zcube.engines.fluid import FluidEngine
 from zcube.engines.registry import ENGINES, check_jobs, check_size
 from zcube.results.summary import Abilities
@@ -16,19 +16,27 @@ from zcube.testbed.fabrics import build_fabric
 from zcube.version import FOLDERS
 
 
-@pytest.mark.parametrize(
-    ("engine", "gpus", "able"), [("ovs", 256, "linux"), ("ovs", 4096, "fluid"), ("linux", 4096, "fluid")]
-)
-def test_a_fabric_too_large_names_the_engine_that_can_do_it(engine, gpus, able):
-    with pytest.raises(zcube.MachineError, match=f"use --engine {able}"):
-        check_size(ENGINES[engine], build_fabric(f"zcube,gpus={gpus}"))
+@pytest.mark.parametrize(("gpus", "advice"), [(256, "use --engine linux"), (8192, "use fewer")])
+def test_a_fabric_too_large_names_an_engine_with_real_packets_that_can_do_it(gpus, advice):
+    with pytest.raises(zcube.MachineError, match=f"{advice}$"):
+        check_size(ENGINES["ovs"], build_fabric(f"zcube,gpus={gpus}"))
 
 
-def test_only_engines_that_need_root_ask_for_it(monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+def test_only_a_command_that_has_the_fluid_engine_advises_it(tmp_path):
+    run = zcube_in_process("run", "kv-burst", "--set", "cluster.gpus=8192", "--fabric", "zcube", cwd=tmp_path)
+    shell = zcube_in_process("shell", "zcube,gpus=8192")
+    assert run.stderr.endswith("not 8,192; use fewer, or use --engine fluid\n")
+    assert shell.stderr.endswith("not 8,192; use fewer\n")
+
+
+def test_only_engines_with_real_packets_ask_for_privileges(monkeypatch):
+    def refuse():
+        raise zcube.MachineError("no namespaces")
+
+    monkeypatch.setattr(registry, "check_privileges", refuse)
     jobs = by_label(make_jobs(load_scenario("incast"))).values()
     check_jobs(ENGINES["fluid"], jobs)
-    with pytest.raises(zcube.MachineError, match=r"needs root.*sudo"):
+    with pytest.raises(zcube.MachineError, match="no namespaces"):
         check_jobs(ENGINES["ovs"], jobs)
 
 

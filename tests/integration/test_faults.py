@@ -4,14 +4,14 @@ import json
 import os
 import signal
 import subprocess
-import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.helpers import ZCUBE, flows_scenario, read_csv, zcube_command
+from tests.integration.processes import find, processes, wait_for
 
 pytestmark = pytest.mark.integration
 
@@ -25,26 +25,10 @@ fabrics: {quick: 'zcube,per_switch=2', slow: 'zcube,per_switch=2,nic=400Mbps'}
 FLOWS = ["0,g0,g3,10kB", "0,g1,g2,100GB", "5000,g2,g0,1GB"]
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition did not come true within a minute"
-        time.sleep(0.02)
-    return value
-
-
-def processes(mark):
-    """Return one run's processes, as command lines by process id. They inherit its mark in their environment."""
-    found = {}
-    for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if mark.encode() in (entry / "environ").read_bytes():
-                found[int(entry.name)] = (entry / "cmdline").read_text().replace("\0", " ")
-    return found
-
-
-def find(mark, name):
-    return next((pid for pid, command in processes(mark).items() if name in command), None)
+def on_host(mark, host, *command):
+    """Run a command on one of the run's hosts, whose namespace is a file that only the run's processes see."""
+    namespace = f"/proc/{find(mark, 'ovsdb-server')}/root/run/netns/{host}"
+    return subprocess.run(["nsenter", f"--net={namespace}", *command], capture_output=True, text=True)
 
 
 def machine_state():
@@ -82,9 +66,8 @@ def wait_for_traffic_on_the_slow_fabric(folder, mark):
     wait_for((folder / "out/summary.json").exists)
 
     def under_way():
-        with suppress(OSError, TypeError):
-            devices = Path(f"/proc/{find(mark, 'mininet:g2')}/net/dev").read_text().splitlines()[2:]
-            return any(int(line.split()[1]) > 40_000 for line in devices)
+        devices = on_host(mark, "g2", "cat", "/proc/net/dev").stdout.splitlines()[2:]
+        return any(int(line.split()[1]) > 40_000 for line in devices)
 
     wait_for(under_way)
 
@@ -123,7 +106,7 @@ def test_a_killed_run_keeps_the_finished_fabric(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("stage", ["launcher", "mininet:g1"])
+@pytest.mark.parametrize("stage", ["launcher", "ovsdb-server"])
 def test_a_signal_during_the_build_leaves_nothing(tmp_path, number, stage):
     with running(tmp_path) as (run, mark):
         wait_for(lambda: find(mark, stage))
@@ -161,8 +144,7 @@ def test_a_controller_that_dies_before_it_has_programmed_the_switches(tmp_path):
 def test_a_fabric_that_stops_forwarding_does_not_hang_the_run(tmp_path):
     with running(tmp_path) as (run, mark):
         wait_for_traffic_on_the_slow_fabric(tmp_path, mark)
-        inside = ["nsenter", "--net", "--target", str(find(mark, "mininet:g2"))]
-        subprocess.run([*inside, "ip", "link", "set", "g2-eth0", "down"], check=True)
-        subprocess.run([*inside, "ip", "link", "set", "g2-eth1", "down"], check=True)
+        for port in ("g2-eth0", "g2-eth1"):
+            on_host(mark, "g2", "ip", "link", "set", port, "down").check_returncode()
         assert "nothing arrived" in run.stderr.read()
     check_partial_results(tmp_path, "failed")

@@ -1,13 +1,28 @@
 """Real traffic and its measurement. No test here checks speed; the benchmarks do that."""
 
+import itertools
 import json
+import os
+from unittest import mock
 
 import pytest
 
 import zcube
 from tests.helpers import flows_scenario, read_csv, zcube_command
+from zcube.controllers.policies.registry import make_policy
 from zcube.engines.emulated import capacity
 from zcube.engines.registry import find_emulated_engine
+from zcube.testbed.emulation import machine
+from zcube.testbed.emulation.links import LinkModel
+from zcube.testbed.emulation.sandbox import Sandbox
+from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.job import Job
+from zcube.testbed.model.playback import Playback
+from zcube.testbed.model.scale import Scale
+from zcube.testbed.model.workload import NamedWorkload, Transfer
+from zcube.traffic.sockets.queue_pairs import Pool
+from zcube.traffic.sockets.sender import SocketCarrier
+from zcube.traffic.workloads.common.schedule import Schedule
 
 pytestmark = pytest.mark.integration
 
@@ -83,7 +98,7 @@ def test_a_run_that_would_take_days_is_refused(tmp_path):
         zcube.run("incast", out=tmp_path / "out", settings={"scale": {"rate": 1000, "stretch": 1e12}})
 
 
-def test_a_degraded_run_is_retried_once_with_one_slower_scale_for_all(tmp_path, monkeypatch):
+def test_only_the_degraded_fabric_is_retried_and_only_once(tmp_path, monkeypatch):
     monkeypatch.setenv("ZCUBE_CACHE", str(tmp_path / "cache"))
     measured = find_emulated_engine("linux").measure_capacity()
     assert capacity.cached_capacity("linux") == measured
@@ -91,13 +106,61 @@ def test_a_degraded_run_is_retried_once_with_one_slower_scale_for_all(tmp_path, 
     (file,) = (tmp_path / "cache").iterdir()
     file.write_text(json.dumps(json.loads(file.read_text()) | {"lone_frames_per_s": 1e9, "total_hops_per_s": 1e9}))
     rows = [f"{turn},g{src},g{src + 8},10GB" for turn in range(4) for src in range(8)]
-    scenario = flows_scenario(tmp_path, rows, SMALL.replace("'}", "', r: roft}") + "scale: {stretch: 0.001}")
+    # The second fabric's NICs are so slow that it has no reason to fall behind.
+    fabrics = SMALL.replace("'}", "', r: 'roft,nic=50Mbps'}")
+    scenario = flows_scenario(tmp_path, rows, fabrics + "scale: {stretch: 0.001}")
     done = zcube_command("run", scenario, "--engine", "linux", "--json", "--out", tmp_path / "out")
     summary = json.loads(done.stdout)
+    (retry,) = summary["cases"]["main"]["retries"]
+    retried, kept = (fabric["cases"]["main"]["scale"] for fabric in summary["fabrics"].values())
     assert done.stderr.count("Retrying") == 1
-    first = summary["cases"]["main"]["retry"]["scale"]
-    scales = [fabric["cases"]["main"]["scale"] for fabric in summary["fabrics"].values()]
-    assert scales == [{"rate": 2 * first["rate"], "stretch": 2 * first["stretch"]}] * 2
+    assert retry == summary["cases"]["main"]["retry"]
+    assert retry["fabric"] == "z"
+    assert kept == retry["scale"]
+    assert retried["rate"] >= 2 * kept["rate"]
+    assert retried["stretch"] / retried["rate"] == pytest.approx(kept["stretch"] / kept["rate"])
+
+
+@pytest.mark.parametrize(
+    ("engine", "size", "mtu", "window_frames"),
+    [
+        pytest.param("linux", "500MB", 21_000, 3, marks=pytest.mark.slow),
+        pytest.param("linux", "900MB", 43_000, 3, marks=pytest.mark.slow),
+        pytest.param("ovs", "1400MB", 65_000, 4, marks=pytest.mark.core_full),
+    ],
+)
+def test_large_frames_keep_a_fixed_window_and_every_byte_is_counted(tmp_path, engine, size, mtu, window_frames):
+    rows = [f"0,g{src},g15,{size}" for src in range(2)]
+    scenario = flows_scenario(tmp_path, rows, SMALL + "scale: {rate: 5000, stretch: 50}")
+    run = zcube.run(scenario, engine=engine, out=tmp_path / "out")["fabrics"]["z"]["cases"]["main"]
+    last_hops = [row for row in read_csv(tmp_path / "out/z/ports.csv") if row["peer"] == "g15"]
+    assert run["mtu"] == mtu
+    assert run["retransmissions"] == 0
+    for port in last_hops:
+        assert int(port["emulated_bytes"]) == int(size.removesuffix("MB")) * 10_000
+        assert int(port["emulated_bytes"]) / int(port["frames"]) > 0.9 * mtu
+        assert int(port["peak_queued_bytes"]) <= 2 * (window_frames + 0.2) * mtu
+
+
+def carry_with_room_for_three(caller):
+    policy = make_policy(build_fabric("zcube,gpus=4,per_switch=2,gpus_per_server=1"))
+    emulator = find_emulated_engine("linux").build(policy, LinkModel(rate_scale=1000))
+    pairs = list(itertools.permutations(range(4), 2))
+    schedule = Schedule(tuple((100.0 * n, Transfer(n, *pair, 50_000)) for n, pair in enumerate(pairs)))
+    job = Job(policy, (NamedWorkload(schedule, queue_pairs=2),), seed=1, nvlink_bps=1)
+    before = len(os.listdir("/proc/self/fd"))
+    with mock.patch.object(machine, "most_connections", return_value=3):
+        pool = Pool(emulator)
+    pool.prepare({route: 1 for pair in pairs for route in policy.candidates(*pair)})
+    outcomes = Playback(job, SocketCarrier(pool, Scale(1, 1), lambda: None, patience_s=30, skip_idle=True)).run()
+    return [outcome.completion_s for outcome in outcomes], len(os.listdir("/proc/self/fd")) - before
+
+
+def test_a_run_with_more_connections_than_file_descriptors_closes_idle_ones():
+    times_s, opened = Sandbox().run(carry_with_room_for_three)
+    assert len(times_s) == 12
+    assert all(times_s)
+    assert opened <= 2 * 3 + 2  # the connections' ends, the payload and epoll
 
 
 def test_the_shell_traces_pings_and_survives_a_mistake():

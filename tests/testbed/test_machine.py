@@ -12,5 +12,5 @@ def test_a_missing_program_is_named_with_its_package(monkeypatch, tmp_path):
 
 
 def test_more_connections_than_fit_in_memory_are_refused():
-    with pytest.raises(MachineError, match=r"needs about .* MB of memory .* --engine fluid"):
-        machine.check_room(build_fabric("zcube"), connections=10**8)
+    with pytest.raises(MachineError, match=r"needs about .* MB of memory .* free some$"):
+        machine.check_room(build_fabric("zcube"), connections=10**8, busy_at_once=10**8)

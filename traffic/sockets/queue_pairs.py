@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 
 from zcube.testbed.emulation import machine
-from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.addresses import route_ends
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.hosts import ALGORITHMS, CHUNK_FRAMES, OPEN_WINDOW_BYTES
 from zcube.testbed.emulation.links import PRIORITY_TOS
@@ -121,7 +121,6 @@ class Pool:
         # All frames point into this one file. Copying into a thousand send buffers makes senders start late.
         self._payload = os.memfd_create("payload")
         os.write(self._payload, bytes(CHUNK_FRAMES * emulator.model.framing.payload_bytes))
-        self._listeners: dict[int, socket.socket] = {}
         self._idle: dict[Route, list[QueuePair]] = {}  # a route that has none is left out
         self._room = machine.most_connections(emulator.fabric)  # for so many more
 
@@ -155,16 +154,17 @@ class Pool:
     def _connect(self, route: Route) -> QueuePair:
         fabric = self._emulator.fabric
         src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
-        if dst not in self._listeners:
-            self._listeners[dst] = self._socket(dst)
-            self._listeners[dst].bind(("0.0.0.0", _PORT))
-            self._listeners[dst].listen()
+        source, destination = route_ends(fabric, route)
         sender = self._socket(src)
         self._room -= 1
         try:
-            sender.bind((address(src, route.exit_port(fabric), route.lane), 0))
-            sender.connect((address(dst, route.entry_port(fabric), route.lane), _PORT))
-            receiver, _ = self._listeners[dst].accept()
+            with self._socket(dst) as listener:  # a lasting one for each GPU would use up file descriptors
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                listener.bind(("0.0.0.0", _PORT))
+                listener.listen()
+                sender.bind((source, 0))
+                sender.connect((destination, _PORT))
+                receiver, _ = listener.accept()
         except OSError as error:
             self._emulator.daemons.check()
             raise MachineError(f"cannot connect over {' → '.join(route.nodes(fabric))}: {error}") from error

@@ -13,6 +13,7 @@ _LOCATIONS = {
     "serving": "zcube.traffic.workloads.serving:WORKLOAD",
     "collective": "zcube.traffic.workloads.collective:WORKLOAD",
     "moe": "zcube.traffic.workloads.moe:WORKLOAD",
+    "program": "zcube.traffic.workloads.program:WORKLOAD",
     "random-flows": "zcube.traffic.workloads.synthetic:RANDOM_FLOWS",
     "permutation": "zcube.traffic.workloads.synthetic:PERMUTATION",
     "incast": "zcube.traffic.workloads.synthetic:INCAST",

@@ -7,7 +7,7 @@ from zcube.analysis.measurement import Measurement
 from zcube.analysis.replays import port_bound_times
 from zcube.analysis.roce import overhead_s, roce_sentences
 from zcube.results.summary import RunResult
-from zcube.testbed.io.units import format_time
+from zcube.testbed.io.units import format_size, format_time
 from zcube.testbed.io.wording import counted, listed, percent
 from zcube.testbed.model.oversubscription import oversubscription
 from zcube.testbed.statistics.ranking import RESOLUTION
@@ -38,6 +38,8 @@ def _transfer_sentences(measurement: Measurement, result: RunResult) -> list[str
             f"Before they started, {counted(result.waited, 'transfer')} waited for a decode GPU with room; "
             f"that adds {format_time(result.mean_wait_s)} to the mean."
         )
+    if result.verified_bytes is not None:
+        sentences.append(f"Receivers checked {format_size(result.verified_bytes)}, as emulated, byte for byte.")
     if result.ecn_marks is not None:
         sentences.append(f"Switches marked {counted(result.ecn_marks, 'frame')} with ECN.")
     return sentences + roce_sentences(measurement, result.roce, result.cnps)

@@ -15,7 +15,10 @@ def hot_links(measurement: Measurement) -> list[HotLink]:
     """
     fabric, overloaded_s = measurement.fabric, measurement.contention.overloaded_s
     heat = overloaded_s if measurement.mean_queued_bytes is None else measurement.mean_queued_bytes
-    ranked = [int(port) for port in np.argsort(-heat, kind="stable") if overloaded_s[port] > 0]
+    hot = overloaded_s > 0
+    if measurement.job.program_gpus:  # what a program offers is not known, but a frame that waits at a switch shows it
+        hot = (heat > 0) & np.array([port.node >= fabric.gpus for port in fabric.ports])
+    ranked = [int(port) for port in np.argsort(-heat, kind="stable") if hot[port]]
     hottest = ranked[:HOT_LINKS]
     inner = next((port for port in ranked if fabric.tier(port) == "fabric"), None)
     if inner is not None and inner not in hottest:

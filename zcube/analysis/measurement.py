@@ -80,7 +80,9 @@ class Measurement:
 
     @cached_property
     def span_s(self) -> float:
-        """From the first start to the last arrival."""
+        """From the first start to the last arrival, or for as long as a user's programs ran."""
+        if self.job.program_gpus and self.run.link_use:
+            return float(self.run.link_use.times_s[-1])
         ends_s = self.ended_legs.end_s
         span_s = float(ends_s.max()) - self.over_fabric[0].start_s if len(ends_s) else 0.0
         return max(span_s, self.run.bulk.span_s) if self.run.bulk else span_s

@@ -15,14 +15,13 @@ def totals(measurements: Sequence[Measurement]) -> Totals:
     workloads = {named.name: _workload_result(measurements, named) for named in job.workloads}
     everything = _statistics(measurements, None if len(workloads) > 1 else job.workloads[0].name)
     counters = [measurement.run.counters for measurement in measurements if measurement.run.counters]
-    outcomes = (outcome for measurement in measurements for outcome in measurement.over_fabric)
     marking = job.transport.congestion_control in ("dctcp", "dcqcn")
     with_queues = [measurement for measurement in measurements if measurement.peak_queued_bytes is not None]
     roce = [measurement.run.roce for measurement in measurements if measurement.run.roce]
     return Totals(
         **dict(everything),
         drops=sum(int(ports.drops.sum()) for ports in counters) if counters else None,
-        retransmissions=sum(outcome.retransmissions or 0 for outcome in outcomes) if counters else None,
+        retransmissions=sum(map(_retransmissions, measurements)) if counters else None,
         ecn_marks=sum(int(ports.marks.sum()) for ports in counters) if counters and marking else None,
         cnps=sum(run.cnps for run in roce) if roce and marking else None,
         peak_queue_bytes=max(map(_peak_queue_bytes, with_queues), default=None),
@@ -39,6 +38,12 @@ def repeated_metrics(workloads: Sequence[WorkloadResult]) -> dict[str, Any]:
     for workload in workloads:
         found = (workload.model_extra or {}) | found
     return found
+
+
+def _retransmissions(measurement: Measurement) -> int:
+    if emulation := measurement.run.emulation:  # which also knows those of other software's connections
+        return emulation.evidence.retransmissions
+    return sum(outcome.retransmissions or 0 for outcome in measurement.over_fabric)
 
 
 def _peak_queue_bytes(measurement: Measurement) -> int:

@@ -12,7 +12,9 @@ from zcube.testbed.io.wording import signed, significant
 
 def rerun(
     folder: Annotated[Path, typer.Argument(help="A folder that `zcube run`, `sweep` or `search` wrote.")],
-    trust: Annotated[bool, typer.Option("--trust", help="Run the Python code in the folder's plugins/.")] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the code in the folder: its plugins/, or its workload's program.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the results; results/NAME-rerun-TIME if not given.")
     ] = None,

@@ -24,7 +24,8 @@ def run(
         typer.Argument(
             help="A YAML file, or a built-in name: "
             "kv-burst, serving, incast, ecmp-collision, transpose, pfc-victim, transports, placement, leaf-failure, "
-            "dcqcn, capacity, miswired, training, moe, moe-switchless, kv-burst-256, kv-burst-1024, web-search."
+            "dcqcn, capacity, miswired, training, moe, moe-switchless, kv-burst-256, kv-burst-1024, "
+            "kv-burst-4096, mooncake, web-search."
         ),
     ],
     engine: EngineOption = None,

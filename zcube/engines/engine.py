@@ -58,6 +58,8 @@ class Engine(ABC):
         medium: Medium = "transfers" if not abilities.bulk_traffic else "queues" if abilities.queues else "shares"
         for named in job.workloads:
             named.workload.check_medium(medium)
+        if job.sender != "builtin" and not abilities.real_packets:
+            remark(f"The {self.name} engine sends no real packets, so workload.sender has no effect.")
         return replace(job, medium=medium)
 
     def check(self, job: Job) -> None:  # noqa: B027

@@ -45,6 +45,6 @@ class OvsEngine(EmulatedEngine):
 
     def versions(self) -> dict[str, str]:
         if not (program := shutil.which("ovs-vswitchd", path=search_path())):
-            return {}
+            return super().versions()
         banner = subprocess.run([program, "--version"], capture_output=True, text=True, env=child_environment()).stdout
-        return {"openvswitch": banner.partition("\n")[0].rpartition(" ")[2]}
+        return super().versions() | {"openvswitch": banner.partition("\n")[0].rpartition(" ")[2]}

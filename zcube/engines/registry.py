@@ -64,7 +64,7 @@ def adapt_jobs(engine: Engine, jobs: Mapping[str, Mapping[str, Job]]) -> dict[st
 def check_jobs(engine: Engine, jobs: Iterable[Job]) -> None:
     """Raise unless the engine can run all the jobs on this machine."""
     for job in jobs:
-        with fluid_could_do_it():
+        with fluid_could_do_it(not job.program_gpus):
             check_size(engine, job.fabric)
             if engine.abilities.needs_root:
                 check_privileges()

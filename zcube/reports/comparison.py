@@ -88,6 +88,8 @@ def fabric_settings(fabric: FabricResult) -> str:
         )
     if fabric.scheduler != "random":
         parts.append(fabric.scheduler)
+    if fabric.sender not in (None, "builtin"):
+        parts.append(f"sent by {fabric.sender}")
     if fabric.lossless:
         parts.append("PFC")
     if fabric.congestion_control != "window" or fabric.roce:

@@ -42,8 +42,9 @@ class Recorder(Observer):
         self._link_use: LinkUse | None = None
 
     @property
-    def has_transfers(self) -> bool:
-        return bool(self._outcomes)
+    def has_traffic(self) -> bool:
+        """Whether any transfer, or a user's program, had started."""
+        return bool(self._outcomes or (self._job.program_gpus and self._records))
 
     def observe(self, observation: Observation) -> None:
         # There may be millions of these, and `match` takes several times as long as `isinstance`.

@@ -41,4 +41,5 @@ class Run:
     def faults(self) -> tuple[Fault, ...] | None:
         """The reasons not to trust an emulation's times. None if there is nothing that could be checked."""
         sent = any(leg.end_s is not None for outcome in self.outcomes for leg in outcome.legs)
+        sent |= bool(self.job.program_gpus and self.counters and self.counters.frames.any())
         return self.emulation.faults if self.emulation and not self.failure and sent else None

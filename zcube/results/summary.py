@@ -124,6 +124,7 @@ class RunResult(Totals):
     scale: Scale | None
     mtu: int | None
     window_bytes: int | None
+    verified_bytes: int | None  # as emulated
     wall_s: float | None
     span_s: float
     relayed: int
@@ -153,6 +154,7 @@ class FabricResult(Totals):
     type: str
     policy: str
     scheduler: str
+    sender: str | None  # of real packets
     queue_pairs: int  # of the first workload
     lossless: bool
     congestion_control: str

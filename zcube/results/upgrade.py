@@ -58,7 +58,9 @@ def upgrade(document: Document) -> None:
         for totals in (fabric, *fabric["cases"].values()):
             totals |= _ROCE_DEFAULTS | totals
             totals["fidelity"].setdefault("error_bound", None)
+        fabric.setdefault("sender", "builtin" if document["datapath"] else None)
         for run in fabric["cases"].values():
+            run.setdefault("verified_bytes", None)
             run.setdefault("mtu", _EARLIER_MTU if run["scale"] else None)
             windowed = run["scale"] and fabric["congestion_control"] == "window"
             run.setdefault("window_bytes", _EARLIER_WINDOW_BYTES if windowed else None)

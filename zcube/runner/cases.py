@@ -58,7 +58,7 @@ class CaseRunner:
                 raise
             # Without a forecast, the transfers that never started could not be counted. A run that never began
             # is worth recording beside others, but no run that was cut short is worth replacing a result for.
-            if forecast and (recorder.has_transfers or not collector.empty) and not collector.has(job):
+            if forecast and (recorder.has_traffic or not collector.empty) and not collector.has(job):
                 failure = str(error) if isinstance(error, MachineError) else "interrupted"
                 collector.add(recorder.run(failure, forecast.outcomes))
             if isinstance(error, MachineError):

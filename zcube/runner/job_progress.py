@@ -38,8 +38,10 @@ class JobProgress(Observer):
 
     def _begin(self, started: JobStarted) -> None:
         job, expected = started
-        self._has_bar, self._started, self._ended = expected is not None, 0, 0
-        if expected is None:
+        self._has_bar, self._started, self._ended = expected is not None and not job.program_gpus, 0, 0
+        if job.program_gpus:
+            self._progress.status(lambda: f"{_name(job)}: the program is running")
+        elif expected is None:
             self._progress.status(lambda: f"{_name(job)}: {self._counts(job)}")
         else:
             self._progress.begin(job.label, len(expected))
@@ -52,7 +54,7 @@ class JobProgress(Observer):
         job = ended.job
         if self._has_bar:
             self._progress.end()
-        elif not ended.stopped:
+        elif not ended.stopped and not job.program_gpus:
             self._progress.note(f"{_name(job)}: {self._ended:,} transfers modelled.")
         self._progress.status(lambda: f"{_name(job)}: analysing the run, and writing its tables")
 

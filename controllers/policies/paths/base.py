@@ -1,7 +1,7 @@
 """What all sets of paths have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.memo import Memo
@@ -57,6 +57,10 @@ class Paths(ABC):
 
     def between(self, src: int, dst: int) -> list[Route]:
         return [self.route(port, dst, index) for port, indices in self.exits(src, dst) for index in indices]
+
+    def destination_group(self, dst: int) -> Hashable:
+        """GPUs of one group have the same ways, but for the last hop. It is a shortcut, so each may be its own."""
+        return dst
 
     def is_longer(self, route: Route) -> bool:
         """Whether it is beside the fabric's usual paths."""

@@ -1,5 +1,7 @@
 """The paths of two-tier fat-trees: any uplink, then any port of the receiver's NIC that is in the same tree."""
 
+from collections.abc import Hashable
+
 from zcube.controllers.policies.paths.base import Paths
 from zcube.testbed.model.fabric import Fabric, peer
 from zcube.testbed.model.memo import Memo
@@ -37,6 +39,9 @@ class UpDown(Paths):
             return Route((port, last_hops[entry]))
         # Every leaf is cabled alike, so the same uplink of two leaves ends at the same spine.
         return Route((port, self._uplinks[leaf][lane], self._downlinks[far_leaf][lane], last_hops[entry]), lane)
+
+    def destination_group(self, dst: int) -> Hashable:
+        return tuple(leaf for _, leaf in self._ports_and_leaves[dst])
 
     def _find_last_hops(self, ends: tuple[int, int]) -> list[int]:
         return self.fabric.last_hops(*ends)

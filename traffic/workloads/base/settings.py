@@ -13,7 +13,7 @@ from zcube.testbed.fabrics.shape import Cluster
 from zcube.testbed.io.settings import Count, Natural, Rate, Settings
 from zcube.testbed.model.limits import MAX_TRANSFERS as MAX_TRANSFERS
 from zcube.testbed.model.limits import check_transfer_count as check_transfer_count
-from zcube.testbed.model.workload import Stream, Workload
+from zcube.testbed.model.workload import SenderName, Stream, Workload
 from zcube.traffic.workloads.base.schedulers import Scheduler
 
 QueuePairs = Annotated[Count, Field(le=256)]
@@ -28,6 +28,7 @@ class Case:
     first_id: int = 0  # of its transfers
     # If a scheduler may choose its receivers: the workload as played with that scheduler.
     with_scheduler: Callable[[Scheduler], Workload] | None = None
+    sender: SenderName = "builtin"
 
 
 class BackgroundSettings(Settings):
@@ -40,6 +41,7 @@ class WorkloadSettings(Settings):
 
     any_size: ClassVar[bool] = False  # whether a scenario's fabrics may differ in their number of GPUs
     ids_restart: ClassVar[bool] = False  # whether every case numbers its transfers from zero, and so needs an offset
+    runs_commands: ClassVar[bool] = False  # whether its settings are code, which a stranger's results must not run
 
     type: str
     queue_pairs: QueuePairs = 2

@@ -3,14 +3,14 @@
 import random
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, field_validator
 
 from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.fabrics.shape import Cluster
 from zcube.testbed.io.settings import Count, NotNegative, Positive
-from zcube.testbed.model.workload import Transfer
+from zcube.testbed.model.workload import SenderName, Transfer
 from zcube.traffic.models.cache import check_request_size
 from zcube.traffic.models.presets import CacheSettings
 from zcube.traffic.traces.request import Request
@@ -36,6 +36,7 @@ class KvBurst(TraceSettings, CacheSettings, PoolSettings, WorkloadSettings):
     load: Annotated[Positive, Field(ge=0.001, le=10)] = 0.5
     decode_slots: Count | None = None
     decode_s: Annotated[NotNegative, Field(le=1e4)] = 0.0
+    sender: SenderName = "builtin"
 
     @field_validator("senders", mode="before")
     @classmethod
@@ -51,6 +52,19 @@ class KvBurst(TraceSettings, CacheSettings, PoolSettings, WorkloadSettings):
     @classmethod
     def _any_spelling(cls, given: object) -> str:
         return str(given).lower().replace("synchronized", "synchronised")
+
+    @field_validator("sender", mode="before")
+    @classmethod
+    def _sender(cls, given: object) -> str:
+        if (name := str(given).strip().lower()) in MAPPINGS:
+            raise InputError(f"`sender` is the software that sends; for who sends, write senders: {name}")
+        if name not in get_args(SenderName):
+            raise InputError(f"unknown sender '{name}'; {suggest(name, get_args(SenderName))}")
+        return name
+
+    def check_can_share(self) -> None:
+        if self.sender != "builtin":
+            raise InputError(f"the sender {self.sender} carries all of a run's transfers; run this workload alone")
 
     def fewest_transfers(self) -> int:
         return 0 if self.trace else self.requests
@@ -79,7 +93,7 @@ class KvBurst(TraceSettings, CacheSettings, PoolSettings, WorkloadSettings):
             starts = tuple((flow[0], Transfer(index, *flow[1:])) for index, flow in enumerate(flows, first_id))
             pool = DecodePool(receivers, self.decode_slots, self.decode_s)
             schedule = Schedule(starts)
-            cases[mapping] = Case(schedule, notes, first_id, partial(with_scheduler, schedule, pool, seed))
+            cases[mapping] = Case(schedule, notes, first_id, partial(with_scheduler, schedule, pool, seed), self.sender)
             first_id += len(starts)
         return cases
 

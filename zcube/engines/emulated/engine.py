@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import metadata
 from typing import TYPE_CHECKING, ClassVar
 
 from zcube.controllers.policies.policy import Policy
@@ -21,10 +22,11 @@ from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.addresses import MAX_LANES
 from zcube.testbed.emulation.features import check_transport
 from zcube.testbed.emulation.links import MTU, LinkModel
-from zcube.testbed.emulation.sandbox import Sandbox
+from zcube.testbed.emulation.sandbox import Sandbox, program_environment
 from zcube.testbed.errors import InputError, MachineError, fluid_could_do_it
 from zcube.testbed.fluid.simulation import Prediction, simulate
 from zcube.testbed.io.units import format_rate
+from zcube.testbed.io.wording import significant
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import Note, Observation, Observer
 from zcube.testbed.model.roce_settings import resolve
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 
 # A second attempt is slower by a factor in this range: twice what the first attempt fell behind by.
 RETRY_SLOWER_BY = (2, 8)
+
+MOST_MOONCAKE_GPUS = 128
 
 _LONGEST_CASE_S = 86_400
 _LARGEST_QUEUE_BYTES = 1_000_000_000
@@ -59,6 +63,8 @@ class EmulatedEngine(Engine):
     def adapt(self, job: Job) -> Job:
         """With DCQCN a queue may take what a RoCE switch would give it."""
         job, transport = super().adapt(job), job.transport
+        if job.runs_other_software:
+            _check_other_software(job)
         if transport.congestion_control != "dcqcn":
             return job
         remark_on_emulation_settings(job)
@@ -67,13 +73,15 @@ class EmulatedEngine(Engine):
         return replace(job, buffer_bytes=min(_LARGEST_QUEUE_BYTES, round(share * largest_buffer(job.fabric, roce))))
 
     def check(self, job: Job) -> None:
-        self.check_machine(job.router, job.transport)
+        self.check_machine(job.router, job.transport, may_fail=bool(job.changes))
+        if job.sender == "mooncake":
+            machine.check_mooncake()
 
-    def check_machine(self, router: Router, transport: Transport) -> None:
+    def check_machine(self, router: Router, transport: Transport, may_fail: bool = True) -> None:
         """Check all that can be known before the traffic is."""
-        if router.lanes > MAX_LANES:
+        if router.lanes > (most := MAX_LANES if may_fail or transport.pfc else MAX_LANES + 1):
             raise MachineError(
-                f"an emulated fabric's addresses tell at most {MAX_LANES} uplinks or paths apart; give it fewer"
+                f"an emulated fabric's addresses tell at most {most} uplinks or paths apart; give it fewer"
             )
         machine.check_privileges()
         machine.check_programs(self.programs)
@@ -83,14 +91,15 @@ class EmulatedEngine(Engine):
     def prepare(self, jobs: Sequence[Job], observer: Observer) -> "ScaledEngine":
         """Play each job on the fluid model, and from that choose one scale for them all."""
         predictions = {job.label: simulate(job) for job in jobs}
-        with fluid_could_do_it():
+        with fluid_could_do_it(not jobs[0].program_gpus):
             return self._scaled(jobs, predictions, observer)
 
     def _scaled(self, jobs: Sequence[Job], predictions: dict[str, Prediction], observer: Observer) -> "ScaledEngine":
         for job in jobs:
             outcomes = predictions[job.label].outcomes
             check_slowdowns(job)
-            machine.check_room(job.fabric, connections_needed(outcomes).total(), most_at_once(outcomes))
+            processes = job.fabric.gpus if job.sender == "mooncake" else len(job.program_gpus)
+            machine.check_room(job.fabric, connections_needed(outcomes).total(), most_at_once(outcomes), processes)
             if job.streams:
                 machine.check_iperf()
         forced, capacity = jobs[0].scale, None
@@ -105,6 +114,12 @@ class EmulatedEngine(Engine):
                 "use fewer transfers or a lower scale.stretch"
             )
         return scaled
+
+    def versions(self) -> dict[str, str]:
+        try:
+            return {"mooncake": metadata.version("mooncake-transfer-engine-non-cuda")}
+        except metadata.PackageNotFoundError:
+            return {}
 
     def measure_capacity(self) -> Capacity:
         """Measure how fast this machine forwards frames, and keep the answer for later runs."""
@@ -130,16 +145,24 @@ class ScaledEngine(Engine):
         self._may_retry = not first_job.scale.rate
 
     def run(self, job: Job, observer: Observer) -> None:
-        from zcube.engines.emulated.playing import Setup, emulate  # it loads Mininet, which only Linux can
+        from zcube.engines.emulated.playing import Setup, emulate  # these load Mininet, which only Linux can
+        from zcube.engines.emulated.senders import Expected
 
-        prediction = self._predictions[job.label]
+        prediction, scale = self._predictions[job.label], self._tuning.scale
+        sent = [outcome for outcome in prediction.outcomes if outcome.legs]
+        expected = Expected(
+            scale,
+            connections_needed(prediction.outcomes),
+            sizes_bytes=[math.ceil(outcome.transfer.size_bytes * scale.size_factor) for outcome in prediction.outcomes],
+            longest_transfer_s=scale.stretch * max((outcome.completion_s or 0.0 for outcome in sent), default=0.0),
+            environment=program_environment(),
+        )
         setup = Setup(
             self._build,
-            self._tuning.scale,
             self._tuning.link_model(job),
-            connections_needed(prediction.outcomes),
-            expected_wall_s=prediction.busy_s * self._tuning.scale.stretch,
-            expected_transfer_s=_mean_transfer_s(prediction) * self._tuning.scale.stretch,
+            expected,
+            expected_wall_s=prediction.busy_s * scale.stretch,
+            expected_transfer_s=_mean_transfer_s(prediction) * scale.stretch,
             sensitivity=_sensitivity(job, prediction),
         )
         Sandbox(partial(_pass_on, observer)).run(emulate, job, setup)
@@ -148,13 +171,15 @@ class ScaledEngine(Engine):
         scale, framing = self._tuning
         return (
             f"NICs run at {format_rate(self._nic_bps / scale.rate, 3)} (1/{scale.rate:,.0f} of their rate), "
-            f"and time is stretched by a factor of {scale.stretch:,.4g}."
+            f"and time is stretched by a factor of {significant(scale.stretch)}."
             + (" Transfers keep their real sizes." if scale.size_factor == 1 else "")
             + (f" Frames are of {framing.mtu:,} bytes." if framing.mtu != MTU else "")
         )
 
     def forecast(self, job: Job) -> Forecast:
         prediction = self._predictions[job.label]
+        if job.program_gpus:
+            return Forecast(0.0, ())  # how long it runs is the program's business
         build_s = _BUILD_S + _BUILD_S_PER_NODE * len(job.fabric.names)
         return Forecast(build_s + prediction.busy_s * self._tuning.scale.stretch, prediction.outcomes)
 
@@ -167,6 +192,17 @@ class ScaledEngine(Engine):
         slower = copy.copy(self)
         slower._tuning, slower._may_retry = self._tuning._replace(scale=self._tuning.scale.slower(times)), False
         return slower
+
+
+def _check_other_software(job: Job) -> None:
+    """Refuse what only our own sender can do."""
+    what = "a program" if job.program_gpus else "Mooncake"
+    if job.transport.congestion_control == "dcqcn":
+        raise InputError(f"DCQCN paces the built-in sender's sockets, and cannot pace {what}; use another control")
+    if job.sender == "mooncake" and job.changes:
+        raise InputError("Mooncake cannot move a transfer to another path; leave out `events` or workload.sender")
+    if job.sender == "mooncake" and job.fabric.gpus > MOST_MOONCAKE_GPUS:
+        raise InputError(f"Mooncake has a process for each GPU, and takes at most {MOST_MOONCAKE_GPUS} of them")
 
 
 def _mean_transfer_s(prediction: Prediction) -> float:

@@ -1,10 +1,12 @@
 """Works out, from a run's own counters and clocks, how well the emulator kept up. No model's times are consulted."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zcube.engines.emulated.senders import Sent
 from zcube.engines.emulated.stalls import Spans, stalled_s, watched_s
 from zcube.engines.emulated.verdict import FEWEST_FRAMES
 from zcube.testbed.emulation.emulator import Emulator
@@ -30,9 +32,10 @@ class Readings:
     sending: SendingLog
     samples: Samples
     at_rest: tuple[Counters, Counters]  # before and after all traffic
-    timeouts: int
+    tcp: Counter[str]  # what the hosts' counters have grown by
     pauses: PauseLog
-    slowing_error_s: float
+    sent: Sent
+    wall_s: float
     late_control_share: float
 
 
@@ -49,14 +52,16 @@ def gather_evidence(
         outcome.pair_bytes * scale.size_factor / emulator.model.framing.payload_bytes for outcome in sent
     ]
     lost = int(_unaccounted_frames(emulator, after) - _unaccounted_frames(emulator, before))
-    return Evidence(
+    evidence = Evidence(
         drain_ratio=queues.drain_ratio(),
         starved_share=queues.starved_share(),
         frames=int((after["frames"] - before["frames"]).sum()),
         frames_lost=max(0, lost - sending.stray_frames),
         queue_drops=int((after["drops"] - before["drops"]).sum()),
-        retransmissions=sum(outcome.retransmissions or 0 for outcome in sent),
-        timeouts=readings.timeouts,
+        retransmissions=readings.tcp["RetransSegs"]
+        if job.runs_other_software
+        else sum(outcome.retransmissions or 0 for outcome in sent),
+        timeouts=readings.tcp["TCPTimeouts"],
         timeout_s=emulator.model.timeout_s(emulator.fabric),
         transfers=len(sent),
         mean_transfer_s=float(np.mean(durations_s)) if durations_s else 0.0,
@@ -68,11 +73,24 @@ def gather_evidence(
         pause_actions=log.actions,
         late_pause_actions=log.late_actions,
         worst_pause_lateness_s=log.worst_lateness_s,
-        slowing_error_s=readings.slowing_error_s,
+        slowing_error_s=readings.sent.slowing_error_s,
         late_control_share=readings.late_control_share,
         stalled_share=queues.stalled_share(scale, sent),
         sensitivity=sensitivity,
     )
+    return _of_programs(evidence, emulator, readings) if job.program_gpus else evidence
+
+
+def _of_programs(evidence: Evidence, emulator: Emulator, readings: Readings) -> Evidence:
+    """Nothing says when a program has data to send, so the whole run counts as one transfer that always has.
+
+    A connection can keep its NIC port busy only if the machine's round trip is shorter than its window lasts.
+    """
+    framing = emulator.model.framing
+    frame_s = 8 * framing.frame_bytes / emulator.model.wire_bps(emulator.fabric.ports[0].rate_bps)
+    late_s = np.maximum(0, np.array(readings.sent.round_trips_s) - (framing.window_frames - 1) * frame_s)
+    starved = float(np.mean(late_s / (late_s + framing.window_frames * frame_s))) if len(late_s) else 0.0
+    return replace(evidence, starved_share=starved, transfers=1, mean_transfer_s=readings.wall_s)
 
 
 class _Queues:
@@ -121,7 +139,7 @@ class _Queues:
     def drain_ratio(self) -> float | None:
         """What ports with a standing queue sent, over what their rate allowed."""
         frame_bytes = self._emulator.model.framing.frame_bytes
-        in_use = np.zeros(self._sent_bytes.shape, dtype=bool)  # for the whole of an interval
+        in_use = np.full(self._sent_bytes.shape, bool(self._job.program_gpus))  # for the whole of an interval
         for leg, active in self._active.items():
             in_use[active.start : max(active.start, active.stop - 1), list(leg.ports)] = True
         standing = self._samples.counters["queued_bytes"] >= 2 * frame_bytes  # a single frame may be there by chance

@@ -2,17 +2,15 @@
 
 import gc
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from zcube.controllers.compiler import rules_without
 from zcube.controllers.policies.policy import Policy
-from zcube.engines.emulated.carrier import EmulatorCarrier
 from zcube.engines.emulated.evidence import Readings, gather_evidence
+from zcube.engines.emulated.senders import Expected, Sent, prepare_sender
 from zcube.engines.emulated.verdict import error_bound, find_faults
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.forked import Forked
@@ -28,28 +26,19 @@ from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
 from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import Observation, Observer, PortPaused, QueuesSampled
 from zcube.testbed.model.playback import Playback
-from zcube.testbed.model.routing import Route
-from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.iperf import Background
-from zcube.traffic.sockets.queue_pairs import Pool
-from zcube.traffic.sockets.sender import SocketCarrier
 from zcube.traffic.sockets.timing import Clock
-
-if TYPE_CHECKING:
-    from zcube.traffic.sockets.dcqcn import DcqcnLoop
 
 _UPDATES_WANTED = 500
 _SAMPLES_PER_TRANSFER = 10
 _SHORTEST_SAMPLE_INTERVAL_S = 0.02
-_SHORTEST_PATIENCE_S = 15.0
 
 
 @dataclass(frozen=True)
 class Setup:
     build: Callable[[Policy, LinkModel], Emulator]
-    scale: Scale
     model: LinkModel
-    connections: Counter[Route]  # to make beforehand
+    expected: Expected
     expected_wall_s: float
     expected_transfer_s: float  # the mean, on the machine's clock
     sensitivity: float  # see `Evidence`
@@ -89,43 +78,40 @@ class _EmulatedRun:
 
     def __init__(self, caller: Caller, job: Job, setup: Setup, outbox: _Outbox) -> None:
         assert isinstance(job.router, Policy)
-        self._caller, self._job, self._scale, self._outbox = caller, job, setup.scale, outbox
-        model, self._sensitivity = setup.model, setup.sensitivity
-        self._emulator = emulator = setup.build(job.router, model)
+        self._caller, self._job, self._scale, self._outbox = caller, job, setup.expected.scale, outbox
+        self._sensitivity = setup.sensitivity
+        self._emulator = emulator = setup.build(job.router, setup.model)
         self._agent = _start_pfc(emulator, job) if job.transport.pfc else None
-        pool = Pool(emulator)
-        pool.prepare(setup.connections)
+        self._sender = prepare_sender(emulator, job, setup.expected)
         self._reader = QueueReader(emulator)
         self._counters_before = self._reader.read()
-        streams = [(route, stream.rate_bps / setup.scale.rate) for stream, route in job.routed_streams()]
+        streams = [(route, stream.rate_bps / self._scale.rate) for stream, route in job.routed_streams()]
         self._background = Background(emulator, streams)
-        self._timeouts_before = emulator.tcp_timeouts()
-        self._dcqcn = _dcqcn_loop(emulator, job, setup.scale)
+        self._tcp_before = emulator.tcp_counters()
         gc.freeze()  # a full collection of all that was built would delay the senders
         update_s = setup.expected_wall_s / _UPDATES_WANTED
         interval_s = max(_SHORTEST_SAMPLE_INTERVAL_S, min(update_s, setup.expected_transfer_s / _SAMPLES_PER_TRANSFER))
         self._sampler = start_sampler(self._reader, interval_s, update_s)
-        patience_s = _SHORTEST_PATIENCE_S + 3 * model.timeout_s(job.fabric)
-        self._sockets = SocketCarrier(pool, setup.scale, self._watch, patience_s, not streams, self._dcqcn)
-        self._carrier = EmulatorCarrier(emulator, job.router, self._sockets, setup.scale.stretch)
-        self._playback = Playback(job, self._carrier, outbox)
+        carrier = self._sender.begin(self._watch)
+        self._playback = Playback(job, carrier, outbox, self._sender.hosts)
 
     def play(self) -> None:
         began, failure = time.monotonic(), None
         try:
             self._playback.run()
-            self._carrier.finish()
+            self._sender.finish()
             self._emulator.daemons.check()
         except _ControlLoopEnded:
             pass
         except MachineError as error:
             failure = error
         wall_s = time.monotonic() - began
+        sent = self._sender.stop()
         samples = self._sampler.stop()
         self._background.stop()
         log = self._agent.stop() if self._agent else None
         self._collect_updates()
-        self._report_totals(samples, log, wall_s)
+        self._report_totals(sent, samples, log, wall_s)
         self._outbox.flush()  # after an interruption, the caller does not wait long for this
         self._emulator.stop()
         if failure and not (log and log.deadlock):  # a deadlock is a result, and explains why nothing arrived
@@ -143,19 +129,20 @@ class _EmulatedRun:
 
     def _collect_updates(self) -> None:
         pauses = self._agent.take_updates() if self._agent else []
-        for observation in _in_real_time([*self._sampler.take_updates(), *pauses], self._sockets.clock):
+        for observation in _in_real_time([*self._sampler.take_updates(), *pauses], self._sender.log.clock):
             self._outbox.observe(observation)
 
-    def _report_totals(self, samples: Samples, log: PauseLog | None, wall_s: float) -> None:
-        emulator, dcqcn = self._emulator, self._dcqcn
+    def _report_totals(self, sent: Sent, samples: Samples, log: PauseLog | None, wall_s: float) -> None:
+        emulator, dcqcn = self._emulator, self._sender.dcqcn
         time.sleep(0.05)  # for frames on their way from one queue to the next
         readings = Readings(
-            self._sockets.log,
+            self._sender.log,
             samples,
             at_rest=(self._counters_before, self._reader.read()),
-            timeouts=emulator.tcp_timeouts() - self._timeouts_before,
+            tcp=emulator.tcp_counters() - self._tcp_before,
             pauses=log or PauseLog(),
-            slowing_error_s=self._carrier.slowing_error_s,
+            sent=sent,
+            wall_s=wall_s,
             late_control_share=dcqcn.late_s / dcqcn.running_s if dcqcn and dcqcn.running_s else 0.0,
         )
         evidence = gather_evidence(
@@ -172,28 +159,26 @@ class _EmulatedRun:
         self._outbox.observe(self._link_use(samples))
         if log:
             self._outbox.observe(PfcTotals(log.peak_held_bytes, log.deadlock, log.captured))
-        faults = find_faults(evidence, self._scale)
-        recoveries_s = self._carrier.recoveries_s
-        bound, (mtu, window_bytes) = error_bound(evidence), emulator.model.framing
-        self._outbox.observe(
-            Emulation(self._scale, emulator.datapath, wall_s, recoveries_s, evidence, faults, bound, mtu, window_bytes)
+        emulation = Emulation(
+            self._scale,
+            emulator.datapath,
+            wall_s,
+            sent.recoveries_s,
+            evidence,
+            find_faults(evidence, self._scale),
+            error_bound(evidence),
+            *emulator.model.framing,
+            sent.verified_bytes,
         )
+        self._outbox.observe(emulation)
 
     def _link_use(self, samples: Samples) -> LinkUse:
         counter = LinkUseCounter(len(self._job.fabric.ports))
         payload_bytes = samples.counters["bytes"] - HEADER_BYTES * samples.counters["frames"]
-        times_s = self._sockets.clock.real_s(samples.clock_s).clip(0, self._playback.now_s)
+        times_s = self._sender.log.clock.real_s(samples.clock_s).clip(0, self._playback.now_s)
         for time_s, sent_bytes in zip(times_s.tolist(), payload_bytes - payload_bytes[0], strict=True):
             counter.add(time_s, sent_bytes / self._scale.size_factor)
         return counter.result()
-
-
-def _dcqcn_loop(emulator: Emulator, job: Job, scale: Scale) -> "DcqcnLoop | None":
-    if job.transport.congestion_control != "dcqcn":
-        return None
-    from zcube.traffic.sockets.dcqcn import DcqcnLoop  # numba is slow to load
-
-    return DcqcnLoop(emulator, scale, job.seed)
 
 
 def _start_pfc(emulator: Emulator, job: Job) -> Forked[PortPaused | Pause, PauseLog]:

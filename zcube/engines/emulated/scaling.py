@@ -61,7 +61,7 @@ def choose_scale(
         return Scale(forced.rate or 10_000, forced.stretch or 1)
     if forced.rate:
         rate = forced.rate
-        _check_frame_time(predicted, rate)
+        _check_frame_time([job for job, _ in predicted], rate)
     else:
         assert capacity
         load = max(_machine_load(job, prediction, capacity, margins.window_ratio) for job, prediction in predicted)
@@ -92,6 +92,22 @@ def choose_scale(
     # If the run must last longer than the machine needs, spend the extra time equally on slower links and more frames.
     rate = _round_up(rate * math.sqrt(spare))
     return Scale(rate, _round_up(max(least_stretch, size_factor * rate), digits=3))
+
+
+def scale_for_programs(jobs: Sequence[Job], forced: ScaleSettings, capacity: Capacity | None) -> Scale:
+    """Programs' traffic is not known, so allow for all of them sending at full rate. Their bytes stay as they are."""
+    if forced.rate:
+        _check_frame_time(jobs, forced.rate)
+        return Scale(forced.rate, forced.stretch or forced.rate)
+    assert capacity
+    rate = 1.0
+    for job in jobs:
+        fabric, (first, *others) = job.fabric, job.program_gpus
+        hops = max((len(route.ports) for gpu in others for route in job.router.candidates(first, gpu)), default=0)
+        peak_load_bps = hops * len(job.program_gpus) * fabric.nic_bps
+        load = _load_of(job, fabric.ports[0].rate_bps, peak_load_bps, capacity)
+        rate = max(rate, load / WIDE_MARGINS.utilisation, _rate_for_control_loops(job))
+    return Scale(_round_up(rate), forced.stretch or _round_up(rate))
 
 
 def check_slowdowns(job: Job) -> None:
@@ -169,28 +185,32 @@ def _stretch_for_slowdowns(job: Job, prediction: Prediction) -> float:
 
 
 def _machine_load(job: Job, prediction: Prediction, capacity: Capacity, window_ratio: float) -> float:
-    """Return the job's load at the real link rates, as a multiple of what the machine can carry.
-
-    A queue pair keeps its rate while the emulator's round trip fits inside its window. That round trip
-    grows as 1/(1 − utilisation), so the two shares add up.
-    """
+    """Return the job's load at the real link rates, as a multiple of what the machine can carry."""
     fabric = job.fabric
     legs = (leg for outcome in prediction.outcomes for leg in outcome.legs)
     fastest_pair_bps = max(min(fabric.ports[leg.route.ports[0]].rate_bps, leg.demand_bps) for leg in legs)
-    size = len(fabric.ports) / capacity.ports
-    cache_misses = max(1.0, math.pow(size, CACHE_MISS_EXPONENT))
-    lone_share = fastest_pair_bps / capacity.lone_frames_per_s * (size if capacity.polls_ports else cache_misses)
     peak_load_bps = prediction.peak_load_bps
     if job.transport.congestion_control == "dcqcn":  # every sender starts at its port's rate, whatever lies ahead
         crossed = {port for outcome in prediction.outcomes for leg in outcome.legs for port in leg.ports}
         peak_load_bps = max(peak_load_bps, sum(fabric.ports[port].rate_bps for port in crossed) / 2)
+    return _load_of(job, fastest_pair_bps / window_ratio, peak_load_bps, capacity)
+
+
+def _load_of(job: Job, fastest_pair_bps: float, peak_load_bps: float, capacity: Capacity) -> float:
+    """A queue pair keeps its rate while the emulator's round trip fits inside its window.
+
+    That round trip grows as 1/(1 − utilisation), so the two shares add up.
+    """
+    size = len(job.fabric.ports) / capacity.ports
+    cache_misses = max(1.0, math.pow(size, CACHE_MISS_EXPONENT))
+    lone_share = fastest_pair_bps / capacity.lone_frames_per_s * (size if capacity.polls_ports else cache_misses)
     total_share = peak_load_bps / capacity.total_hops_per_s * cache_misses
-    return (lone_share / window_ratio + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
+    return (lone_share + total_share) / (8 * PAYLOAD_BYTES) * (PFC_COST if job.transport.pfc else 1)
 
 
-def _check_frame_time(predicted: Sequence[PredictedJob], rate: float) -> None:
-    rates_bps = [port.rate_bps for job, _ in predicted for port in job.fabric.ports]
-    rates_bps += [slow for job, _ in predicted for change in job.changes for slow in change.slowed_bps.values()]
+def _check_frame_time(jobs: Sequence[Job], rate: float) -> None:
+    rates_bps = [port.rate_bps for job in jobs for port in job.fabric.ports]
+    rates_bps += [slow for job in jobs for change in job.changes for slow in change.slowed_bps.values()]
     slowest_bps = min(rates_bps)
     highest_rate = slowest_bps * LONGEST_FRAME_S / (8 * PAYLOAD_BYTES)
     if rate > highest_rate:

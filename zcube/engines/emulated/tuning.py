@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from zcube.engines.emulated.capacity import Capacity
-from zcube.engines.emulated.scaling import TYPICAL_FRAMES, Margins, PredictedJob, choose_scale
+from zcube.engines.emulated.scaling import TYPICAL_FRAMES, Margins, PredictedJob, choose_scale, scale_for_programs
 from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES, LARGE_FRAMES, WIDE_WINDOW, Framing, LinkModel
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.scale import Scale
 
 LONG_JOB_S = 10.0  # a case with a longer job gets the narrower margins below
 QUICK = Margins(utilisation=0.7, transfer_s=0.1)
+FOR_MOONCAKE = Margins(utilisation=0.3, transfer_s=0.4)  # it copies its bytes, and has to be asked if it has finished
 WORTH_A_WIDE_WINDOW = 1.3  # times faster; a wide window shares links more coarsely
 LONGEST_LARGE_FRAME_S = 0.025  # links that are slower than this have no need of large frames
 
@@ -23,13 +24,17 @@ class Tuning(NamedTuple):
     def link_model(self, job: Job) -> LinkModel:
         """The buffer grows with the window, so that it holds as many queue pairs' frames."""
         buffer_bytes = (job.buffer_bytes or DEFAULT_BUFFER_BYTES) * self.framing.window_bytes // Framing().window_bytes
-        return LinkModel(self.scale.rate, buffer_bytes, job.transport, self.framing)
+        return LinkModel(self.scale.rate, buffer_bytes, job.transport, self.framing, job.runs_other_software)
 
 
 def tune(predicted: Sequence[PredictedJob], capacity: Capacity | None) -> Tuning:
     """A case whose rate is forced needs no `capacity`."""
     jobs = [job for job, _ in predicted]
     forced = jobs[0].scale
+    if jobs[0].program_gpus:
+        return Tuning(scale_for_programs(jobs, forced, capacity))
+    if jobs[0].sender == "mooncake":
+        return Tuning(choose_scale(predicted, forced, capacity, FOR_MOONCAKE))
     scale = choose_scale(predicted, forced, capacity)
     any_frames = all(map(_takes_any_frames, jobs))
     if forced.rate:

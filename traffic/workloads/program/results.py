@@ -1,0 +1,106 @@
+"""How long a user's program took on each fabric, and what it printed."""
+
+from collections.abc import Iterator, Mapping
+from statistics import fmean
+from typing import NamedTuple
+
+from zcube.testbed.io.result_model import ResultModel
+from zcube.testbed.io.text_table import TextTable, time_cell
+from zcube.testbed.io.units import format_time
+from zcube.testbed.io.wording import counted, listed
+from zcube.testbed.statistics.ranking import rank
+from zcube.traffic.workloads.base.analysis import Analysis, Comparison, CsvFile, WorkloadRun
+from zcube.traffic.workloads.base.report import Report, Section, WorkloadView
+from zcube.traffic.workloads.program.workload import ProgramRecord
+
+_ON_ONE_LINE = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
+_LEGEND = (
+    "Times are on the machine's clock, from a rank's start to its exit, over the scaled-down links. At full rate is "
+    "the slowest rank's time divided by the stretch, which is right only for the part that was spent on the network."
+)
+
+
+class ProgramTimes(ResultModel):
+    """The times are None unless every rank ended with status zero."""
+
+    ranks: int
+    succeeded: int
+    wall_s: float | None  # of the slowest rank, on the machine's clock
+    mean_wall_s: float | None
+    time_s: float | None  # of the slowest rank, converted to real time
+
+
+class ProgramMetrics(ResultModel):
+    program: ProgramTimes
+
+
+class RankRow(NamedTuple):
+    rank: int
+    gpu: str
+    status: int | None
+    wall_s: float
+    output: str
+
+
+class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):
+    metrics_type = ProgramMetrics
+    csv_file = CsvFile("programs.csv", RankRow)
+    default_sweep_columns = ("program_time_s",)
+
+    def measure(self, run: WorkloadRun[ProgramRecord]) -> ProgramMetrics:
+        states, stretch = run.record
+        walls_s = [state.wall_s for state in states if state.status == 0]
+        ranks = len(run.named.workload.program_gpus)
+        times_s = (max(walls_s), fmean(walls_s), max(walls_s) / stretch) if len(walls_s) == ranks else (None,) * 3
+        named = dict(zip(("wall_s", "mean_wall_s", "time_s"), times_s, strict=True))
+        return ProgramMetrics(program=ProgramTimes(ranks=ranks, succeeded=len(walls_s), **named))
+
+    def explain(self, metrics: ProgramMetrics) -> str:
+        times = metrics.program
+        if times.wall_s is None:
+            return f"{times.succeeded:,} of {counted(times.ranks, 'rank')} succeeded; programs.csv has their output."
+        return f"The slowest of {counted(times.ranks, 'rank')} took {format_time(times.wall_s)}."
+
+    def compare(
+        self, runs: Mapping[str, WorkloadRun[ProgramRecord]], metrics: Mapping[str, ProgramMetrics]
+    ) -> Comparison:
+        times_s = {label: found.program.time_s for label, found in metrics.items() if found.program.time_s}
+        ranking = rank({label: {0: time_s} for label, time_s in times_s.items()})
+        if not ranking.fastest:
+            ended = f"ran to its end only on {listed(list(times_s))}" if times_s else "did not run to its end"
+            return Comparison(ranking, f"No comparison: the program {ended}.")
+        if not (gaps := ranking.clear_gaps()):
+            return Comparison(ranking, f"No clear difference between {listed(ranking.winners)}.")
+        return Comparison(ranking, f"The program ended soonest on {listed(ranking.leaders())}; {listed(gaps)}.")
+
+    def csv_rows(self, run: WorkloadRun[ProgramRecord]) -> Iterator[RankRow]:
+        for number, (gpu, status, wall_s, output) in enumerate(run.record.states):
+            yield RankRow(
+                number, run.job.fabric.names[gpu], status, wall_s, output.removesuffix("\n").translate(_ON_ONE_LINE)
+            )
+
+    def sweep_columns(self) -> Mapping[str, str]:
+        return {f"program_{name}": f"program.{name}" for name in ("time_s", "wall_s", "mean_wall_s")}
+
+
+class ProgramReport(Report[ProgramMetrics]):
+    shows_slowdown = False
+
+    def title(self, view: WorkloadView[ProgramMetrics]) -> str:
+        return "The program's times"
+
+    def section(self, view: WorkloadView[ProgramMetrics]) -> Section:
+        rows = [
+            (
+                label,
+                f"{times.succeeded}/{times.ranks}",
+                *map(time_cell, (times.wall_s, times.mean_wall_s, times.time_s)),
+                view.against_fastest(label),
+                view.verdicts[label],
+            )
+            for label, metrics in view.metrics.items()
+            for times in [metrics.program]
+        ]
+        headings = ("Fabric", "Ranks done", "Slowest", "Mean", "At full rate", "vs fastest", "Verdict")
+        note = "The verdict covers the network alone. The program's own CPU time is in these times too."
+        return Section(self.title(view), [TextTable(headings, rows)], _LEGEND, notes=[note])
