@@ -1,6 +1,6 @@
 """Each rank sends 2 MB to the next, over all their paths at once, and checks what it gets from the one before.
 
-zcube run examples/ring.yaml
+zcube run examples/ring.yaml --trust
 """
 
 import json

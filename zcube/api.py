@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, cast
 from zcube.controllers.policies.choices.views import PolicyFunction
 from zcube.testbed.errors import InputError, advising_fluid
 from zcube.testbed.io.remarks import collected_remarks
+from zcube.testbed.plugins.trust import trusting
 
 if TYPE_CHECKING:
     from zcube.results.frames import Results
@@ -111,12 +112,13 @@ def run(
     settings: Mapping[str, object] | None = None,
     overwrite: bool = False,
     policy: _Policy | Mapping[str, _Policy] | None = None,
+    trust: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
     """Run a scenario, write its results to `out`, and return the summary.
 
     `settings` holds what `--set` would: `{"workload.load": 0.8}`. `policy` is a name or a function, for
-    every fabric, or a mapping from labels to those.
+    every fabric, or a mapping from labels to those. `trust` lets a workload of type `program` run its command.
     """
     from zcube.progress import Progress
     from zcube.runner.experiment import run_scenario
@@ -126,9 +128,9 @@ def run(
 
     loaded = load_runnable(_source(scenario), settings, engine=engine, seed=seed, labels=_as_list(fabrics))
     loaded, functions = with_policies(loaded, resolve_policies(policy))
-    return run_scenario(
-        loaded, source_file(_source(scenario)), Path(out), overwrite, Progress(), functions
-    ).summary.as_dict()
+    with trusting(trust):
+        finished = run_scenario(loaded, source_file(_source(scenario)), Path(out), overwrite, Progress(), functions)
+    return finished.summary.as_dict()
 
 
 @_command
@@ -161,6 +163,7 @@ def sweep(
     baseline: str | None = None,
     scheduler: str | None = None,
     jobs: int = 1,
+    trust: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
     """Run a scenario for every combination of the values in `vary`, with each seed.
@@ -176,7 +179,8 @@ def sweep(
     points = make_points(
         _source(scenario), vary, seeds, settings or {}, engine, _as_list(fabrics), resolve_policies(policy)
     )
-    return run_sweep(points, Path(out), SweepOptions(_as_list(metrics), baseline, scheduler, jobs), Progress())
+    with trusting(trust):
+        return run_sweep(points, Path(out), SweepOptions(_as_list(metrics), baseline, scheduler, jobs), Progress())
 
 
 @_command

@@ -21,16 +21,14 @@ from zcube.scenarios.json_schema import json_schema
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
-@pytest.mark.parametrize("as_root", [False, pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow])])
-def test_the_tutorials_commands_work(tmp_path, as_root):
-    """The commands that begin with sudo run only among the slow tests."""
+@pytest.mark.parametrize("emulated", [False, pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow])])
+def test_the_tutorials_commands_work(tmp_path, emulated):
+    """The commands that send real packets run only among the slow tests."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     assert len(blocks) > 5
-    for block in (block for block in blocks if as_root or "sudo" not in block):
-        done = subprocess.run(
-            ["bash", "-ec", block.replace("sudo ", "")], cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
+    for block in (block for block in blocks if emulated or "# real packets" not in block):
+        done = subprocess.run(["bash", "-ec", block], cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, block + done.stderr
         assert "***" not in done.stderr, block + done.stderr  # Mininet's mark of an error
 

@@ -4,6 +4,7 @@ import pytest
 
 from zcube.engines.emulated.capacity import Capacity
 from zcube.engines.emulated.scaling import choose_scale, connections_needed
+from zcube.engines.emulated.tuning import Tuning, tune
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.loader import load_scenario
 from zcube.testbed.errors import InputError
@@ -46,6 +47,46 @@ def test_under_pfc_links_leave_the_control_loop_time_however_fast_the_machine():
     job = make_jobs(load_scenario("pfc-victim"))["main"]["roft-pfc"]
     scale = choose_scale([(job, simulate(job))], ScaleSettings(stretch=5), fast)
     assert 8 * 27_000 / (400e9 / scale.rate) == pytest.approx(0.01, rel=0.05)
+
+
+def tuned(scenario="kv-burst", case="all", **settings):
+    overrides = {key.replace("__", "."): value for key, value in settings.items()}
+    jobs = make_jobs(load_scenario(scenario, overrides))[case].values()
+    predicted = [(job, simulate(job)) for job in jobs]
+    return tune(predicted, MACHINE), choose_scale(predicted, next(iter(jobs)).scale, MACHINE)
+
+
+def test_only_a_long_case_gets_narrow_margins_and_it_keeps_its_frames():
+    short, careful = tuned(workload__requests=16)
+    assert short == Tuning(careful)
+    long, careful = tuned()
+    assert long.scale.rate < 0.6 * careful.rate
+    assert long.scale.size_factor == pytest.approx(careful.size_factor, rel=0.02)
+    assert long.framing.window_frames == 3
+    lossless, careful = tuned(pfc=True)
+    assert lossless == Tuning(careful)
+
+
+def test_a_case_with_few_senders_gets_a_wide_window_and_a_buffer_to_match():
+    tuning, _ = tuned(case="rank0")
+    job = make_jobs(load_scenario("kv-burst"))["rank0"]["roft"]
+    assert tuning.framing.window_frames == 7
+    assert tuning.link_model(job).buffer_bytes == pytest.approx(2 * job.buffer_bytes, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "mtu"),
+    [
+        ({"scale": {"rate": 1000, "stretch": 10}}, 65_000),
+        ({"scale": {"rate": 1000, "stretch": 0.5}}, 21_000),  # a typical queue pair has 2.6 MB
+        ({"scale": {"rate": 1000, "stretch": 0.2}}, 9000),
+        ({"scale": {"rate": 100_000, "stretch": 1000}}, 9000),  # slow links
+        ({"scale": {"rate": 1000, "stretch": 10}, "buffer": "1MB"}, 9000),
+        ({"scale": {"rate": 1000, "stretch": 10}, "pfc": True}, 9000),
+    ],
+)
+def test_frames_are_large_only_where_that_changes_nothing_else(settings, mtu):
+    assert tuned(**settings)[0].framing.mtu == mtu
 
 
 def test_connections_are_reused_unless_transfers_overlap():

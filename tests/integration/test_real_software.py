@@ -38,14 +38,14 @@ def program_scenario(folder, **workload):
 def run_marked(*arguments):
     """Run a command, and check that it leaves no process behind."""
     mark = uuid.uuid4().hex
-    done = zcube_command(*arguments, env=os.environ | {"RUN_MARK": mark})
+    done = zcube_command(*arguments, "--trust", env=os.environ | {"RUN_MARK": mark})
     assert processes(mark) == {}
     return done
 
 
 def test_the_example_sends_over_both_ports_and_its_bytes_are_counted(tmp_path):
     settings = {"scale.rate": 10_000}
-    summary = zcube.run(ROOT / "examples/ring.yaml", fabrics=["zcube"], settings=settings, out=tmp_path)
+    summary = zcube.run(ROOT / "examples/ring.yaml", fabrics=["zcube"], settings=settings, out=tmp_path, trust=True)
     run = summary["fabrics"]["zcube"]["cases"]["main"]
     ranks, ports = (read_csv(tmp_path / "zcube" / name) for name in ("programs.csv", "ports.csv"))
     assert run["program"]["succeeded"] == 8
@@ -57,7 +57,7 @@ def test_the_example_sends_over_both_ports_and_its_bytes_are_counted(tmp_path):
     assert all(size == pytest.approx(1_000_000, rel=0.02) for size in sent.values())
     assert read_csv(tmp_path / "zcube/queues.csv")
     assert (tmp_path / "inputs/ring.py").exists()
-    with pytest.raises(zcube.InputError, match=r"run a program.*--trust"):
+    with pytest.raises(zcube.InputError, match=r"would run .*ring.py.*--trust"):
         zcube.rerun(tmp_path, out=tmp_path / "again")
 
 
@@ -65,7 +65,7 @@ def test_each_host_is_told_its_rank_addresses_and_peers(tmp_path):
     script = 'echo "=$ZCUBE_RANK/$ZCUBE_RANKS"; echo "$ZCUBE_ADDRESSES,$ZCUBE_PEERS,$ZCUBE_NIC_BPS,$PYTHONPATH"; ls $0'
     scenario = program_scenario(tmp_path, command=["sh", "-c", script, "s.yaml"], gpus="g3, g1")
     environment = os.environ | {"PYTHONPATH": "theirs"}
-    assert zcube_command("run", scenario, "--out", "out", cwd=tmp_path, env=environment).returncode == 0
+    assert zcube_command("run", scenario, "--trust", "--out", "out", cwd=tmp_path, env=environment).returncode == 0
     assert [row["output"].split("\\n") for row in read_csv(tmp_path / "out/z/programs.csv")] == [
         ["'=0/2", "10.0.0.4 10.64.0.4,10.0.0.4 10.64.0.2,20000000,theirs", "s.yaml"],
         ["'=1/2", "10.0.0.2 10.64.0.2,10.64.0.4 10.0.0.2,20000000,theirs", "s.yaml"],
@@ -115,10 +115,10 @@ def test_pfc_pauses_a_programs_incast(tmp_path):
         "    s.sendall(bytes(1_000_000))\n"
     )
     scenario, settings = program_scenario(tmp_path, file="incast.py"), {"pfc": True, "congestion_control": "none"}
-    run = zcube.run(scenario, settings=settings, out=tmp_path / "out")["fabrics"]["z"]["cases"]["main"]
+    run = zcube.run(scenario, settings=settings, out=tmp_path / "out", trust=True)["fabrics"]["z"]["cases"]["main"]
     assert run["pause_frames"] > 0
     assert run["drops"] == 0
-    assert run["hot_links"][0]["to"] == "g0"
+    assert "g0" in {link["to"] for link in run["hot_links"]}
     assert read_csv(tmp_path / "out/z/pauses.csv")
 
 

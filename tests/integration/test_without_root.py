@@ -98,7 +98,7 @@ def test_under_sudo_the_results_and_the_programs_are_the_users(home):
         f"cluster: {{gpus: 4, gpus_per_server: 1}}\nfabrics: {{z: '{TINY}'}}\nscale: {{rate: 20000}}\n"
         "workload: {type: program, gpus: [g0], command: touch made}"
     )
-    done = run_as_user(home, "sudo", *ZCUBE, "run", "s.yaml", "--engine", "linux", "--out", "out", may_sudo=True)
+    done = run_as_user(home, "sudo", *ZCUBE, "run", "s.yaml", "--trust", "--out", "out", may_sudo=True)
     assert done.returncode == 0, done.stderr
     owners = {path.stat().st_uid for path in (home / "made", home / "out", *(home / "out").rglob("*"))}
     assert owners == {pwd.getpwnam(USER).pw_uid}

@@ -171,6 +171,7 @@ class Pool:
         if self._emulator.model.transport.congestion_control == "dcqcn":
             _open_window(sender)
             _open_window(receiver)
+            receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # repair mode has cleared it
         # The handshake and, from the receiver, all acknowledgements have priority; payload does not.
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0)
         sender.setblocking(False)

@@ -18,6 +18,7 @@ SpecArgument = Annotated[
     str, typer.Argument(help="A fabric, such as zcube,gpus=32,per_switch=8 or roft,gpus=32,per_leaf=4.")
 ]
 PlanArgument = Annotated[Path, typer.Argument(help="A folder that `zcube plan` wrote.")]
+TrustOption = Annotated[bool, typer.Option("--trust", help="Let a workload of type program run its command.")]
 EngineOption = Annotated[str | None, typer.Option(help="ovs (the default), linux, or the models roce and fluid.")]
 FabricOption = Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Run only this fabric. Repeatable.")]
 SetOption = Annotated[

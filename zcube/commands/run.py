@@ -11,11 +11,13 @@ from zcube.commands.options import (
     PluginOption,
     PoliciesOption,
     SetOption,
+    TrustOption,
     pairs,
     policies_by_label,
 )
 from zcube.commands.terminal import TerminalProgress, print_comparison, print_json
 from zcube.testbed.errors import advising_fluid
+from zcube.testbed.plugins.trust import trusting
 
 
 def run(
@@ -38,6 +40,7 @@ def run(
     ] = None,
     overwrite: OverwriteOption = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any run is degraded.")] = False,
+    trust: TrustOption = False,
     plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,7 +58,7 @@ def run(
     from zcube.runner.experiment import run_scenario  # slow to load, so a mistake above is reported first
 
     progress = TerminalProgress()
-    with advising_fluid(), progress.showing_status("Building the fabrics and the traffic"):
+    with advising_fluid(), trusting(trust), progress.showing_status("Building the fabrics and the traffic"):
         folder, summary = run_scenario(loaded, Path(scenario).expanduser(), out, overwrite, progress, functions)
     if as_json:
         print_json(summary.as_dict())

@@ -12,6 +12,7 @@ from zcube.commands.options import (
     PluginOption,
     PoliciesOption,
     SetOption,
+    TrustOption,
     pairs,
     policies_by_label,
 )
@@ -19,6 +20,7 @@ from zcube.commands.terminal import TerminalProgress, print_json, print_table
 from zcube.testbed.errors import InputError, MachineError, advising_fluid, located
 from zcube.testbed.io.remarks import remarks_so_far
 from zcube.testbed.io.wording import counted
+from zcube.testbed.plugins.trust import trusting
 
 MOST_WARNINGS = 8
 
@@ -50,6 +52,7 @@ def sweep(
     ] = None,
     scheduler: DaskOption = None,
     jobs: JobsOption = None,
+    trust: TrustOption = False,
     plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -79,7 +82,7 @@ def sweep(
     from zcube.studies.workers import cores
 
     progress = TerminalProgress()
-    with advising_fluid():
+    with advising_fluid(), trusting(trust):
         summary = run_sweep(points, out, SweepOptions(metric or (), baseline, scheduler, jobs or cores()), progress)
     if as_json:
         print_json(summary)

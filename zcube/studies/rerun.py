@@ -31,6 +31,7 @@ from zcube.testbed.io.remarks import remark
 from zcube.testbed.io.wording import some
 from zcube.testbed.plugins.registry import using_plugins
 from zcube.testbed.plugins.source_file import SourceFile
+from zcube.testbed.plugins.trust import trusting
 from zcube.version import DISTRIBUTION
 
 TOLERANCE = 1e-9  # relative; another machine may round differently
@@ -60,15 +61,10 @@ class _Stored(NamedTuple):
                 )
         return cls(folder, summary.inputs, summary.plugins, summary.versions)
 
-    def scenario(self, trust: bool, name: str = "scenario.yaml") -> Scenario:
-        """With its files checked against their hashes. One that runs a command needs the user's `trust`."""
+    def scenario(self, name: str = "scenario.yaml") -> Scenario:
+        """With its files checked against their hashes."""
         places = {(self.folder / stored.file).absolute(): self._find(stored) for stored in self.inputs}
-        scenario = load_runnable(self.folder / name)
-        if not trust and any(settings.runs_commands for settings in scenario.named_workloads().values()):
-            raise InputError(
-                f"these results run a program; read {self.folder / name} and any file that it names, and give --trust"
-            )
-        return relocated(scenario, lambda file: places.get(file, file))
+        return relocated(load_runnable(self.folder / name), lambda file: places.get(file, file))
 
     def functions(self) -> dict[str, UserChoice]:
         return {
@@ -104,15 +100,16 @@ def rerun(
     out = out or Path("results", f"{folder_name(folder.resolve().name)}-rerun-{datetime.now():%Y%m%d-%H%M%S}")
     if out.resolve() == folder.resolve():
         raise InputError(f"{out} holds the results that are to be checked; give another --out")
-    if is_sweep(folder):
-        pairs = _rerun_sweep(folder, _unused(out, "points"), trust, jobs, progress)
-    elif (folder / "search.json").is_file():
-        pairs = _rerun_search(folder, _unused(out, "points"), trust, jobs, progress)
-    else:
-        stored = _Stored.of_run(folder)
-        with _plugins_of([stored], trust):
-            summary = run_scenario(stored.scenario(trust), None, out, overwrite, progress, stored.functions()).summary
-        pairs = [_pair("", read_summary(folder), summary)]
+    with trusting(trust):
+        if is_sweep(folder):
+            pairs = _rerun_sweep(folder, _unused(out, "points"), trust, jobs, progress)
+        elif (folder / "search.json").is_file():
+            pairs = _rerun_search(folder, _unused(out, "points"), trust, jobs, progress)
+        else:
+            stored = _Stored.of_run(folder)
+            with _plugins_of([stored], trust):
+                summary = run_scenario(stored.scenario(), None, out, overwrite, progress, stored.functions()).summary
+            pairs = [_pair("", read_summary(folder), summary)]
     return {"folder": str(out), **_verdict(pairs)}
 
 
@@ -128,9 +125,7 @@ def _rerun_sweep(folder: Path, out: Path, trust: bool, jobs: int, progress: Prog
         raise InputError(f"{folder}: none of its points has finished, so there is nothing to run again")
     stored = [_Stored.of_run(point.folder) for point in listed]
     with _plugins_of(stored, trust):
-        points = [
-            Point(old.settings, run.scenario(trust), run.functions()) for old, run in zip(listed, stored, strict=True)
-        ]
+        points = [Point(old.settings, run.scenario(), run.functions()) for old, run in zip(listed, stored, strict=True)]
         again = run_sweep(points, out, SweepOptions(sweep["metrics"], sweep["baseline"], jobs=jobs), progress)
     if failures := again["failures"]:
         raise MachineError(f"{len(failures)} of {len(points)} points failed. The first failure: {failures[0]['why']}")
@@ -146,7 +141,7 @@ def _rerun_search(folder: Path, out: Path, trust: bool, jobs: int, progress: Pro
     files = {key: folder / file for key in ("prices", "site") if (file := getattr(search.options, key))}
     with _plugins_of([stored], trust):
         again = run_search(
-            [stored.scenario(trust, name) for name in search.scenario_files],
+            [stored.scenario(name) for name in search.scenario_files],
             search.options.model_copy(update=files),
             out,
             None,

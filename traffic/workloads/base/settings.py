@@ -41,7 +41,6 @@ class WorkloadSettings(Settings):
 
     any_size: ClassVar[bool] = False  # whether a scenario's fabrics may differ in their number of GPUs
     ids_restart: ClassVar[bool] = False  # whether every case numbers its transfers from zero, and so needs an offset
-    runs_commands: ClassVar[bool] = False  # whether its settings are code, which a stranger's results must not run
 
     type: str
     queue_pairs: QueuePairs = 2

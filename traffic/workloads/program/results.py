@@ -39,7 +39,7 @@ class RankRow(NamedTuple):
     gpu: str
     status: int | None
     wall_s: float
-    output: str
+    output: str | None
 
 
 class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):

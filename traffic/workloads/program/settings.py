@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
@@ -11,6 +11,7 @@ from zcube.testbed.fabrics.shape import Cluster
 from zcube.testbed.io.settings import Positive
 from zcube.testbed.model.fabric import parse_gpu
 from zcube.testbed.model.job import ONLY_CASE
+from zcube.testbed.plugins.trust import is_trusted
 from zcube.traffic.workloads.base.settings import Case, WorkloadSettings
 from zcube.traffic.workloads.program.workload import PYTHON, Program
 
@@ -19,8 +20,6 @@ FILE = "{file}"
 
 
 class ProgramSettings(WorkloadSettings):
-    runs_commands: ClassVar[bool] = True
-
     file: Path | None = None
     command: tuple[str, ...] = ()
     gpus: tuple[str, ...] = ()  # in order of rank; all of them if none is named
@@ -61,7 +60,7 @@ class ProgramSettings(WorkloadSettings):
                 raise InputError("a GPU is named twice; each runs the program once")
             if len(gpus) > MOST_RANKS:
                 raise InputError(f"a program runs on at most {MOST_RANKS} GPUs, not {len(gpus):,}; list fewer")
-        return {ONLY_CASE: Case(Program(self._full_command(), gpus, self.timeout_s))}
+        return {ONLY_CASE: Case(Program(self._full_command(), gpus, self.timeout_s, is_trusted()))}
 
     def _full_command(self) -> tuple[str, ...]:
         names_file = any(FILE in word for word in self.command)

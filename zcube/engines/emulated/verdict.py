@@ -12,7 +12,9 @@ from zcube.testbed.model.scale import Scale
 
 MOST_ERROR = 0.07  # a run whose bound is higher is degraded
 REPEATABILITY = 0.01  # TCP shares links a little differently in every run, however quiet the machine
-MOST_DELAY_SHARE = 0.03  # of the mean transfer time, for timeouts after drops
+# The counters show only about half of what stalls cost: none is seen while another queue pair keeps the port busy.
+STALL_MARGIN = 2
+MOST_DELAY_SHARE = 0.03  # of the mean transfer time, for TCP's timeouts
 MOST_LOST_SHARE = 0.0005
 MOST_LATE_PAUSE_SHARE = 0.01
 MOST_LATE_CONTROL_SHARE = 0.03
@@ -47,7 +49,7 @@ def find_faults(evidence: Evidence, scale: Scale) -> tuple[Fault, ...]:
 
 def _delays(evidence: Evidence) -> list[tuple[float, str]]:
     """Each way in which the machine delays transfers: the share that it can add to their mean, and what happened."""
-    stalled = stalled_share(evidence)
+    stalled, margin = stalled_share(evidence), 1 if evidence.stalled_share is None else STALL_MARGIN
     delays_s = {
         "senders started {:.0f} ms late on average": evidence.mean_start_delay_s,
         "arrivals were noticed {:.0f} ms late on average": evidence.mean_notice_delay_s,
@@ -55,7 +57,7 @@ def _delays(evidence: Evidence) -> list[tuple[float, str]]:
     }
     return [
         (
-            evidence.sensitivity * stalled / (1 - stalled),
+            margin * evidence.sensitivity * stalled / (1 - stalled),
             f"queue pairs waited for the machine, not for a link, {stalled:.0%} of the time",
         ),
         *((delay_s / evidence.mean_transfer_s, text.format(1000 * delay_s)) for text, delay_s in delays_s.items()),

@@ -1,0 +1,66 @@
+"""The settings of workload `program` and of `sender: mooncake`. The integration tests run them."""
+
+import pytest
+
+import zcube
+from zcube.scenarios.jobs import make_jobs
+from zcube.scenarios.loader import load_scenario
+from zcube.testbed.errors import InputError
+
+
+def scenario(workload, **top):
+    return {"fabrics": {"z": "zcube"}, "workload": workload, **top}
+
+
+def program(**keys):
+    return scenario({"type": "program", **keys})
+
+
+def loaded(document):
+    return make_jobs(load_scenario(document))["main"]["z"].workloads[0].workload
+
+
+def test_a_command_is_split_as_a_shell_would_and_the_file_stays_one_word(tmp_path):
+    (file := tmp_path / "my $(prog).sh").write_text("")
+    workload = loaded(program(file=file, command="bash {file} 'two words' $HOME", gpus=["G7", 2]))
+    assert workload.command == ("bash", str(file), "two words", "$HOME")
+    assert workload.gpus == (7, 2)
+    assert loaded(program(command=["sleep", 1])).gpus == tuple(range(32))
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (program(), "give a `command`, or a Python `file`"),
+        (program(command="bash {file}"), "give the `file`"),
+        (program(file="absent.py"), "no such file"),
+        (program(file=__file__, command="true"), "say how to run"),
+        (program(command="echo 'open"), "no closing quotation"),
+        (program(command="make && ./run"), "no shell runs the command"),
+        (program(command=["bash", {"file": None}]), "put quotes round"),
+        (program(command="true", gpus=8), "list the GPUs"),
+        (program(command="true", gpus="g1,1"), "named twice"),
+        (program(command="true", gpus="g32"), "no GPU 'g32'"),
+        (program(command="true") | {"cluster": {"gpus": 1024}}, "at most 512"),
+        (program(command="true") | {"engine": "fluid"}, "use the engine ovs or linux$"),
+        (program(command="true") | {"congestion_control": "dcqcn"}, "cannot pace a program"),
+        (scenario({"type": "kv-burst", "sender": "all"}), "write senders: all"),
+        (scenario({"type": "kv-burst", "sender": "moncake"}), "did you mean 'mooncake'"),
+        (scenario({"type": "kv-burst", "sender": "mooncake"}, events=[{"at_s": 0, "down": "leaf1"}]), "another path"),
+        (scenario(None, workloads={"a": {"type": "incast"}, "b": {"type": "program", "command": "true"}}), "alone"),
+        (scenario(None, workloads={"a": {"type": "incast"}, "b": {"type": "kv-burst", "sender": "mooncake"}}), "alone"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_its_cause(tmp_path, document, message):
+    with pytest.raises(InputError, match=message):
+        zcube.run(document, out=tmp_path / "out", trust=True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_no_command_runs_a_scenarios_program_without_trust(tmp_path):
+    document = program(command=["touch", str(tmp_path / "ran")])
+    with pytest.raises(InputError, match=r"would run .touch .*--trust$"):
+        zcube.run(document, out=tmp_path / "run")
+    with pytest.raises(InputError, match="--trust"):
+        zcube.sweep(document, {"cluster.nic": ["100G"]}, out=tmp_path / "sweep")
+    assert not (tmp_path / "ran").exists()
