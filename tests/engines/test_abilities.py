@@ -23,7 +23,7 @@ def test_a_fabric_too_large_names_an_engine_with_real_packets_that_can_do_it(gpu
 
 
 def test_only_a_command_that_has_the_fluid_engine_advises_it(tmp_path):
-    run = zcube_in_process("run", "kv-burst", "--set", "cluster.gpus=8192", "--fabric", "zcube", cwd=tmp_path)
+    run = zcube_in_process("run", "kv-burst", "--set", "cluster.gpus=8192", "--set", "fabrics={z: zcube}", cwd=tmp_path)
     shell = zcube_in_process("shell", "zcube,gpus=8192")
     assert run.stderr.endswith("not 8,192; use fewer, or use --engine fluid\n")
     assert shell.stderr.endswith("not 8,192; use fewer\n")

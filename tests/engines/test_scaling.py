@@ -60,7 +60,7 @@ def test_only_a_long_case_gets_narrow_margins_and_it_keeps_its_frames():
     short, careful = tuned(workload__requests=16)
     assert short == Tuning(careful)
     long, careful = tuned()
-    assert long.scale.rate < 0.6 * careful.rate
+    assert long.scale.rate == pytest.approx(careful.rate * 0.4 / 0.7, rel=0.1)
     assert long.scale.size_factor == pytest.approx(careful.size_factor, rel=0.02)
     assert long.framing.window_frames == 3
     lossless, careful = tuned(pfc=True)
