@@ -1,4 +1,4 @@
-"""sudo .venv/bin/python -m benchmarks [NAME ...], from the top of the clone. Prints Markdown tables."""
+""".venv/bin/python -m benchmarks [NAME ...], from the top of the clone. Prints Markdown tables."""
 
 import sys
 
@@ -7,8 +7,10 @@ from benchmarks import (
     build,
     collectives,
     corrections,
+    demo,
     fluid,
     large,
+    mooncake,
     planning,
     rate,
     rivals,
@@ -24,11 +26,13 @@ from zcube.results import provenance
 
 BENCHMARKS = {
     "lone": accuracy.lone,
+    "demo": demo.run,
     "build": build.run,
     "rate": rate.run,
     "accuracy": accuracy.against_fluid,
     "repeat": accuracy.repeat,
     "verdict": verdict.run,
+    "mooncake": mooncake.run,
     "rivals": rivals.run,
     "victims": rivals.victims,
     "recovery": rivals.recovery,

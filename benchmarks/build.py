@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from benchmarks import baseline
-from benchmarks.common import Rows
+from benchmarks.common import ROUNDS, Rows
 from zcube.controllers.policies.policy import Policy
 from zcube.controllers.policies.registry import make_policy
 from zcube.engines.registry import find_emulated_engine
@@ -14,8 +14,6 @@ from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.processes import Daemons, batch
 from zcube.testbed.emulation.sandbox import Caller, Sandbox
 from zcube.testbed.fabrics import build_fabric
-
-ROUNDS = 3
 
 
 def _build_with_ovs_engine(caller: Caller, policy: Policy) -> None:

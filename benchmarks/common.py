@@ -1,6 +1,7 @@
 """Runs scenarios and commands for the benchmarks, and reads their results."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
@@ -18,6 +19,8 @@ import zcube
 from zcube.testbed.io.units import format_size
 
 Rows = Iterator[Sequence[str]]  # the first is the header
+ROUNDS = 3  # of a measurement of speed, of which the median is given
+NO_TRACE = ("Not run: ZCUBE_TRACES must name a folder with mooncake-conversation.jsonl",)
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,18 @@ class Result:
     summary: dict[str, Any]
     transfers: dict[str, list[dict[str, str]]]  # by label
 
+    @classmethod
+    def stored_in(cls, folder: Path) -> "Result":
+        summary = json.loads((folder / "summary.json").read_text())
+        tables = {label: (folder / label / "transfers.csv").read_text().splitlines() for label in summary["fabrics"]}
+        return cls(summary, {label: list(csv.DictReader(lines)) for label, lines in tables.items()})
+
+    def rows(self, label: str, case: str) -> list[dict[str, str]]:
+        """The transfers that crossed the fabric."""
+        return [row for row in self.transfers[label] if row["case"] == case and row["via"] == "fabric"]
+
     def times_s(self, label: str, case: str) -> NDArray[np.float64]:
-        rows = self.transfers[label]
-        return np.array([float(row["completion_s"]) for row in rows if row["case"] == case and row["via"] == "fabric"])
+        return np.array([float(row["completion_s"]) for row in self.rows(label, case)])
 
     def verdict(self, label: str, case: str) -> str:
         verdict = self.summary["fabrics"][label]["cases"][case]["fidelity"]["verdict"]
@@ -54,9 +66,13 @@ def measure(
         if flows:
             Path(folder, "flows.csv").write_text("start_s,src,dst,bytes\n" + flows)
             settings["workload"] = {"type": "flows", "file": Path(folder, "flows.csv")}
-        summary = zcube.run(scenario, engine=engine, out=out, settings=settings, fabrics=fabrics)
-        tables = {label: (out / label / "transfers.csv").read_text().splitlines() for label in summary["fabrics"]}
-    return Result(summary, {label: list(csv.DictReader(lines)) for label, lines in tables.items()})
+        zcube.run(scenario, engine=engine, out=out, settings=settings, fabrics=fabrics)
+        return Result.stored_in(out)
+
+
+def mooncake_trace() -> Path | None:
+    trace = Path(os.environ.get("ZCUBE_TRACES", ""), "mooncake-conversation.jsonl")
+    return trace if trace.exists() else None
 
 
 def cost_of(*arguments: str, status: int = 0) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The 256- and 1,024-GPU scenarios on the `linux` engine: time, memory, verdict and error."""
+"""The scenarios of 256 to 4,096 GPUs on the `linux` engine: time, memory, verdict and error."""
 
 import threading
 import time
@@ -29,7 +29,7 @@ class _MemoryWatch(threading.Thread):
 
 def run() -> Rows:
     yield "Scenario", "Fabric", "Mean", "Against `fluid`", "Median error", "Verdict", "Time a fabric", "Peak memory"
-    for scenario in ("kv-burst-256", "kv-burst-1024"):
+    for scenario in ("kv-burst-256", "kv-burst-1024", "kv-burst-4096"):
         watch, began = _MemoryWatch(), time.monotonic()
         watch.start()
         emulated = measure(scenario, "linux")

@@ -1,10 +1,11 @@
 """The highest total rate at which every flow ends within 5% of its time, with all 32 ports of 16 GPUs sending."""
 
+import statistics
 from collections.abc import Callable
 from functools import partial
 
 from benchmarks import baseline
-from benchmarks.common import Rows, measure
+from benchmarks.common import ROUNDS, Rows, measure
 from zcube.controllers.policies.registry import make_policy
 from zcube.testbed.emulation.sandbox import Sandbox
 from zcube.testbed.fabrics import build_fabric
@@ -49,18 +50,18 @@ def _highest_mbps(slowest_flow: Callable[[float], float], port_mbps: float, cred
 
 
 def run() -> Rows:
-    yield "Side", "Each port", "In total", "Against the paced baseline"
+    yield "Side", "Each port", "In total", "Against the paced baseline", "Each round"
     # Without pacing, plain Mininet may lose frames at any rate (see userspace_datapath.py). Pacing empties its queues.
     unpaced = _slowest_on_baseline(2, paced=False)
-    yield "plain Mininet", "2 Mb/s", "64 Mb/s", f"its slowest flow took {unpaced:.2f} times its ideal"
+    yield "plain Mininet", "2 Mb/s", "64 Mb/s", f"its slowest flow took {unpaced:.2f} times its ideal", ""
     # Even paced, it holds 2 Mb/s only on some tries, and lower rates no better. So it is credited with 2 Mb/s.
-    baseline_mbps = _highest_mbps(_slowest_on_baseline, 2, credited_mbps=2)
-    yield "plain Mininet, senders paced", f"{baseline_mbps:.3g} Mb/s", f"{32 * baseline_mbps:,.0f} Mb/s", "1×"
-    for engine, start_mbps in (("ovs", 16), ("linux", 64)):
-        engine_mbps = _highest_mbps(partial(_slowest_on_engine, engine), start_mbps, credited_mbps=0.25)
-        yield (
-            f"`{engine}`",
-            f"{engine_mbps:.3g} Mb/s",
-            f"{32 * engine_mbps:,.0f} Mb/s",
-            f"{engine_mbps / baseline_mbps:.1f}×",
-        )
+    searches = {
+        "plain Mininet, senders paced": partial(_highest_mbps, _slowest_on_baseline, 2, credited_mbps=2),
+        "`ovs`": partial(_highest_mbps, partial(_slowest_on_engine, "ovs"), 128, credited_mbps=0.25),
+        "`linux`": partial(_highest_mbps, partial(_slowest_on_engine, "linux"), 512, credited_mbps=0.25),
+    }
+    rounds = [[search() for search in searches.values()] for _ in range(ROUNDS)]
+    baseline_mbps = statistics.median(found[0] for found in rounds)
+    for side, rates_mbps in zip(searches, zip(*rounds, strict=True), strict=True):
+        mbps, each = statistics.median(rates_mbps), ", ".join(f"{rate:.3g}" for rate in rates_mbps)
+        yield side, f"{mbps:.3g} Mb/s", f"{32 * mbps:,.0f} Mb/s", f"{mbps / baseline_mbps:.3g}×", each

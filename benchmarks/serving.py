@@ -1,13 +1,11 @@
 """First-token times with real packets against the fluid model's, and the cost of reading a very long trace."""
 
-import os
 import tempfile
 import time
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
-from benchmarks.common import Rows, cost_of, measure
+from benchmarks.common import NO_TRACE, Rows, cost_of, measure, mooncake_trace
 from zcube.testbed.io.units import format_size, format_time
 from zcube.testbed.io.wording import significant
 
@@ -18,9 +16,8 @@ _LONG_TRACE_ROWS = 17_000_000
 
 
 def against_fluid() -> Rows:
-    trace = Path(os.environ.get("ZCUBE_TRACES", ""), "mooncake-conversation.jsonl")
-    if not trace.exists():
-        yield ("Not run: ZCUBE_TRACES must name a folder with mooncake-conversation.jsonl",)
+    if not (trace := mooncake_trace()):
+        yield NO_TRACE
         return
     yield (
         *("Settings", "Fabric", "Mean TTFT", "Against `fluid`", "Network's part", "Its share", "Against `fluid`"),
