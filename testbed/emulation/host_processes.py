@@ -73,7 +73,8 @@ class HostProcess:
     def failure(self, what: str) -> MachineError:
         """An error that says what it did, and quotes its last output on one line."""
         lines = ("".join(filter(str.isprintable, line)).strip() for line in self.state().output.splitlines())
-        quoted = " | ".join(filter(None, lines))[-_QUOTED_CHARACTERS:]
+        # A traceback's carets would point at nothing.
+        quoted = " | ".join(line for line in lines if line.strip("~^ "))[-_QUOTED_CHARACTERS:]
         return MachineError(
             f"{self.name} {what}; " + (f"its output ends: {quoted}" if quoted else "it printed nothing")
         )

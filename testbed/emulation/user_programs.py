@@ -1,13 +1,10 @@
 """A user's program, once on each of some GPUs' hosts, each told its rank, its addresses and its peers."""
 
 import json
-import os
-import pwd
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Sequence
 
+from zcube.testbed.emulation.account import Account
 from zcube.testbed.emulation.addresses import address, route_ends
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.host_processes import HostProcess
@@ -19,21 +16,21 @@ _POLL_S = 0.005
 
 
 class UserPrograms:
-    """The `Hosts` of an emulated fabric. `environment` is the one that the programs start from."""
+    """The `Hosts` of an emulated fabric."""
 
-    def __init__(
-        self, emulator: Emulator, stretch: float, now_s: Callable[[], float], environment: Mapping[str, str]
-    ) -> None:
+    def __init__(self, emulator: Emulator, stretch: float, now_s: Callable[[], float], account: Account) -> None:
         self.stretch, self._now_s = stretch, now_s
-        self._emulator, self._environment = emulator, environment
+        self._emulator, self._account = emulator, account
         self._processes: list[HostProcess] = []
 
     def launch(self, command: Sequence[str], peers: Peers, timeout_s: float) -> None:
-        account, home = _sudo_user()
-        environments = [{**self._environment, **home, **self._briefing(gpu, peers)} for gpu in peers]
+        shared, options = self._account
+        environments = [shared | self._briefing(gpu, peers) for gpu in peers]
         self._timeout_s, self._began_s = timeout_s, time.monotonic()
         for rank, (gpu, environment) in enumerate(zip(peers, environments, strict=True)):
-            self._processes.append(HostProcess(self._emulator, gpu, f"rank {rank}", command, environment, **account))
+            self._processes.append(HostProcess(self._emulator, gpu, f"rank {rank}", command, environment, **options))
+            for process in self._processes:  # an early rank's time must not include starting the later ones
+                process.running()
 
     def wait_briefly(self) -> float | None:
         time.sleep(_POLL_S)
@@ -42,7 +39,8 @@ class UserPrograms:
             process.check()
         if running and time.monotonic() > self._began_s + self._timeout_s:
             others = f", nor had {counted(len(running) - 1, 'other')}" if len(running) > 1 else ""
-            raise running[0].failure(f"had not ended after {self._timeout_s:g} s (workload.timeout_s){others}")
+            quoted = next((process for process in running if process.state().output), running[0])
+            raise quoted.failure(f"had not ended after {self._timeout_s:g} s (workload.timeout_s){others}")
         return self._now_s() if running else None
 
     def states(self) -> list[ProgramState]:
@@ -74,15 +72,3 @@ class UserPrograms:
             "ZCUBE_PATHS": str(file),
             "ZCUBE_NIC_BPS": str(round(fabric.nic_bps / self._emulator.model.rate_scale)),
         }
-
-
-def _sudo_user() -> tuple[dict[str, Any], dict[str, str]]:
-    """Under sudo, programs run as the user who typed it. Returns Popen's options for that, and variables to set."""
-    # In a user namespace there is no other user to become, and setgroups is denied.
-    with open("/proc/self/setgroups") as setting, suppress(KeyError, ValueError):
-        if setting.read().strip() == "allow":
-            user = pwd.getpwuid(int(os.environ["SUDO_UID"]))
-            groups = os.getgrouplist(user.pw_name, user.pw_gid)
-            account = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
-            return account, {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
-    return {}, {}

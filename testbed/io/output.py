@@ -51,8 +51,12 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def copy_file(source: Path, path: Path) -> None:
+    """A copy of a program can be run too."""
     with source.open("rb") as original, _whole_file(path) as file:
         shutil.copyfileobj(original, file)
+        if executable := source.stat().st_mode & 0o111:
+            with suppress(OSError):  # a VM's shared folder has fixed modes
+                os.chmod(file.name, os.stat(file.name).st_mode | executable)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:

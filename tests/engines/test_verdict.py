@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from zcube.analysis.findings import gaps_within_bounds
 from zcube.engines.emulated.stalls import Spans, stalled_s
 from zcube.engines.emulated.verdict import error_bound, find_faults
+from zcube.results.summary import Fidelity
 from zcube.testbed.model.measurements import Evidence
 from zcube.testbed.model.scale import Scale
+from zcube.testbed.statistics.ranking import rank
 
 # Real runs, each with the error of its mean against a slow run on a quiet machine.
 RECORDED = json.loads(Path(__file__).with_name("recorded_evidence.json").read_text())
@@ -82,3 +85,17 @@ def test_time_that_no_port_accounts_for_is_a_stall():
 def test_two_ports_rounding_errors_do_not_hide_a_stall():
     """Both send for 95% of the time, but in whole frames, so that one of them looks fully busy in every interval."""
     assert stall_of_one_leg([1.0, 0.9] * 20, [0.9, 1.0] * 20, frame_s=0.1001) == pytest.approx(2, abs=0.11)
+
+
+@pytest.mark.parametrize(
+    ("slower_s", "bound", "warned"), [(1.05, 0.06, True), (1.05, 0.04, False), (1.02, 0.06, False)]
+)
+def test_a_finding_says_when_the_machine_could_have_caused_a_gap(slower_s, bound, warned):
+    fidelity = Fidelity(verdict="faithful", reasons=[], remedies=[], error_bound=bound)
+    warning = gaps_within_bounds(rank({"a": {0: 1.0}, "b": {0: slower_s}}), {"a": fidelity, "b": fidelity})
+    assert warning.startswith(" The gap to b is within") == warned
+
+
+def test_a_program_that_is_too_brief_is_not_told_to_raise_the_stretch():
+    *_, fault = find_faults(replace(HEALTHY, mean_transfer_s=0.01), SCALE, of_program=True)
+    assert fault[:2] == ("the program lasted 10 ms, too short to check", "have it send more, or raise scale.rate")

@@ -15,9 +15,12 @@ from tests.helpers import ROOT, ZCUBE, read_csv, skip_outside_ci, zcube_command
 from tests.integration.processes import processes, wait_for
 from zcube.controllers.policies.registry import make_policy
 from zcube.engines.registry import find_emulated_engine
+from zcube.results.run import Run
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.sandbox import Sandbox
 from zcube.testbed.fabrics import build_fabric
+from zcube.testbed.model.measurements import Fault
+from zcube.traffic.sockets.mooncake import processes as mooncake_processes
 from zcube.traffic.sockets.mooncake.processes import MooncakeProcesses
 
 pytestmark = pytest.mark.integration
@@ -91,6 +94,7 @@ def test_a_program_that_crashes_or_hangs_fails_its_run_with_its_output(tmp_path,
     assert summary["status"] == "failed"
     assert summary["fabrics"]["z"]["cases"]["main"]["program"]["time_s"] is None
     assert crashed["status"] == status
+    assert said in (tmp_path / "out/report.html").read_text()
     assert crashed["output"] == "first\\nlast"
 
 
@@ -101,6 +105,39 @@ def test_a_program_that_is_missing_or_prints_without_end(tmp_path):
     chatty = run_marked("run", program_scenario(tmp_path, command="yes", timeout_s=1), "--out", tmp_path / "b")
     assert "had not ended" in chatty.stderr
     assert (tmp_path / "b/z/programs.csv").stat().st_size < 200_000
+
+
+@pytest.mark.slow
+def test_an_executable_can_be_run_again_from_its_results(tmp_path):
+    (file := tmp_path / "hello").write_text("#!/bin/sh\necho hello\n")
+    file.chmod(0o755)
+    zcube.run(program_scenario(tmp_path, file="hello", command="{file}"), out=tmp_path / "a", trust=True)
+    file.unlink()
+    zcube.rerun(tmp_path / "a", out=tmp_path / "b", trust=True)
+    assert [row["output"] for row in read_csv(tmp_path / "b/z/programs.csv")] == ["hello"] * 4
+
+
+@pytest.mark.slow
+def test_a_degraded_program_is_not_run_again_at_another_scale(tmp_path, monkeypatch):
+    monkeypatch.setattr(Run, "faults", (Fault("the machine was late", "slow the links"),))
+    scenario = program_scenario(tmp_path, command="true", gpus="g0, g1")
+    summary = zcube.run(scenario, settings={"scale": {}}, out=tmp_path / "out", trust=True)
+    assert summary["fabrics"]["z"]["fidelity"]["verdict"] == "degraded"
+    assert summary["cases"]["main"]["retries"] == []
+
+
+@pytest.mark.slow
+def test_a_program_that_leaves_the_links_idle_names_no_winner(tmp_path):
+    settings = {"fabrics": {"a": "zcube,per_switch=2", "b": "zcube,per_switch=2"}}
+    summary = zcube.run(
+        program_scenario(tmp_path, command="sleep 1"), settings=settings, out=tmp_path / "o", trust=True
+    )
+    times = summary["fabrics"]["a"]["cases"]["main"]["program"]
+    assert summary["fabrics"]["a"]["sender"] == "program"
+    assert times["wall_s"] >= 1
+    assert times["time_s"] is None
+    assert summary["cases"]["main"]["fastest"] is None
+    assert "on a and b the links were idle" in summary["cases"]["main"]["finding"]
 
 
 @pytest.mark.slow
@@ -166,6 +203,22 @@ def send_and_then_change_the_pattern(caller):
 def test_bytes_that_differ_at_the_receiver_fail_the_run(mooncake):
     with pytest.raises(zcube.MachineError, match=r"Mooncake on g3 .* 100,000 bytes that arrived are not those"):
         Sandbox().run(send_and_then_change_the_pattern)
+
+
+def send_to_a_stopped_host(caller):
+    mooncake_processes.PATIENCE_S = 1
+    policy = make_policy(build_fabric("zcube,gpus=4,per_switch=2,gpus_per_server=1"))
+    mooncake = MooncakeProcesses(find_emulated_engine("linux").build(policy, LinkModel(rate_scale=1000)), [1])
+    mooncake_processes.PATIENCE_S = 60
+    os.kill(mooncake._processes[0]._process.pid, signal.SIGSTOP)
+    for _ in range(50_000):
+        mooncake.send(policy.candidates(0, 3)[0], 1)
+
+
+@pytest.mark.slow
+def test_a_mooncake_that_takes_no_requests_fails_its_run(mooncake):
+    with pytest.raises(zcube.MachineError, match="Mooncake on g0 took no request"):
+        Sandbox().run(send_to_a_stopped_host)
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import pytest
 import zcube
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.loader import load_scenario
+from zcube.testbed.emulation.account import callers_account
 from zcube.testbed.errors import InputError
 
 
@@ -39,10 +40,12 @@ def test_a_command_is_split_as_a_shell_would_and_the_file_stays_one_word(tmp_pat
         (program(command="make && ./run"), "no shell runs the command"),
         (program(command=["bash", {"file": None}]), "put quotes round"),
         (program(command="true", gpus=8), "list the GPUs"),
+        (program(command="true", gpus="2"), "list the GPUs"),
         (program(command="true", gpus="g1,1"), "named twice"),
         (program(command="true", gpus="g32"), "no GPU 'g32'"),
         (program(command="true") | {"cluster": {"gpus": 1024}}, "at most 512"),
-        (program(command="true") | {"engine": "fluid"}, "use the engine ovs or linux$"),
+        (program(command="true") | {"engine": "fluid"}, "has them, on ovs or linux$"),
+        (program(command="true") | {"scale": {"rate": 20_000, "stretch": 10}}, "set only scale.rate"),
         (program(command="true") | {"congestion_control": "dcqcn"}, "cannot pace a program"),
         (scenario({"type": "kv-burst", "sender": "all"}), "write senders: all"),
         (scenario({"type": "kv-burst", "sender": "moncake"}), "did you mean 'mooncake'"),
@@ -64,3 +67,14 @@ def test_no_command_runs_a_scenarios_program_without_trust(tmp_path):
     with pytest.raises(InputError, match="--trust"):
         zcube.sweep(document, {"cluster.nic": ["100G"]}, out=tmp_path / "sweep")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("uid", "home"), [(65534, "/nonexistent"), (54321, "/root")])
+def test_under_sudo_a_program_is_the_users_even_if_the_account_is_not_listed(monkeypatch, uid, home):
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    for name, value in {"SUDO_UID": uid, "SUDO_GID": uid, "HOME": "/root"}.items():
+        monkeypatch.setenv(name, str(value))
+    environment, options = callers_account()
+    assert (options["user"], options["group"]) == (uid, uid)
+    assert 0 not in options["extra_groups"]
+    assert environment["HOME"] == home

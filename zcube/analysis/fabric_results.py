@@ -53,7 +53,7 @@ def fabric_result(
         "type": job.fabric.kind,
         "policy": job.router.name,
         "scheduler": job.scheduler,
-        "sender": job.sender if first.run.emulation else None,
+        "sender": ("program" if job.program_gpus else job.sender) if first.run.emulation else None,
         "queue_pairs": job.workloads[0].queue_pairs,
         "lossless": job.transport.pfc,
         "congestion_control": job.transport.congestion_control,

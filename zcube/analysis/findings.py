@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from zcube.analysis.measurement import Measurement
-from zcube.results.summary import CaseResult, Retry, RunResult, WorkloadComparison
+from zcube.results.summary import CaseResult, Fidelity, Retry, RunResult, WorkloadComparison
 from zcube.testbed.io.wording import listed
 from zcube.testbed.model.workload import NamedWorkload
+from zcube.testbed.statistics.ranking import Ranking
 from zcube.traffic.workloads.base.analysis import compare_transfers
 
 
@@ -14,7 +15,7 @@ def case_result(
 ) -> CaseResult:
     """Both mappings are by the fabric's label."""
     job = next(iter(measurements.values())).job
-    workloads = {named.name: _compare(measurements, named) for named in job.workloads}
+    workloads = {named.name: _compare(measurements, named, results) for named in job.workloads}
     first = next(iter(workloads.values()))
     finding, notes = first.finding, first.notes
     if len(workloads) > 1:
@@ -36,7 +37,9 @@ def case_result(
     )
 
 
-def _compare(measurements: Mapping[str, Measurement], named: NamedWorkload) -> WorkloadComparison:
+def _compare(
+    measurements: Mapping[str, Measurement], named: NamedWorkload, results: Mapping[str, RunResult]
+) -> WorkloadComparison:
     """By the workload's own analysis if any fabric has its metrics, and otherwise by its transfers."""
     name = named.name
     runs = {label: measurement.workloads[name] for label, measurement in measurements.items()}
@@ -49,11 +52,21 @@ def _compare(measurements: Mapping[str, Measurement], named: NamedWorkload) -> W
         comparison = compare_transfers(runs)
     return WorkloadComparison(
         **dict(comparison.ranking),
-        finding=comparison.finding,
+        finding=comparison.finding
+        + gaps_within_bounds(comparison.ranking, {label: run.fidelity for label, run in results.items()}),
         p99_caveat=comparison.p99_caveat,
         notes=list(named.notes),
         case=named.case,
     )
+
+
+def gaps_within_bounds(ranking: Ranking, fidelities: Mapping[str, Fidelity]) -> str:
+    """A sentence, after a space, about faithful runs that the machine may have delayed by as much as they lost."""
+    bounds = {label: found.error_bound or 0 for label, found in fidelities.items() if found.verdict == "faithful"}
+    unsure = [label for label, gap in ranking.differences.items() if gap.clear and gap.relative <= bounds.get(label, 0)]
+    if not unsure:
+        return ""
+    return f" The gap to {listed(unsure)} is within the emulation's error bound; slower links would settle it."
 
 
 def _with_caveats(finding: str, results: Mapping[str, RunResult]) -> str:

@@ -169,4 +169,5 @@ class Measurement:
             other_outcomes=[outcome for outcome in self.run.outcomes if outcome.workload != named.name],
             ideal_s=self.ideal_s,
             statistics=transfer_statistics(timed),
+            counters=self.run.counters,
         )

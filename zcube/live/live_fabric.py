@@ -139,8 +139,10 @@ class LiveFabric:
     def start_capture(self, where: str, file: Path) -> None:
         if self._capture:
             raise InputError("a capture is running; stop it first")
-        if file.exists() or not file.parent.is_dir():
-            raise InputError(f"{file} exists, or its folder does not; give a new file")
+        if file.exists():
+            raise InputError(f"{file} exists; give a new file")
+        if not file.parent.is_dir():
+            raise InputError(f"{file.parent}: no such folder")
         node = self._node(where.partition("-")[0])
         named = cables_named(self.fabric, where) if "-" in where else None
         ports = [port for port in self.fabric.ports_of[node] if named is None or cable_of(port) in named]

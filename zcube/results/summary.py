@@ -154,7 +154,7 @@ class FabricResult(Totals):
     type: str
     policy: str
     scheduler: str
-    sender: str | None  # of real packets
+    sender: str | None  # of real packets: builtin, mooncake or program
     queue_pairs: int  # of the first workload
     lossless: bool
     congestion_control: str

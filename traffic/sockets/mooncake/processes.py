@@ -7,6 +7,7 @@ import os
 import random
 import select
 import socket
+import struct
 import time
 from collections.abc import Callable, Iterable, Sequence
 from multiprocessing.connection import Connection
@@ -65,6 +66,7 @@ class MooncakeProcesses:
         """Have each route's engines meet and connect, so that its first transfer does not wait for that."""
         for route in itertools.islice(routes, _MOST_WARM_UPS):
             self.send(route, 1)
+            self.hear(self.epoll.poll(0))  # a host whose answers pile up takes no more requests
         self.wait_until_verified()
         self.take_sent()
         self.verified_bytes = 0
@@ -123,6 +125,7 @@ class MooncakeProcesses:
 
     def _start_host(self, gpu: int) -> None:
         ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", round(PATIENCE_S), 0))
         with theirs:
             arguments = (theirs.fileno(), self._pattern, self._arena_bytes, address(gpu))
             command = python_module("zcube.traffic.sockets.mooncake.host", *map(str, arguments))
@@ -153,6 +156,8 @@ class MooncakeProcesses:
     def _ask(self, gpu: int, *request: object) -> None:
         try:
             self._connections[gpu].send(request)
+        except BlockingIOError:
+            raise self._processes[gpu].failure(f"took no request for {PATIENCE_S:.0f} s") from None
         except ConnectionError:
             raise self._death_of(gpu) from None
 

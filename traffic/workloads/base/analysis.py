@@ -9,6 +9,7 @@ from zcube.testbed.io.result_model import ResultModel
 from zcube.testbed.io.units import format_time
 from zcube.testbed.io.wording import listed
 from zcube.testbed.model.job import Job
+from zcube.testbed.model.measurements import PortCounters
 from zcube.testbed.model.outcome import Outcome
 from zcube.testbed.model.workload import NamedWorkload
 from zcube.testbed.statistics.ranking import Ranking, rank
@@ -33,6 +34,7 @@ class WorkloadRun(Generic[Record]):
     other_outcomes: Sequence[Outcome]  # of the job's other workloads
     ideal_s: Mapping[int, float]  # by transfer id: its time on a non-blocking fabric
     statistics: TransferStatistics
+    counters: PortCounters | None = None  # of the whole job, if the engine has them
 
 
 class Comparison(NamedTuple):

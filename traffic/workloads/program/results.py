@@ -1,5 +1,6 @@
 """How long a user's program took on each fabric, and what it printed."""
 
+import math
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from zcube.traffic.workloads.base.analysis import Analysis, Comparison, CsvFile,
 from zcube.traffic.workloads.base.report import Report, Section, WorkloadView
 from zcube.traffic.workloads.program.workload import ProgramRecord
 
+LEAST_NETWORK_SHARE = 0.5  # of a program's time; with less, that time says little about the fabric
+
 _ON_ONE_LINE = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
 _LEGEND = (
     "Times are on the machine's clock, from a rank's start to its exit, over the scaled-down links. At full rate is "
@@ -25,9 +28,9 @@ class ProgramTimes(ResultModel):
 
     ranks: int
     succeeded: int
-    wall_s: float | None  # of the slowest rank, on the machine's clock
-    mean_wall_s: float | None
-    time_s: float | None  # of the slowest rank, converted to real time
+    wall_s: float | None = None  # of the slowest rank, on the machine's clock
+    mean_wall_s: float | None = None
+    time_s: float | None = None  # of the slowest rank, in real time; None if the links were mostly idle
 
 
 class ProgramMetrics(ResultModel):
@@ -51,9 +54,13 @@ class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):
         states, stretch = run.record
         walls_s = [state.wall_s for state in states if state.status == 0]
         ranks = len(run.named.workload.program_gpus)
-        times_s = (max(walls_s), fmean(walls_s), max(walls_s) / stretch) if len(walls_s) == ranks else (None,) * 3
-        named = dict(zip(("wall_s", "mean_wall_s", "time_s"), times_s, strict=True))
-        return ProgramMetrics(program=ProgramTimes(ranks=ranks, succeeded=len(walls_s), **named))
+        times = ProgramTimes(ranks=ranks, succeeded=len(walls_s))
+        if len(walls_s) == ranks:
+            time_s = max(walls_s) / stretch
+            on_network = _most_network_time_s(run) >= LEAST_NETWORK_SHARE * time_s
+            found = {"wall_s": max(walls_s), "mean_wall_s": fmean(walls_s), "time_s": time_s if on_network else None}
+            times = times.model_copy(update=found)
+        return ProgramMetrics(program=times)
 
     def explain(self, metrics: ProgramMetrics) -> str:
         times = metrics.program
@@ -67,11 +74,11 @@ class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):
         times_s = {label: found.program.time_s for label, found in metrics.items() if found.program.time_s}
         ranking = rank({label: {0: time_s} for label, time_s in times_s.items()})
         if not ranking.fastest:
-            ended = f"ran to its end only on {listed(list(times_s))}" if times_s else "did not run to its end"
-            return Comparison(ranking, f"No comparison: the program {ended}.")
+            return Comparison(ranking, _no_comparison({label: found.program for label, found in metrics.items()}))
         if not (gaps := ranking.clear_gaps()):
             return Comparison(ranking, f"No clear difference between {listed(ranking.winners)}.")
-        return Comparison(ranking, f"The program ended soonest on {listed(ranking.leaders())}; {listed(gaps)}.")
+        finding = f"The program ended soonest on {listed(ranking.leaders())}; {listed(gaps)}."
+        return Comparison(ranking, finding + " Each fabric ran once, so repeat the run before trusting a small gap.")
 
     def csv_rows(self, run: WorkloadRun[ProgramRecord]) -> Iterator[RankRow]:
         for number, (gpu, status, wall_s, output) in enumerate(run.record.states):
@@ -81,6 +88,29 @@ class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):
 
     def sweep_columns(self) -> Mapping[str, str]:
         return {f"program_{name}": f"program.{name}" for name in ("time_s", "wall_s", "mean_wall_s")}
+
+
+def _most_network_time_s(run: WorkloadRun[ProgramRecord]) -> float:
+    """The longest that the program can have waited for links: their times added up, as if no two ever overlapped."""
+    if run.job.changes or not run.counters:  # a link that is down or slowed makes it wait without sending
+        return math.inf
+    rates_bps = [port.rate_bps for port in run.job.fabric.ports]
+    return float((8 * run.counters.payload_bytes / rates_bps).sum())
+
+
+def _no_comparison(times: Mapping[str, ProgramTimes]) -> str:
+    walls_s = {label: found.wall_s for label, found in times.items() if found.wall_s}
+    if not walls_s:
+        return "No comparison: the program did not run to its end."
+    if idle := [label for label in walls_s if times[label].time_s is None]:
+        return (
+            f"No comparison: on {listed(idle)} the links were idle for most of the program's time. "
+            "Have it send more, or slow the links with a higher scale.rate."
+        )
+    ((label, wall_s),) = walls_s.items()
+    if len(times) == 1:
+        return f"The program took {format_time(wall_s)} on {label}; no other fabric ran."
+    return f"No comparison: the program ran to its end only on {label}."
 
 
 class ProgramReport(Report[ProgramMetrics]):
@@ -102,5 +132,8 @@ class ProgramReport(Report[ProgramMetrics]):
             for times in [metrics.program]
         ]
         headings = ("Fabric", "Ranks done", "Slowest", "Mean", "At full rate", "vs fastest", "Verdict")
-        note = "The verdict covers the network alone. The program's own CPU time is in these times too."
+        note = (
+            "What each rank printed is in its fabric's programs.csv. The verdict covers the network alone: "
+            "the program's own CPU time is in these times too, and At full rate scales that down as well."
+        )
         return Section(self.title(view), [TextTable(headings, rows)], _LEGEND, notes=[note])

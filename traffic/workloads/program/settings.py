@@ -45,7 +45,7 @@ class ProgramSettings(WorkloadSettings):
     @field_validator("gpus", mode="before")
     @classmethod
     def _names(cls, given: object) -> tuple[str, ...]:
-        if isinstance(given, int):
+        if isinstance(given, int) or (isinstance(given, str) and given.strip().isdecimal()):
             raise InputError("list the GPUs, like [g0, g8], or leave it out for all of them")
         listed = given if isinstance(given, list | tuple) else str(given).split(",")
         return tuple(str(name).strip() for name in listed)

@@ -30,7 +30,9 @@ class Program(Workload):
 
     def check_medium(self, medium: Medium) -> None:
         if medium != "transfers":
-            raise InputError("a program needs hosts to run on, and a model has none; use the engine ovs or linux")
+            raise InputError(
+                "a program needs hosts to run on, and a model has none; `zcube run` has them, on ovs or linux"
+            )
         if not self.trusted:
             command = " ".join(self.command).replace(PYTHON, "python")
             raise InputError(f"the workload would run {command!r:.200} with your rights; to let it, give --trust")

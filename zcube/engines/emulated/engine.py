@@ -22,7 +22,7 @@ from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.addresses import MAX_LANES
 from zcube.testbed.emulation.features import check_transport
 from zcube.testbed.emulation.links import MTU, LinkModel
-from zcube.testbed.emulation.sandbox import Sandbox, program_environment
+from zcube.testbed.emulation.sandbox import Sandbox
 from zcube.testbed.errors import InputError, MachineError, fluid_could_do_it
 from zcube.testbed.fluid.simulation import Prediction, simulate
 from zcube.testbed.io.units import format_rate
@@ -142,11 +142,13 @@ class ScaledEngine(Engine):
         self._tuning = tuning
         self._predictions = predictions  # by the fabric's label
         self._nic_bps = first_job.fabric.nic_bps
-        self._may_retry = not first_job.scale.rate
+        # A program's own CPU time is not stretched, so its times can only be compared at one scale.
+        self._may_retry = not first_job.scale.rate and not first_job.program_gpus
 
     def run(self, job: Job, observer: Observer) -> None:
         from zcube.engines.emulated.playing import Setup, emulate  # these load Mininet, which only Linux can
         from zcube.engines.emulated.senders import Expected
+        from zcube.testbed.emulation.account import callers_account
 
         prediction, scale = self._predictions[job.label], self._tuning.scale
         sent = [outcome for outcome in prediction.outcomes if outcome.legs]
@@ -155,7 +157,7 @@ class ScaledEngine(Engine):
             connections_needed(prediction.outcomes),
             sizes_bytes=[math.ceil(outcome.transfer.size_bytes * scale.size_factor) for outcome in prediction.outcomes],
             longest_transfer_s=scale.stretch * max((outcome.completion_s or 0.0 for outcome in sent), default=0.0),
-            environment=program_environment(),
+            account=callers_account(),
         )
         setup = Setup(
             self._build,
@@ -199,6 +201,8 @@ def _check_other_software(job: Job) -> None:
     what = "a program" if job.program_gpus else "Mooncake"
     if job.transport.congestion_control == "dcqcn":
         raise InputError(f"DCQCN paces the built-in sender's sockets, and cannot pace {what}; use another control")
+    if job.program_gpus and job.scale.stretch and job.scale.stretch != job.scale.rate:
+        raise InputError("scale.stretch: a program's bytes cannot be scaled, so set only scale.rate")
     if job.sender == "mooncake" and job.changes:
         raise InputError("Mooncake cannot move a transfer to another path; leave out `events` or workload.sender")
     if job.sender == "mooncake" and job.fabric.gpus > MOST_MOONCAKE_GPUS:

@@ -165,7 +165,7 @@ class _EmulatedRun:
             wall_s,
             sent.recoveries_s,
             evidence,
-            find_faults(evidence, self._scale),
+            find_faults(evidence, self._scale, of_program=bool(self._job.program_gpus)),
             error_bound(evidence),
             *emulator.model.framing,
             sent.verified_bytes,

@@ -98,7 +98,7 @@ def scale_for_programs(jobs: Sequence[Job], forced: ScaleSettings, capacity: Cap
     """Programs' traffic is not known, so allow for all of them sending at full rate. Their bytes stay as they are."""
     if forced.rate:
         _check_frame_time(jobs, forced.rate)
-        return Scale(forced.rate, forced.stretch or forced.rate)
+        return Scale(forced.rate, forced.rate)
     assert capacity
     rate = 1.0
     for job in jobs:
@@ -107,7 +107,7 @@ def scale_for_programs(jobs: Sequence[Job], forced: ScaleSettings, capacity: Cap
         peak_load_bps = hops * len(job.program_gpus) * fabric.nic_bps
         load = _load_of(job, fabric.ports[0].rate_bps, peak_load_bps, capacity)
         rate = max(rate, load / WIDE_MARGINS.utilisation, _rate_for_control_loops(job))
-    return Scale(_round_up(rate), forced.stretch or _round_up(rate))
+    return Scale(_round_up(rate), _round_up(rate))
 
 
 def check_slowdowns(job: Job) -> None:

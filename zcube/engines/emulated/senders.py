@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from zcube.engines.emulated.carrier import EmulatorCarrier
+from zcube.testbed.emulation.account import Account
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.round_trips import start_timing
 from zcube.testbed.emulation.user_programs import UserPrograms
@@ -34,7 +35,7 @@ class Expected(NamedTuple):
     connections: Counter[Route]
     sizes_bytes: list[int]  # of the transfers
     longest_transfer_s: float
-    environment: Mapping[str, str]  # for a user's programs
+    account: Account  # for a user's programs
 
 
 @dataclass
@@ -116,7 +117,7 @@ class _Programs(_Sockets):
     def begin(self, watch: Callable[[], None]) -> Carrier:
         carrier = super().begin(watch)
         self.hosts = self._programs = UserPrograms(
-            self._emulator, self._scale.stretch, self.log.clock.now_s, self._expected.environment
+            self._emulator, self._scale.stretch, self.log.clock.now_s, self._expected.account
         )
         return carrier
 

@@ -42,9 +42,9 @@ def stalled_share(evidence: Evidence) -> float:
     return min(share, _MOST_STALLED_SHARE)
 
 
-def find_faults(evidence: Evidence, scale: Scale) -> tuple[Fault, ...]:
+def find_faults(evidence: Evidence, scale: Scale, of_program: bool = False) -> tuple[Fault, ...]:
     """A run with any fault is degraded. One with none is faithful."""
-    return tuple(_faults(evidence, scale))
+    return tuple(_faults(evidence, scale, of_program))
 
 
 def _delays(evidence: Evidence) -> list[tuple[float, str]]:
@@ -64,7 +64,7 @@ def _delays(evidence: Evidence) -> list[tuple[float, str]]:
     ]
 
 
-def _faults(evidence: Evidence, scale: Scale) -> Iterator[Fault]:
+def _faults(evidence: Evidence, scale: Scale, of_program: bool) -> Iterator[Fault]:
     slower = f"slow the links with --set scale.rate={4 * scale.rate:.0f}, or leave scale.rate unset"
     bound = error_bound(evidence)
     timed_out_s = evidence.timeouts * evidence.timeout_s
@@ -96,5 +96,10 @@ def _faults(evidence: Evidence, scale: Scale) -> Iterator[Fault]:
         )
         yield Fault(reason, "raise scale.stretch, or choose a model as the scenario's engine", slower_helps=False)
     elif evidence.starved_share is None or 0 < evidence.mean_transfer_s < SHORTEST_TRANSFER_S:
-        reason = f"transfers lasted {1000 * evidence.mean_transfer_s:.0f} ms on average, too short to check"
-        yield Fault(reason, "raise scale.stretch, or leave the scale unset")
+        lasted = f"lasted {1000 * evidence.mean_transfer_s:.0f} ms"
+        if of_program:
+            yield Fault(f"the program {lasted}, too short to check", "have it send more, or raise scale.rate")
+        else:
+            yield Fault(
+                f"transfers {lasted} on average, too short to check", "raise scale.stretch, or leave the scale unset"
+            )
