@@ -9,7 +9,7 @@ from benchmarks import baseline
 from benchmarks.common import ROUNDS, Rows
 from zcube.controllers.policies.policy import Policy
 from zcube.controllers.policies.registry import make_policy
-from zcube.engines.registry import find_emulated_engine
+from zcube.engines.emulated.building import build_ovs
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.processes import Daemons, batch
 from zcube.testbed.emulation.sandbox import Caller, Sandbox
@@ -17,20 +17,25 @@ from zcube.testbed.fabrics import build_fabric
 
 
 def _build_with_ovs_engine(caller: Caller, policy: Policy) -> None:
-    find_emulated_engine("ovs").build(policy, LinkModel(rate_scale=20_000)).stop()
+    build_ovs(policy, LinkModel(rate_scale=20_000)).stop()
 
 
 def _wait_for_the_kernel(caller: Caller) -> None:
-    batch("ip", ["netns add later", "link add name near type veth peer name far netns later", "netns delete later"])
-    Daemons().wait_until(lambda: len(socket.if_nameindex()) == 1, "the kernel to free a namespace")
+    """The kernel frees namespaces in the background, in order. So answer each request once a newer one has gone."""
+    while True:
+        caller.answer(None)
+        caller.request()
+        batch("ip", ["netns add later", "link add name near type veth peer name far netns later", "netns delete later"])
+        Daemons().wait_until(lambda: len(socket.if_nameindex()) == 1, "the kernel to free a namespace")
 
 
 def _seconds(build: Callable[[Caller, Policy], None], policy: Policy) -> float:
-    began = time.monotonic()
-    Sandbox().run(build, policy)
-    # The kernel frees namespaces in the background, in order. To count that time, wait until a newer one has gone.
-    Sandbox().run(_wait_for_the_kernel)
-    return time.monotonic() - began
+    with Sandbox().open() as ask:
+        ask((_wait_for_the_kernel, (), {}))  # its own start is no part of a build
+        began = time.monotonic()
+        Sandbox().run(build, policy)
+        ask("wait")
+        return time.monotonic() - began
 
 
 def run() -> Rows:

@@ -8,6 +8,7 @@ cluster: {gpus: 16, gpus_per_server: 8, nic: 400Gbps}
 fabrics:
   zcube: {type: zcube, per_switch: 4}
   roft: {type: roft, per_leaf: 2, nic_ports: 1}
+  roft-bonded: {type: roft, per_leaf: 2, nic_ports: 2}
 workload:
   type: kv-burst
   sender: mooncake

@@ -70,13 +70,20 @@ class Emulator:
         links.add_veths([(self._end(port), self._end(peer(port))) for port in range(0, len(fabric.ports), 2)])
         mininet_objects.add_links(self.net, fabric)
         # Queues go on while the ports are still down: on a live port each costs a wait in the kernel.
-        for namespace, ports in self.ports_by_namespace().items():
+        timeout_s, ports_in = self.model.timeout_s(fabric), self.ports_by_namespace()
+
+        def shape(namespace: str) -> None:
             with inside(namespace):
-                batch("tc", (line for port in ports for line in links.shaping(fabric, port, self.model)))
-        timeout_s = self.model.timeout_s(fabric)
-        for gpu in range(fabric.gpus):
+                batch("tc", (line for port in ports_in[namespace] for line in links.shaping(fabric, port, self.model)))
+
+        def configure(gpu: int) -> None:
             with self.inside(gpu):
                 batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.own_macs))
+
+        # Most of this is the start of two programs for each host, which the cores can share.
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(shape, reversed(ports_in)))  # switches have the most ports, so they go first
+            list(pool.map(configure, range(fabric.gpus)))
 
     def start_shells(self) -> None:
         """Start the nodes' shells, for Mininet's command line."""

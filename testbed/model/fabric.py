@@ -160,11 +160,13 @@ class Fabric:
 
         GPUs never forward, so separate planes and rails are separate islands.
         """
-        import networkx
-
-        islands: dict[int, int] = {}
-        for switches in networkx.connected_components(self.switch_graph()):
-            islands |= dict.fromkeys(switches, min(switches))
+        islands: dict[int, int] = {}  # networkx would take a tenth of an emulated fabric's build just to load
+        for first in self.switch_nodes:
+            reached = [first]
+            while reached:
+                if (switch := reached.pop()) not in islands and switch >= self.gpus:
+                    islands[switch] = first
+                    reached += (self.far_nodes[port] for port in self.ports_of[switch])
         return islands
 
     @cached_property

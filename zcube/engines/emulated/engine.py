@@ -53,8 +53,9 @@ class EmulatedEngine(Engine):
     abilities = Abilities(real_packets=True, queues=True, pfc=True, congestion_control=True, needs_root=True)
     programs: ClassVar[dict[str, str]] = machine.HOST_PROGRAMS  # those that it runs, with their Debian packages
 
+    @staticmethod
     @abstractmethod
-    def build(self, policy: Policy, model: LinkModel) -> "Emulator":
+    def build(policy: Policy, model: LinkModel) -> "Emulator":
         """Bring up a working fabric. It is called inside a sandbox."""
 
     def run(self, job: Job, observer: Observer) -> None:
