@@ -50,6 +50,7 @@ class Emulator:
         self.model = model
         self.daemons = Daemons()
         self.datapath = ""  # what forwards the frames, once the switches are started
+        self.ovs_instances: list[range] = []  # the switches of each ovs-vswitchd
         self.packet_sockets: list[socket.socket] = []  # ours, and copies of the userspace datapath's
         self.changes_begun = ctypes.c_int.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))  # forked processes see it too
         self.pause_counts = (ctypes.c_int * len(fabric.ports)).from_buffer(mmap.mmap(-1, 4 * len(fabric.ports) + 4))

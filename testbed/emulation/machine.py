@@ -17,7 +17,8 @@ from zcube.testbed.model.fabric import Fabric
 HOST_PROGRAMS = {"ip": "iproute2", "tc": "iproute2"}
 SHELL_PROGRAMS = {"mnexec": "mininet", "ifconfig": "net-tools"}  # only Mininet's command line needs these
 OVS_PROGRAMS = dict.fromkeys(
-    ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool", "ovs-vsctl", "ovs-dpctl", "ovs-appctl"), "openvswitch-switch"
+    ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool", "ovs-vsctl", "ovs-dpctl", "ovs-appctl", "ovs-ofctl"),
+    "openvswitch-switch",
 )
 
 _BASE_BYTES = 400e6

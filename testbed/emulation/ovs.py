@@ -1,8 +1,11 @@
-"""Open vSwitch bridges, on a private `ovsdb-server` and `ovs-vswitchd` inside the sandbox."""
+"""Open vSwitch bridges, on private `ovsdb-server` and `ovs-vswitchd` processes inside the sandbox."""
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from zcube.testbed.emulation import hosts
 from zcube.testbed.emulation.emulator import Emulator
@@ -11,6 +14,7 @@ from zcube.testbed.emulation.sandbox import UNPACKED
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.fabric import peer
 
+_MOST_INSTANCES = 4
 _DIRECTORY = RUN_DIR / "openvswitch"
 # `dummy` is the same code as `netdev`, and forwards between the same real ports. It only leaves out each bridge's own
 # tap device, which nothing here uses and which needs access to /dev/net/tun.
@@ -29,30 +33,67 @@ def kernel_datapath_works() -> bool:
     return created
 
 
-def start_daemons(emulator: Emulator) -> None:
+def start_daemons(emulator: Emulator, on_each_core: bool = False) -> None:
+    """An instance is an `ovs-vswitchd` with its database. `ovs-vsctl` and `ovs-appctl` find the first by default.
+
+    The userspace datapath forwards in one thread, which polls every port on every turn. `on_each_core` shares the
+    switches among several instances, which shortens each turn. More instances than cores only add wake-ups.
+    """
     _DIRECTORY.mkdir()
     os.environ.update({f"OVS_{kind}DIR": str(_DIRECTORY) for kind in ("RUN", "DB", "LOG", "SYSCONF")})
     emulator.datapath = "kernel" if kernel_datapath_works() else "userspace"
-    database, server = _DIRECTORY / "conf.db", _DIRECTORY / "db.sock"
-    quiet = ["--pidfile", "-vconsole:warn", "-vsyslog:off"]
-    run("ovsdb-tool", "create", str(database), *map(str, UNPACKED.glob("usr/share/openvswitch/vswitch.ovsschema")))
-    emulator.daemons.start("ovsdb-server", ["ovsdb-server", str(database), f"--remote=punix:{server}", *quiet])
-    emulator.daemons.wait_until(server.exists, "ovsdb-server")
-    # Collecting statistics and expiring flows would both interrupt userspace forwarding.
-    rarely = [f"other_config:{key}={_HOUR_MS}" for key in ("stats-update-interval", "max-idle")]
-    run("ovs-vsctl", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *rarely)
-    command = ["ovs-vswitchd", f"unix:{server}", "--enable-dummy", *quiet]
-    emulator.daemons.start("ovs-vswitchd", command, GLIBC_TUNABLES=_MALLOC_TUNING)
+    switches = emulator.fabric.switch_nodes
+    count = 1
+    if on_each_core and emulator.datapath == "userspace":
+        count = max(1, min(len(os.sched_getaffinity(0)), len(switches), _MOST_INSTANCES))
+    emulator.ovs_instances = [switches[instance::count] for instance in range(count)]
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(partial(_start_instance, emulator), range(count)))
 
 
 def add_bridges(emulator: Emulator, controller_port: int) -> None:
-    """Add a bridge for each switch, all in one transaction. A switch's datapath id is its node number."""
-    fabric = emulator.fabric
+    """Add a bridge for each switch. A switch's datapath id is its node number."""
+    fabric, count = emulator.fabric, len(emulator.ovs_instances)
     switch_ports = [port for switch in fabric.switch_nodes for port in fabric.ports_of[switch]]
     batch("ip", (f"link set {fabric.port_name(port)} up" for port in switch_ports))
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(partial(_add_bridges_to, emulator, controller_port), range(count)))
+
+
+def daemon_name(program: str, instance: int) -> str:
+    return f"{program} {instance + 1}" if instance else program
+
+
+def forget_cached_flows() -> None:
+    """Empty the datapaths' caches. Even after a barrier, they would use the old rules for a moment."""
+    for control_socket in _DIRECTORY.glob("ovs-vswitchd.*.ctl"):
+        run("ovs-appctl", "--target", str(control_socket), "revalidator/purge")
+
+
+def _database_socket(instance: int) -> Path:
+    return _DIRECTORY / f"db{instance or ''}.sock"
+
+
+def _start_instance(emulator: Emulator, instance: int) -> None:
+    daemons, database, server = emulator.daemons, _DIRECTORY / f"conf{instance or ''}.db", _database_socket(instance)
+    options = ["-vconsole:warn", "-vsyslog:off", *([] if instance else ["--pidfile"])]
+    run("ovsdb-tool", "create", str(database), *map(str, UNPACKED.glob("usr/share/openvswitch/vswitch.ovsschema")))
+    command = ["ovsdb-server", str(database), f"--remote=punix:{server}", *options]
+    daemons.start(daemon_name("ovsdb-server", instance), command)
+    daemons.wait_until(server.exists, "ovsdb-server")
+    # Collecting statistics and expiring flows would both interrupt userspace forwarding.
+    rarely = [f"other_config:{key}={_HOUR_MS}" for key in ("stats-update-interval", "max-idle")]
+    run("ovs-vsctl", f"--db=unix:{server}", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *rarely)
+    command = ["ovs-vswitchd", f"unix:{server}", "--enable-dummy", *options]
+    daemons.start(daemon_name("ovs-vswitchd", instance), command, GLIBC_TUNABLES=_MALLOC_TUNING)
+
+
+def _add_bridges_to(emulator: Emulator, controller_port: int, instance: int) -> None:
+    """All in one transaction."""
+    fabric = emulator.fabric
     # Without the linux-noop QoS type, Open vSwitch would replace our queues with its own.
-    words = ["--", "--id=@qos", "create", "QoS", "type=linux-noop"]
-    for switch in fabric.switch_nodes:
+    words = [f"--db=unix:{_database_socket(instance)}", "--", "--id=@qos", "create", "QoS", "type=linux-noop"]
+    for switch in emulator.ovs_instances[instance]:
         bridge = fabric.names[switch]
         words += ["--", f"--id=@{bridge}", "create", "Controller", f'target="tcp:127.0.0.1:{controller_port}"']
         words += ["max_backoff=1000", "inactivity_probe=0", "connection_mode=out-of-band"]
@@ -63,14 +104,9 @@ def add_bridges(emulator: Emulator, controller_port: int) -> None:
             name = fabric.port_name(port)
             words += ["--", "add-port", bridge, name, "qos=@qos"]
             words += ["--", "set", "Interface", name, f"ofport_request={fabric.ports[port].number}"]
-    emulator.daemons.finish("ovs-vsctl", ["ovs-vsctl", *words])
-    if errors := [line for line in emulator.daemons.output("ovs-vsctl") if "Error detected" in line]:
+    emulator.daemons.finish(client := daemon_name("ovs-vsctl", instance), ["ovs-vsctl", *words])
+    if errors := [line for line in emulator.daemons.output(client) if "Error detected" in line]:
         raise MachineError(f"Open vSwitch could not make the bridges: {errors[0]}")
-
-
-def forget_cached_flows() -> None:
-    """Empty the datapath's cache. Even after a barrier, it would use the old rules for a moment."""
-    run("ovs-appctl", "revalidator/purge")
 
 
 def release_senders(emulator: Emulator) -> None:

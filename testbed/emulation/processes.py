@@ -36,15 +36,7 @@ class Daemons:
         self._stopping = threading.Lock()  # so that a check in another thread does not take a stop for a crash
 
     def start(self, name: str, command: list[str], **environment: str) -> None:
-        with self._log_file(name).open("wb") as log:
-            self.processes[name] = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=os.environ | environment,
-                start_new_session=True,
-            )
+        self.processes[name] = self._spawn(name, command, environment)
 
     def stop(self, name: str) -> None:
         with self._stopping:
@@ -75,12 +67,22 @@ class Daemons:
 
     def finish(self, name: str, command: list[str]) -> None:
         """Run a command to its end while watching the daemons, since it would wait for ever if one of them died."""
-        self.start(name, command)
-        process = self.processes.pop(name)
+        process = self._spawn(name, command, {})
         self.wait_until(lambda: process.poll() is not None, name)
         if process.returncode:
             self.check()
             raise MachineError(f"{name} failed: {''.join(self.output(name)[-1:])}; try `zcube doctor`")
+
+    def _spawn(self, name: str, command: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+        with self._log_file(name).open("wb") as log:
+            return subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | environment,
+                start_new_session=True,
+            )
 
     def _log_file(self, name: str) -> Path:
         return RUN_DIR / f"{name.replace(' ', '-')}.log"

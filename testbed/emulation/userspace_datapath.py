@@ -10,21 +10,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from zcube.testbed.emulation import syscalls
-from zcube.testbed.emulation.addresses import address
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.links import PRIORITY_TOS
-from zcube.testbed.emulation.ovs import checksum_in_senders
+from zcube.testbed.emulation.ovs import checksum_in_senders, daemon_name
 from zcube.testbed.emulation.processes import batch, run
 from zcube.testbed.errors import MachineError
-from zcube.testbed.model.fabric import peer
 
 _SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
 
 
 def tune(emulator: Emulator) -> None:
-    """The switches must have their rules already, because the sending socket only exists once a frame has been sent."""
     checksum_in_senders(emulator)
-    (_inject_one_frame if emulator.own_macs else _forward_one_frame)(emulator)
+    for switches in emulator.ovs_instances:  # a process makes its sending socket for its first frame
+        _send_one_frame(emulator, max(switches, key=lambda switch: len(emulator.fabric.ports_of[switch])))
     try:
         borrowed = _borrow_packet_sockets(emulator)
         for handle in borrowed:
@@ -37,13 +34,14 @@ def tune(emulator: Emulator) -> None:
 
 
 def _borrow_packet_sockets(emulator: Emulator) -> list[socket.socket]:
-    pid = emulator.daemons.processes["ovs-vswitchd"].pid
+    names = [daemon_name("ovs-vswitchd", instance) for instance in range(len(emulator.ovs_instances))]
     packet_sockets = {f"socket:[{row.split()[-1]}]" for row in Path("/proc/net/packet").read_text().splitlines()}
     borrowed = []
-    for entry in Path(f"/proc/{pid}/fd").iterdir():
-        with suppress(FileNotFoundError):  # closed since the listing
-            if os.readlink(entry) in packet_sockets:
-                borrowed.append(socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name))))
+    for pid in (emulator.daemons.processes[name].pid for name in names):
+        for entry in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(FileNotFoundError):  # closed since the listing
+                if os.readlink(entry) in packet_sockets:
+                    borrowed.append(socket.socket(fileno=syscalls.borrow_descriptor(pid, int(entry.name))))
     emulator.packet_sockets += borrowed
     return borrowed
 
@@ -76,31 +74,7 @@ def _redirect(name: str) -> str:
     return f"action mirred egress redirect dev {name}"
 
 
-def _inject_one_frame(emulator: Emulator) -> None:
-    """Make a switch send a frame, since a user's rules may forward none. Its EtherType is reserved for experiments."""
-    switch, number, _ = emulator.fabric.ports[peer(emulator.fabric.ports_of[0][0])]
+def _send_one_frame(emulator: Emulator, switch: int) -> None:
+    """Its EtherType is reserved for experiments, and no switch passes it on."""
     frame = "0180c200000e02000000000088b5".ljust(120, "0")
-    run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
-
-
-def _forward_one_frame(emulator: Emulator) -> None:
-    fabric = emulator.fabric
-    pairs = ((src, dst) for dst in range(fabric.gpus) for src in range(dst))
-    src, dst = next((pair for pair in pairs if fabric.sender(*pair) == pair[0]), (0, 0))
-    with emulator.inside(src):
-        sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with emulator.inside(dst):
-        receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with sender, receiver:
-        sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)
-        receiver.bind((address(dst), 0))
-        receiver.settimeout(0.05)
-
-        def arrives() -> bool:
-            sender.sendto(b"!", receiver.getsockname())
-            try:
-                return bool(receiver.recv(1))
-            except TimeoutError:
-                return False
-
-        emulator.daemons.wait_until(arrives, "a first frame to cross the fabric")
+    run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions=1")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -127,7 +128,7 @@ def test_a_dying_daemon_ends_the_run_and_is_named(tmp_path, process, name):
     with running(tmp_path) as (run, mark):
         wait_for_traffic_on_the_slow_fabric(tmp_path, mark)
         os.kill(find(mark, process), signal.SIGKILL)
-        assert f"slow: {name} died" in run.stderr.read().splitlines()[-1]
+        assert re.search(f"slow: {name}( [2-4])? died", run.stderr.read().splitlines()[-1])
     assert run.returncode == 3
     check_partial_results(tmp_path, "failed")
 

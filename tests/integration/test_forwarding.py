@@ -11,6 +11,7 @@ import zcube
 from tests.helpers import flows_scenario, read_csv
 from zcube.controllers.policies.registry import make_policy
 from zcube.engines.registry import find_emulated_engine
+from zcube.testbed.emulation import ovs
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.queues import QueueReader
 from zcube.testbed.emulation.sandbox import Sandbox
@@ -52,7 +53,7 @@ def test_probes_follow_the_policy_and_no_other_frame_is_sent(engine, label):
 def trace_without_rules(caller):
     policy, emulator = small_emulator("ovs", "zcube")
     subprocess.run(["ovs-ofctl", "del-flows", "leaf4"], check=True)
-    subprocess.run(["ovs-appctl", "revalidator/wait"], check=True)
+    ovs.forget_cached_flows()
     blocked, clear = policy.candidates(0, 7)
     return blocked, trace(emulator, blocked, timeout_s=1), trace(emulator, clear, timeout_s=20).delivered
 

@@ -39,7 +39,11 @@ def set_up(
     router = make_policy(fabric := build_fabric(spec), policy)
     if not 1 <= rate_scale <= 1e6:
         raise InputError("rate_scale must be between 1 and 1,000,000")
-    build = _with_users_controller(engine, app, pfc) if app else engine.build
+    if app:
+        _check_users_controller(engine, app, pfc)
+    build = (
+        partial(engine.build, app=app and app.absolute(), live=True) if isinstance(engine, OvsEngine) else engine.build
+    )
     warnings = []
     inner_cables = sum(fabric.tier(port) == "fabric" for port in range(0, len(fabric.ports), 2))
     has_loops = inner_cables > len(fabric.switches) - len(set(fabric.islands.values()))
@@ -55,9 +59,8 @@ def set_up(
     return LiveSetup(engine.name, build, router, LinkModel(rate_scale, buffer_bytes, transport), bool(app), warnings)
 
 
-def _with_users_controller(engine: EmulatedEngine, app: Path, pfc: bool) -> Callable[[Policy, LinkModel], "Emulator"]:
+def _check_users_controller(engine: EmulatedEngine, app: Path, pfc: bool) -> None:
     if not isinstance(engine, OvsEngine) or pfc:
         raise InputError("your own controller needs the ovs engine, and no PFC, which has to know the rules")
     if app.suffix != ".py":
         raise InputError(f"{app}: a controller is a Python file, like my_app.py")
-    return partial(engine.build, app=app.absolute())

@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from zcube.testbed.emulation.emulator import Emulator
 
 
-def build_ovs(policy: Policy, model: LinkModel, app: Path | None = None) -> "Emulator":
-    """With a user's `app` as the controller, the policy only decides how hosts address their frames."""
+def build_ovs(policy: Policy, model: LinkModel, app: Path | None = None, live: bool = False) -> "Emulator":
+    """With a user's `app` as the controller, the policy only decides how hosts address their frames.
+
+    A `live` fabric has all its bridges in one Open vSwitch, where a user's `ovs-vsctl show` finds them.
+    """
     from zcube.controllers.openflow import process  # these load Mininet, which only Linux can
     from zcube.testbed.emulation import ovs, userspace_datapath
     from zcube.testbed.emulation.emulator import Emulator
@@ -23,7 +26,7 @@ def build_ovs(policy: Policy, model: LinkModel, app: Path | None = None) -> "Emu
     daemons = emulator.daemons
     controller = process.UsersController(daemons, app, fabric) if app else process.Controller(daemons, policy.paths)
     emulator.control = controller
-    ovs.start_daemons(emulator)
+    ovs.start_daemons(emulator, on_each_core=not live)
     emulator.build()
     controller.wait_until_listening()
     ovs.add_bridges(emulator, process.PORT)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-_CACHE_VERSION = 2  # raise this when the measurement or the emulator changes, so that old results are not used
+_CACHE_VERSION = 3  # raise this when the measurement or the emulator changes, so that old results are not used
 _KEPT_FOR_S = 30 * 86_400
 
 
