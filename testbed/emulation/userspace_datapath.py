@@ -11,6 +11,7 @@ from pathlib import Path
 
 from zcube.testbed.emulation import syscalls
 from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.links import PRIORITY_TOS
 from zcube.testbed.emulation.ovs import checksum_in_senders, daemon_name
 from zcube.testbed.emulation.processes import batch, run
 from zcube.testbed.errors import MachineError
@@ -21,7 +22,7 @@ _SOCKET_BUFFER_BYTES = 1 << 29  # a limit, not an allocation
 def tune(emulator: Emulator) -> None:
     checksum_in_senders(emulator)
     for switches in emulator.ovs_instances:  # a process makes its sending socket for its first frame
-        _send_one_frame(emulator, max(switches, key=lambda switch: len(emulator.fabric.ports_of[switch])))
+        _send_one_frame(emulator, switches)
     try:
         borrowed = _borrow_packet_sockets(emulator)
         for handle in borrowed:
@@ -74,7 +75,11 @@ def _redirect(name: str) -> str:
     return f"action mirred egress redirect dev {name}"
 
 
-def _send_one_frame(emulator: Emulator, switch: int) -> None:
-    """Its EtherType is reserved for experiments, and no switch passes it on."""
-    frame = "0180c200000e02000000000088b5".ljust(120, "0")
-    run("ovs-ofctl", "packet-out", emulator.fabric.names[switch], f"in_port=controller,packet={frame},actions=1")
+def _send_one_frame(emulator: Emulator, switches: range) -> None:
+    """Have one of these switches send a frame, to a GPU if it can. It skips the queue, and matches no rule or host."""
+    fabric = emulator.fabric
+    ports = (port for switch in switches for port in fabric.ports_of[switch])
+    switch, number, _ = fabric.ports[min(ports, key=fabric.far_node)]
+    ethernet, ipv4 = "0180c200000e0200000000000800", f"45{PRIORITY_TOS:02x}0014"  # its addresses are all zeros
+    frame = (ethernet + ipv4).ljust(120, "0")
+    run("ovs-ofctl", "packet-out", fabric.names[switch], f"in_port=controller,packet={frame},actions={number}")
