@@ -5,6 +5,7 @@ import pwd
 from typing import Any, NamedTuple
 
 from zcube.testbed.emulation.sandbox import program_environment
+from zcube.testbed.io.sudo import sudo_user
 
 
 class Account(NamedTuple):
@@ -15,10 +16,9 @@ class Account(NamedTuple):
 def callers_account() -> Account:
     """Call it outside a sandbox, from which a directory service such as LDAP cannot be reached."""
     environment = program_environment()
-    if os.geteuid() != 0 or "SUDO_UID" not in os.environ:
+    if not (ids := sudo_user()):
         return Account(environment, {})
-    uid = int(os.environ["SUDO_UID"])
-    gid = int(os.environ.get("SUDO_GID", uid))
+    uid, gid = ids
     try:
         user = pwd.getpwuid(uid)
     except KeyError:

@@ -13,6 +13,8 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, BinaryIO
 
+from zcube.testbed.io.sudo import sudo_user
+
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
 _MAY_BE_FORMULA = re.compile(r"\0[-+=@\t]")  # in cells that each follow a NUL
 _ROWS_AT_ONCE = 1024
@@ -124,6 +126,6 @@ def _cell(value: object) -> object:
 
 
 def _hand_over(path: Path) -> None:
-    if "SUDO_UID" in os.environ and os.geteuid() == 0:
-        with suppress(OSError, ValueError):  # a VM's shared folder has one fixed owner
-            os.lchown(path, int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1)))
+    if owner := sudo_user():
+        with suppress(OSError):  # a VM's shared folder has one fixed owner
+            os.lchown(path, *owner)

@@ -7,6 +7,7 @@ from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.loader import load_scenario
 from zcube.testbed.emulation.account import callers_account
 from zcube.testbed.errors import InputError
+from zcube.traffic.workloads.program.results import ProgramTimes, compare_times
 
 
 def scenario(workload, **top):
@@ -78,3 +79,21 @@ def test_under_sudo_a_program_is_the_users_even_if_the_account_is_not_listed(mon
     assert (options["user"], options["group"]) == (uid, uid)
     assert 0 not in options["extra_groups"]
     assert environment["HOME"] == home
+
+
+@pytest.mark.parametrize("uid", ["", "student"])
+def test_a_sudo_uid_that_is_no_number_is_not_sudo(monkeypatch, uid):
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    monkeypatch.setenv("SUDO_UID", uid)
+    assert callers_account().options == {}
+
+
+def test_no_fabric_wins_while_another_that_was_mostly_idle_ended_sooner():
+    def took(wall_s, time_s):
+        return ProgramTimes(ranks=2, succeeded=2, wall_s=wall_s, mean_wall_s=wall_s, time_s=time_s)
+
+    busy = {"a": took(4, 0.4), "b": took(8, 0.8)}
+    assert compare_times(busy).ranking.winners == ["a"]
+    ranking, finding = compare_times(busy | {"c": took(3, None)})[:2]
+    assert ranking.winners == []
+    assert finding.startswith("No comparison: on c the links were idle")

@@ -7,6 +7,7 @@ from typing import Any
 
 from zcube.testbed.emulation.addresses import decode, masked_match
 from zcube.testbed.emulation.emulator import Emulator
+from zcube.testbed.emulation.ovs import forget_cached_flows
 from zcube.testbed.emulation.processes import run
 from zcube.testbed.model.routing import DETOUR, Rule
 
@@ -39,7 +40,7 @@ def _raw_rules(emulator: Emulator, switch: int) -> Iterator[tuple[int, list[str]
         for found in re.finditer(r"^(?:blackhole )?([\d.]+(?:/(\d+))?)(?:.*-eth(\d+))?", routes, re.MULTILINE):
             yield int(found[2] or 32), [f"nw_dst={found[1]}"], [f"output:{found[3]}" if found[3] else "drop"], None
         return
-    run("ovs-appctl", "revalidator/purge")  # this brings the packet counters up to date
+    forget_cached_flows()  # this brings the packet counters up to date
     flows = run("ovs-ofctl", "-O", "OpenFlow13", "--no-names", "dump-flows", emulator.fabric.names[switch])
     for found in re.finditer(r"table=(\d+), n_packets=(\d+),.*? ?(\S*) actions=(.*)", flows):
         fields = [field for field in found[3].split(",") if field and not field.startswith(("priority", "n_bytes"))]

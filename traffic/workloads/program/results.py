@@ -54,12 +54,16 @@ class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):
         states, stretch = run.record
         walls_s = [state.wall_s for state in states if state.status == 0]
         ranks = len(run.named.workload.program_gpus)
-        times = ProgramTimes(ranks=ranks, succeeded=len(walls_s))
-        if len(walls_s) == ranks:
-            time_s = max(walls_s) / stretch
-            on_network = _most_network_time_s(run) >= LEAST_NETWORK_SHARE * time_s
-            found = {"wall_s": max(walls_s), "mean_wall_s": fmean(walls_s), "time_s": time_s if on_network else None}
-            times = times.model_copy(update=found)
+        if len(walls_s) < ranks:
+            return ProgramMetrics(program=ProgramTimes(ranks=ranks, succeeded=len(walls_s)))
+        time_s = max(walls_s) / stretch
+        times = ProgramTimes(
+            ranks=ranks,
+            succeeded=ranks,
+            wall_s=max(walls_s),
+            mean_wall_s=fmean(walls_s),
+            time_s=time_s if _most_network_time_s(run) >= LEAST_NETWORK_SHARE * time_s else None,
+        )
         return ProgramMetrics(program=times)
 
     def explain(self, metrics: ProgramMetrics) -> str:
@@ -71,14 +75,7 @@ class ProgramAnalysis(Analysis[ProgramRecord, ProgramMetrics]):
     def compare(
         self, runs: Mapping[str, WorkloadRun[ProgramRecord]], metrics: Mapping[str, ProgramMetrics]
     ) -> Comparison:
-        times_s = {label: found.program.time_s for label, found in metrics.items() if found.program.time_s}
-        ranking = rank({label: {0: time_s} for label, time_s in times_s.items()})
-        if not ranking.fastest:
-            return Comparison(ranking, _no_comparison({label: found.program for label, found in metrics.items()}))
-        if not (gaps := ranking.clear_gaps()):
-            return Comparison(ranking, f"No clear difference between {listed(ranking.winners)}.")
-        finding = f"The program ended soonest on {listed(ranking.leaders())}; {listed(gaps)}."
-        return Comparison(ranking, finding + " Each fabric ran once, so repeat the run before trusting a small gap.")
+        return compare_times({label: found.program for label, found in metrics.items()})
 
     def csv_rows(self, run: WorkloadRun[ProgramRecord]) -> Iterator[RankRow]:
         for number, (gpu, status, wall_s, output) in enumerate(run.record.states):
@@ -98,17 +95,29 @@ def _most_network_time_s(run: WorkloadRun[ProgramRecord]) -> float:
     return float((8 * run.counters.payload_bytes / rates_bps).sum())
 
 
-def _no_comparison(times: Mapping[str, ProgramTimes]) -> str:
+def compare_times(times: Mapping[str, ProgramTimes]) -> Comparison:
+    """A fabric whose links were mostly idle may be the fastest of all, so then none is ranked."""
     walls_s = {label: found.wall_s for label, found in times.items() if found.wall_s}
+    if idle := [label for label in walls_s if times[label].time_s is None]:
+        return Comparison(
+            rank({}),
+            f"No comparison: on {listed(idle)} the links were idle for most of the program's time. "
+            "Have it send more, or slow the links with a higher scale.rate.",
+        )
+    ranking = rank({label: {0: found.time_s} for label, found in times.items() if found.time_s})
+    if not ranking.fastest:
+        return Comparison(ranking, _no_comparison(walls_s, fabrics=len(times)))
+    if not (gaps := ranking.clear_gaps()):
+        return Comparison(ranking, f"No clear difference between {listed(ranking.winners)}.")
+    finding = f"The program ended soonest on {listed(ranking.leaders())}; {listed(gaps)}."
+    return Comparison(ranking, finding + " Each fabric ran once, so repeat the run before trusting a small gap.")
+
+
+def _no_comparison(walls_s: Mapping[str, float], fabrics: int) -> str:
     if not walls_s:
         return "No comparison: the program did not run to its end."
-    if idle := [label for label in walls_s if times[label].time_s is None]:
-        return (
-            f"No comparison: on {listed(idle)} the links were idle for most of the program's time. "
-            "Have it send more, or slow the links with a higher scale.rate."
-        )
     ((label, wall_s),) = walls_s.items()
-    if len(times) == 1:
+    if fabrics == 1:
         return f"The program took {format_time(wall_s)} on {label}; no other fabric ran."
     return f"No comparison: the program ran to its end only on {label}."
 
