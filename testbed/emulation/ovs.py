@@ -2,8 +2,9 @@
 
 import os
 import subprocess
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -33,8 +34,11 @@ def kernel_datapath_works() -> bool:
     return created
 
 
-def start_daemons(emulator: Emulator, on_each_core: bool = False) -> None:
-    """An instance is an `ovs-vswitchd` with its database. `ovs-vsctl` and `ovs-appctl` find the first by default.
+@contextmanager
+def starting_daemons(emulator: Emulator, on_each_core: bool = False) -> Iterator[None]:
+    """Start the instances of Open vSwitch while the block runs.
+
+    An instance is an `ovs-vswitchd` with its database. `ovs-vsctl` and `ovs-appctl` find the first by default.
 
     The userspace datapath forwards in one thread, which polls every port on every turn. `on_each_core` shares the
     switches among several instances, which shortens each turn. More instances than cores only add wake-ups.
@@ -48,7 +52,9 @@ def start_daemons(emulator: Emulator, on_each_core: bool = False) -> None:
         count = max(1, min(len(os.sched_getaffinity(0)), len(switches), _MOST_INSTANCES))
     emulator.ovs_instances = [switches[instance::count] for instance in range(count)]
     with ThreadPoolExecutor(count) as pool:
-        list(pool.map(partial(_start_instance, emulator), range(count)))
+        started = pool.map(partial(_start_instance, emulator), range(count))
+        yield
+        list(started)
 
 
 def add_bridges(emulator: Emulator, controller_port: int) -> None:

@@ -26,8 +26,8 @@ def build_ovs(policy: Policy, model: LinkModel, app: Path | None = None, live: b
     daemons = emulator.daemons
     controller = process.UsersController(daemons, app, fabric) if app else process.Controller(daemons, policy.paths)
     emulator.control = controller
-    ovs.start_daemons(emulator, on_each_core=not live)
-    emulator.build()
+    with ovs.starting_daemons(emulator, on_each_core=not live):
+        emulator.build()
     controller.wait_until_listening()
     ovs.add_bridges(emulator, process.PORT)
     controller.settle(frozenset())

@@ -22,8 +22,8 @@ def discover(caller: Caller, fabric: Fabric) -> dict[str, list[Neighbour]]:
     """
     emulator = Emulator(fabric, Forwarding({}, 1, {}), LinkModel(_RATE_SCALE), switch_namespaces=False)
     controller = process.Controller(emulator.daemons, fabric.names, "zcube.controllers.openflow.discovery")
-    ovs.start_daemons(emulator)
-    emulator.build()
+    with ovs.starting_daemons(emulator):
+        emulator.build()
     controller.wait_until_listening()
     ovs.add_bridges(emulator, process.PORT)
     senders = []
