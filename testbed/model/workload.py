@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from zcube.testbed.model.bulk import BulkNetwork, Mesh
 from zcube.testbed.model.fabric import Fabric
@@ -103,6 +103,8 @@ class Workload(ABC):
     One workload is played many times, and is pickled for other processes. Each run plays a shallow copy,
     so everything that changes during a run must be created in `begin`.
     """
+
+    waits_for_slowest: ClassVar[bool] = False  # whether its result is set by its slowest transfers, not by their mean
 
     @property
     def bulk_priority(self) -> BulkPriority:

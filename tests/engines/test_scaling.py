@@ -4,7 +4,7 @@ import pytest
 
 from zcube.engines.emulated.capacity import Capacity
 from zcube.engines.emulated.scaling import choose_scale, connections_needed
-from zcube.engines.emulated.tuning import Tuning, tune
+from zcube.engines.emulated.tuning import LONG_JOB_S, Tuning, tune
 from zcube.scenarios.jobs import make_jobs
 from zcube.scenarios.loader import load_scenario
 from zcube.testbed.errors import InputError
@@ -54,6 +54,13 @@ def tuned(scenario="kv-burst", case="all", **settings):
     jobs = make_jobs(load_scenario(scenario, overrides))[case].values()
     predicted = [(job, simulate(job)) for job in jobs]
     return tune(predicted, MACHINE), choose_scale(predicted, next(iter(jobs)).scale, MACHINE)
+
+
+def test_a_collective_keeps_the_wide_margins_however_long_it_runs():
+    workload = {"type": "collective", "operation": "all-to-all", "size": "64MB", "queue_pairs": 1}
+    tuning, careful = tuned("moe", "all-to-all", workload=workload)
+    assert careful.stretch * 64e6 * 8 / 400e9 > LONG_JOB_S  # and no NIC could send it sooner
+    assert tuning == Tuning(careful)
 
 
 def test_only_a_long_case_gets_narrow_margins_and_it_keeps_its_frames():

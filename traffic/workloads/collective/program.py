@@ -142,6 +142,8 @@ class ProgramWorkload(Workload, Generic[Subject]):
     write: Callable[[Program], None]
     hop_latency_s: float
 
+    waits_for_slowest = True
+
     def planned(self, fabric: Fabric) -> Planned:
         program = Program(fabric, math.inf)
         self.write(program)

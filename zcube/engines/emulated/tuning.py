@@ -40,7 +40,7 @@ def tune(predicted: Sequence[PredictedJob], capacity: Capacity | None) -> Tuning
     if forced.rate:
         return Tuning(scale, _largest_frames(predicted, scale) if any_frames else Framing())
     longest_s = scale.stretch * max(prediction.busy_s for _, prediction in predicted)
-    if forced.stretch or longest_s <= LONG_JOB_S or not all(map(_has_only_a_window, jobs)):
+    if forced.stretch or longest_s <= LONG_JOB_S or not all(map(_takes_narrow_margins, jobs)):
         return Tuning(scale)
     quick = choose_scale(predicted, forced, capacity, QUICK)
     # A run with few queue pairs at a time is limited by the emulator's round trip, which a wider window hides.
@@ -66,6 +66,11 @@ def _largest_frames(predicted: Sequence[PredictedJob], scale: Scale) -> Framing:
 def _has_only_a_window(job: Job) -> bool:
     """Whether it has none of the control loops, which need more of the machine to spare."""
     return job.transport.congestion_control == "window" and not job.transport.pfc
+
+
+def _takes_narrow_margins(job: Job) -> bool:
+    """The last transfer of a burst starts twice as late as the mean one, and a collective waits for it."""
+    return _has_only_a_window(job) and not any(named.workload.waits_for_slowest for named in job.workloads)
 
 
 def _takes_any_frames(job: Job) -> bool:
