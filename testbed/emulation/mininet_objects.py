@@ -1,16 +1,22 @@
 """Mininet's objects for a fabric. Its nodes make the namespaces; cables are made in bulk and then shown to it."""
 
 import subprocess
+import sys
 import warnings
+from types import ModuleType
 from typing import Any
 
 from zcube.testbed.emulation import namespaces
 from zcube.testbed.emulation.addresses import address
 from zcube.testbed.model.fabric import Fabric, peer
 
+# Mininet imports distutils, which Python 3.12 dropped, to compare two versions. The copy in setuptools is slow to load.
+_versions = ModuleType("distutils.version")
+vars(_versions)["StrictVersion"] = lambda text: tuple(map(int, text.split(".")))
+sys.modules.setdefault(_versions.__name__, _versions)
+
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # Mininet predates current Python
-    import setuptools  # noqa: F401  (provides the distutils that Mininet imports)
     from mininet.cli import CLI
     from mininet.link import Intf, Link
     from mininet.log import setLogLevel
