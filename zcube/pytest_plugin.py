@@ -30,7 +30,7 @@ def zcube_network() -> Iterator[Callable[..., "Network"]]:
         pytest.skip(str(error))
     with ExitStack() as stack:
 
-        def start(spec: str, **options: Any) -> Network:
+        def start(spec: str | None = None, **options: Any) -> Network:
             return stack.enter_context(Network(spec, **options))
 
         yield start

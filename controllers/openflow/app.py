@@ -1,13 +1,11 @@
 """The os-ken (Ryu) app: it hears from the switches which ports are down, and keeps their rules right for that.
 
-Run as `python -m zcube.controllers.openflow.app PATHS.pickle PORT`. It keeps nothing that the switches cannot tell it
-again, so it may be restarted at any time. Whenever barriers have confirmed every switch's rules it prints
+Run as `python -m zcube.controllers.openflow.app BRIEFING.pickle PORT`. It keeps nothing that the switches cannot tell
+it again, so it may be restarted at any time. Whenever barriers have confirmed every switch's rules it prints
 `ready` and the cables that are down. A line that starts with `error` means that it cannot go on.
 """
 
-import pickle
 import sys
-from pathlib import Path
 from typing import Any
 
 from os_ken.base.app_manager import OSKenApp
@@ -15,9 +13,10 @@ from os_ken.controller import ofp_event
 from os_ken.controller.handler import CONFIG_DISPATCHER, MAIN_DISPATCHER, set_ev_cls
 
 from zcube.controllers.compiler import compile_rules, rules_without
+from zcube.controllers.openflow.arp_replies import arp_reply
+from zcube.controllers.openflow.briefing import FabricBriefing, read_briefing
 from zcube.controllers.openflow.flow_table import FlowTable, ofp, parser
 from zcube.controllers.openflow.serve import loud, serve
-from zcube.controllers.policies.paths.base import Paths
 from zcube.testbed.model.fabric import cable_of
 
 
@@ -26,9 +25,10 @@ class FabricApp(OSKenApp):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        paths: Paths = pickle.loads(Path(sys.argv[1]).read_bytes())
-        self._fabric = paths.fabric
-        self._planned = compile_rules(paths)
+        briefing: FabricBriefing = read_briefing()
+        self._fabric, self._answers_arp = briefing.paths.fabric, briefing.answers_arp
+        self._planned = compile_rules(briefing.paths)
+        self._nodes = {self._fabric.datapath_id(node): node for node in self._fabric.switch_nodes}
         self._tables: dict[int, FlowTable] = {}
         self._dead_ports: set[int] = set()
         self._unconfirmed: set[int] = set()  # switches that owe a barrier reply
@@ -38,37 +38,50 @@ class FabricApp(OSKenApp):
     @loud
     def connected(self, event: Any) -> None:
         datapath = event.datapath
-        self._tables[datapath.id] = FlowTable(datapath)
-        self._unconfirmed.discard(datapath.id)
+        switch = self._nodes[datapath.id]
+        self._tables[switch] = FlowTable(datapath, self._answers_arp)
+        self._unconfirmed.discard(switch)
         self._sent_for = None
         for description in list(datapath.ports.values()):
-            self._note_port(datapath.id, description)
+            self._note_port(switch, description)
         datapath.send_msg(parser.OFPFlowStatsRequest(datapath))
 
     @set_ev_cls(ofp_event.EventOFPFlowStatsReply, MAIN_DISPATCHER)
     @loud
     def listed(self, event: Any) -> None:
-        self._tables[event.msg.datapath.id].learn(event.msg)
+        self._tables[self._sender(event)].learn(event.msg)
         self._converge()
 
     @set_ev_cls(ofp_event.EventOFPPortStatus, MAIN_DISPATCHER)
     @loud
     def port_changed(self, event: Any) -> None:
-        self._note_port(event.msg.datapath.id, event.msg.desc, gone=event.msg.reason == ofp.OFPPR_DELETE)
+        self._note_port(self._sender(event), event.msg.desc, gone=event.msg.reason == ofp.OFPPR_DELETE)
         self._converge()
 
     @set_ev_cls(ofp_event.EventOFPBarrierReply, MAIN_DISPATCHER)
     @loud
     def confirmed(self, event: Any) -> None:
-        self._unconfirmed.discard(event.msg.datapath.id)
+        self._unconfirmed.discard(self._sender(event))
         self._converge()
         if not self._unconfirmed and self._sent_for is not None:
             print("ready", *sorted(self._sent_for), flush=True)
+
+    @set_ev_cls(ofp_event.EventOFPPacketIn, MAIN_DISPATCHER)
+    @loud
+    def asked(self, event: Any) -> None:
+        message = event.msg
+        if reply := arp_reply(self._fabric, message.data):
+            back = [parser.OFPActionOutput(message.match["in_port"])]
+            datapath = message.datapath
+            datapath.send_msg(parser.OFPPacketOut(datapath, ofp.OFP_NO_BUFFER, ofp.OFPP_CONTROLLER, back, reply))
 
     @set_ev_cls(ofp_event.EventOFPErrorMsg, [CONFIG_DISPATCHER, MAIN_DISPATCHER])
     def refused(self, event: Any) -> None:
         message = event.msg
         print(f"error from switch {message.datapath.id}: type {message.type}, code {message.code}", flush=True)
+
+    def _sender(self, event: Any) -> int:
+        return self._nodes[event.msg.datapath.id]
 
     def _note_port(self, switch: int, description: Any, gone: bool = False) -> None:
         ports = self._fabric.ports_of[switch]

@@ -4,9 +4,7 @@ Run as `python -m zcube.controllers.openflow.discovery NAMES.pickle PORT`.
 It prints `heard SWITCH PORT DEVICE PORT` once for each neighbour that a port hears.
 """
 
-import pickle
 import sys
-from pathlib import Path
 from typing import Any
 
 from os_ken.base.app_manager import OSKenApp
@@ -16,6 +14,7 @@ from os_ken.lib import hub
 from os_ken.lib.packet import ethernet, lldp, packet
 from os_ken.ofproto import ether
 
+from zcube.controllers.openflow.briefing import read_briefing
 from zcube.controllers.openflow.flow_table import ofp, parser
 from zcube.controllers.openflow.serve import loud, serve
 
@@ -41,7 +40,7 @@ class DiscoveryApp(OSKenApp):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._names: tuple[str, ...] = pickle.loads(Path(sys.argv[1]).read_bytes())
+        self._names: tuple[str, ...] = read_briefing()
         self._heard: set[str] = set()
 
     @set_ev_cls(ofp_event.EventOFPStateChange, MAIN_DISPATCHER)

@@ -12,13 +12,15 @@ ofp, parser = ofproto_v1_3, ofproto_v1_3_parser
 Key = tuple[int, int, tuple[tuple[str, Any], ...]]  # table, priority, and the fields that are matched
 
 _TABLE_MISS: Key = (0, 0, ())
+_ARP: Key = (0, 1, (("eth_type", ether.ETH_TYPE_ARP),))
 _EXACT = "255.255.255.255"
 
 
 class FlowTable:
-    def __init__(self, datapath: Any) -> None:
+    def __init__(self, datapath: Any, arp_to_controller: bool) -> None:
         self.known = False  # whether the switch has listed all that it holds
         self._datapath = datapath
+        self._standing = {_TABLE_MISS: DROP} | ({_ARP: ofp.OFPP_CONTROLLER} if arp_to_controller else {})
         self._out_ports: dict[Key, int | None] = {}  # None for a rule that this process did not write
 
     def learn(self, reply: Any) -> None:
@@ -28,7 +30,7 @@ class FlowTable:
 
     def become(self, rules: list[Rule]) -> None:
         """Change the table to these rules, then send a barrier. A frame that matches no rule is dropped."""
-        wanted = {_TABLE_MISS: DROP} | {_key(rule): rule.out_port for rule in rules}
+        wanted = self._standing | {_key(rule): rule.out_port for rule in rules}
         for key, out_port in wanted.items():
             if self._out_ports.get(key) != out_port:
                 self._modify(key, instructions=_instructions(out_port))
@@ -54,5 +56,6 @@ def _key(rule: Rule) -> Key:
 def _instructions(out_port: int) -> list[Any]:
     if out_port == DROP:
         return []
-    actions = [parser.OFPActionDecNwTtl(), parser.OFPActionOutput(out_port)]
+    output = parser.OFPActionOutput(out_port)
+    actions = [output] if out_port == ofp.OFPP_CONTROLLER else [parser.OFPActionDecNwTtl(), output]
     return [parser.OFPInstructionActions(ofp.OFPIT_APPLY_ACTIONS, actions)]

@@ -1,38 +1,35 @@
 """Runs an OpenFlow app in a process of its own, and reads what it has confirmed."""
 
 import pickle
+import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
+from zcube.controllers.openflow.briefing import STATUS_FILE, UsersApps
+from zcube.controllers.openflow.choice import OPENFLOW_PORT
 from zcube.testbed.emulation import ovs
 from zcube.testbed.emulation.processes import RUN_DIR, Daemons
 from zcube.testbed.emulation.sandbox import python_module
 from zcube.testbed.errors import InputError, MachineError
 from zcube.testbed.model.fabric import Fabric
 
-PORT = 6653  # on the sandbox's own loopback
+PORT = OPENFLOW_PORT  # on the sandbox's own loopback
 NAME = "the controller"
-STATUS_FILE = RUN_DIR / "controller.status"
 
-
-class Briefing(NamedTuple):
-    """What the process that runs a user's app is told: the app's file, and how many switches to wait for."""
-
-    file: Path
-    switches: int
+_BRIEFING_FILE = RUN_DIR / "briefing.pickle"
+_REACTION_S = 0.3  # that a remote controller is given after a change
 
 
 class Controller:
     """The `ControlPlane` of the `ovs` engine."""
 
     def __init__(self, daemons: Daemons, briefing: object, app: str = "zcube.controllers.openflow.app") -> None:
-        """Start the app. `briefing` is all that it is told; for the built-in app, that is the policy's paths."""
+        """Start the app. `briefing` is all that it is told."""
         self._daemons = daemons
-        file = RUN_DIR / "briefing.pickle"
-        file.write_bytes(pickle.dumps(briefing))
-        self._command = python_module(app, str(file), str(PORT))
+        _BRIEFING_FILE.write_bytes(pickle.dumps(briefing))
+        self._command = python_module(app, str(_BRIEFING_FILE), str(PORT))
         daemons.start(NAME, self._command)
 
     def wait_until_listening(self) -> None:
@@ -65,19 +62,40 @@ class Controller:
 class UsersController(Controller):
     """The `ControlPlane` when the app is the user's. Whatever goes wrong with it is the app's fault."""
 
-    def __init__(self, daemons: Daemons, file: Path, fabric: Fabric) -> None:
-        self._fabric, self._file = fabric, file
+    def __init__(self, daemons: Daemons, apps: tuple[Path | str, ...], fabric: Fabric) -> None:
+        self.apps, self._fabric = apps, fabric
         self._errors_told = 0
         STATUS_FILE.touch()
-        super().__init__(daemons, Briefing(file, len(fabric.switches)), "zcube.controllers.openflow.user_app")
+        super().__init__(daemons, UsersApps(apps, len(fabric.switches)), "zcube.controllers.openflow.user_app")
+
+    def reload(self, apps: tuple[Path | str, ...], down: frozenset[int]) -> None:
+        """Start these apps in place of the running ones, on switches that have no rules."""
+        self._stop()
+        ovs.clear_switches(self._fabric)
+        self.apps, self._errors_told = apps, 0
+        STATUS_FILE.write_text("")
+        _BRIEFING_FILE.write_bytes(pickle.dumps(UsersApps(apps, len(self._fabric.switches))))
+        self._daemons.start(NAME, self._command)
+        self.wait_until_listening()
+        ovs.reconnect_switches()
+        self.settle(down)
+
+    def check(self) -> None:
+        """Raise a new error of the app. If the app has ended, the fabric goes on without a controller."""
+        if (process := self._daemons.processes.get(NAME)) and process.poll() is not None:
+            self._stop()
+            self.said()
+            raise InputError(f"{Path(self.apps[0]).name} has ended; the switches keep their rules")
+        self.said()
 
     def wait_until_listening(self) -> None:
         with self._blamed():
             super().wait_until_listening()
 
     def settle(self, down: frozenset[int]) -> None:
-        with self._blamed():
-            super().settle(down)
+        if NAME in self._daemons.processes:
+            with self._blamed():
+                super().settle(down)
 
     def said(self) -> list[str]:
         """The status lines of the user's app so far. A new error among them is raised, but only once."""
@@ -92,10 +110,42 @@ class UsersController(Controller):
         ports = sum(self._fabric.tier(2 * cable + end) != "nic" for cable in down for end in (0, 1))
         return [line for line in self.said() if line.startswith("ready")][-1:] == [f"ready {ports}"]
 
+    def _stop(self) -> None:
+        if NAME in self._daemons.processes:
+            self._daemons.stop(NAME)
+
     @contextmanager
     def _blamed(self) -> Iterator[None]:
         try:
             yield
         except MachineError as error:
+            self._stop()
             self.said()
-            raise InputError(f"{self._file.name}: {error}; does the app end itself, or loop for ever?") from error
+            name = Path(self.apps[0]).name
+            raise InputError(f"{name}: {error}; does the app end itself, or loop for ever?") from error
+
+
+class RemoteController:
+    """The `ControlPlane` when the user runs the controller outside the sandbox. It confirms nothing.
+
+    The switches connect to `listener`, which a process outside must relay to that controller.
+    """
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self.listener = socket.create_server(("127.0.0.1", PORT), backlog=socket.SOMAXCONN)
+
+    def wait_until_listening(self) -> None:
+        """Do nothing: the switches try again each second."""
+
+    def restart(self) -> None:
+        """Let the controller meet the switches as new ones, with no rules."""
+        ovs.clear_switches(self._fabric)
+        ovs.reconnect_switches()
+
+    def expect(self, down: frozenset[int]) -> None:
+        """Do nothing, because the controller learns of dead ports from the switches."""
+
+    def settle(self, down: frozenset[int]) -> None:
+        time.sleep(_REACTION_S)
+        ovs.forget_cached_flows()

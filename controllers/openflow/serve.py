@@ -11,9 +11,14 @@ from os_ken.base.app_manager import AppManager
 Handler = Callable[[Any, Any], None]
 
 
-def serve(module: str, port: str, *options: str) -> None:
-    logging.basicConfig(level=logging.WARNING)
+def configure(port: str, *options: str) -> None:
+    """Have os-ken listen on loopback only. Its default is every address."""
     cfg.CONF(args=["--ofp-listen-host", "127.0.0.1", "--ofp-tcp-listen-port", port, *options], default_config_files=[])
+
+
+def serve(module: str, port: str) -> None:
+    logging.basicConfig(level=logging.WARNING)
+    configure(port)
     AppManager.run_apps([module, "os_ken.controller.ofp_handler"])
 
 

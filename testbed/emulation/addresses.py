@@ -25,7 +25,15 @@ def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
 def route_ends(fabric: Fabric, route: Route) -> tuple[str, str]:
     """The source and the destination that make a packet take this route."""
     src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
+    if fabric.has_own_addresses:
+        return fabric.hosts[src].ip, fabric.hosts[dst].ip
     return address(src, route.exit_port(fabric), route.lane), address(dst, route.entry_port(fabric), route.lane)
+
+
+def own_mac(fabric: Fabric, gpu: int, nic_port: int) -> str:
+    """A unique MAC address, for controllers that switch by it. Port 0 gets the one of Mininet's --mac."""
+    given = fabric.hosts[gpu].mac if fabric.hosts and nic_port == 0 else None
+    return given or (nic_port << 16 | gpu + 1).to_bytes(6).hex(":")
 
 
 def decode(packed: bytes) -> tuple[int, int, int]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from zcube.testbed.emulation import hosts, links, machine, mininet_objects
+from zcube.testbed.emulation.addresses import own_mac
 from zcube.testbed.emulation.links import LinkModel
 from zcube.testbed.emulation.namespaces import SANDBOX, inside, set_sysctls
 from zcube.testbed.emulation.processes import Daemons, batch
@@ -35,13 +36,17 @@ class Emulator:
     """An emulated fabric: its hosts, cables and queues.
 
     With `switch_namespaces` each switch has a network namespace; otherwise all share the sandbox's.
-    With `own_macs` each NIC port has an Ethernet address of its own, which every host knows.
     """
 
     control: ControlPlane  # once the switches are started
 
     def __init__(
-        self, fabric: Fabric, forwarding: Forwarding, model: LinkModel, switch_namespaces: bool, own_macs: bool = False
+        self,
+        fabric: Fabric,
+        forwarding: Forwarding,
+        model: LinkModel,
+        switch_namespaces: bool,
+        neighbours: hosts.Neighbours = "gateway",
     ) -> None:
         if os.getpid() != 1:
             raise MachineError("an emulated fabric can only be built inside a Sandbox")
@@ -54,7 +59,7 @@ class Emulator:
         self.packet_sockets: list[socket.socket] = []  # ours, and copies of the userspace datapath's
         self.changes_begun = ctypes.c_int.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))  # forked processes see it too
         self.pause_counts = (ctypes.c_int * len(fabric.ports)).from_buffer(mmap.mmap(-1, 4 * len(fabric.ports) + 4))
-        self.own_macs = own_macs
+        self.neighbours = neighbours
         self.switch_namespaces = switch_namespaces
         self._namespaces: list[str] = []  # by node
         machine.allow_descriptors()
@@ -68,6 +73,7 @@ class Emulator:
         for namespace in self.ports_by_namespace():
             with inside(namespace):
                 set_sysctls(hosts.NODE_SYSCTLS | hosts.tcp_sysctls(self.model))
+                set_sysctls(hosts.ARP_SYSCTLS if self.neighbours == "arp" else {})
         links.add_veths([(self._end(port), self._end(peer(port))) for port in range(0, len(fabric.ports), 2)])
         mininet_objects.add_links(self.net, fabric)
         # Queues go on while the ports are still down: on a live port each costs a wait in the kernel.
@@ -79,7 +85,7 @@ class Emulator:
 
         def configure(gpu: int) -> None:
             with self.inside(gpu):
-                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.own_macs))
+                batch("ip", hosts.configuration(fabric, gpu, self.forwarding, self.model, timeout_s, self.neighbours))
 
         # Most of this is the start of two programs for each host, which the cores can share.
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -105,7 +111,7 @@ class Emulator:
 
     def mac(self, port: int) -> str:
         node, number, _ = self.fabric.ports[port]
-        return hosts.own_mac(node, number) if self.own_macs else hosts.MAC
+        return hosts.MAC if self.neighbours == "gateway" else own_mac(self.fabric, node, number)
 
     def inside(self, node: int) -> AbstractContextManager[None]:
         return inside(self._namespaces[node])

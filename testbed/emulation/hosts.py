@@ -5,15 +5,25 @@ import fcntl
 import itertools
 import socket
 import struct
+from typing import Literal
 
-from zcube.testbed.emulation.addresses import MAX_LANES, PORT_PREFIX_LENGTH, PORTS_WITH_PREFIX, address, network
+from zcube.testbed.emulation.addresses import (
+    MAX_LANES,
+    PORT_PREFIX_LENGTH,
+    PORTS_WITH_PREFIX,
+    address,
+    network,
+    own_mac,
+)
 from zcube.testbed.emulation.links import FRAME_BYTES, LinkModel
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.routing import DETOUR, Forwarding
 from zcube.testbed.model.transport import CongestionControl
 
-# Every port that receives frames has this address and every neighbour is this gateway, permanently:
-# there is no ARP, which would have to be flooded through a fabric full of loops.
+# How a host finds Ethernet addresses. With `gateway`, every port that receives frames has the address MAC and every
+# neighbour is GATEWAY, permanently: there is no ARP, which would have to be flooded through a fabric full of loops.
+# Otherwise each NIC port has an address of its own, which hosts are told (`static`) or ask for (`arp`).
+Neighbours = Literal["gateway", "static", "arp"]
 MAC = "02:00:00:00:00:01"
 GATEWAY = "169.254.0.1"
 
@@ -24,6 +34,8 @@ NODE_SYSCTLS = {
     "ipv4/conf/default/rp_filter": 0,
     "ipv4/ip_forward": 0,
 }
+# A port answers only for its own addresses. By default both ports of a NIC would answer a flooded request.
+ARP_SYSCTLS = {"ipv4/conf/all/arp_ignore": 1}
 OPEN_WINDOW_BYTES = 256 << 20  # for DCQCN; it is more than a switch's buffer holds of one queue pair
 # Data is read and written in chunks of so many frames, so that the sender wakes far less often than frames arrive.
 CHUNK_FRAMES = 16
@@ -72,13 +84,8 @@ def via(name: str) -> str:
     return f"via {GATEWAY} dev {name} onlink"
 
 
-def own_mac(gpu: int, nic_port: int) -> str:
-    """A unique MAC address, for users' controllers that switch by it. Port 0 gets the one of Mininet's --mac."""
-    return ":".join(f"{byte:02x}" for byte in (nic_port << 16 | gpu + 1).to_bytes(6, "big"))
-
-
 def configuration(
-    fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkModel, timeout_s: float, own_macs: bool
+    fabric: Fabric, gpu: int, forwarding: Forwarding, model: LinkModel, timeout_s: float, neighbours: Neighbours
 ) -> list[str]:
     """The `ip` commands for one host. A frame leaves by the port that its source address belongs to."""
     control = model.transport.congestion_control
@@ -92,12 +99,17 @@ def configuration(
     lanes = [*range(min(forwarding.lanes, MAX_LANES)), DETOUR]  # a 64th lane has the detours' addresses
     names = [fabric.port_name(port) for port in fabric.ports_of[gpu]]
     lines = ["link set lo up"]
-    onward = "dev {}".format if own_macs else via
+    if fabric.has_own_addresses:
+        host = fabric.hosts[gpu]
+        lines += [*(f"link set {name} up" for name in names), f"address add {host.address} dev {names[0]}"]
+        return [*lines, f"route add default {host.default_route}"] if host.default_route else lines
+    onward = via if neighbours == "gateway" else "dev {}".format
     for number, name in enumerate(names):
-        lines += port_up(name)
+        lines += port_up(name) if neighbours == "gateway" else [f"link set {name} up"]
         lines += [
-            f"neighbour add {address(other, entry, lane)} lladdr {own_mac(other, entry)} dev {name} nud permanent"
-            for other in range(fabric.gpus if own_macs else 0)
+            f"neighbour add {address(other, entry, lane)} lladdr {own_mac(fabric, other, entry)} "
+            f"dev {name} nud permanent"
+            for other in range(fabric.gpus if neighbours == "static" else 0)
             for entry, lane in itertools.product(range(len(names)), lanes)
         ]
         lines += [f"address add {address(gpu, number, lane)}/32 dev {name}" for lane in lanes]

@@ -22,8 +22,20 @@ with warnings.catch_warnings():
     from mininet.log import setLogLevel
     from mininet.net import Mininet
     from mininet.node import Host, Node, OVSSwitch, Switch
+    from mininet.topo import LinearTopo, MinimalTopo, SingleSwitchReversedTopo, SingleSwitchTopo, Topo
+    from mininet.topolib import TorusTopo, TreeTopo
+    from mininet.util import splitArgs
 
-__all__ = ["CLI", "add_links", "add_nodes", "setLogLevel", "start_shells"]
+__all__ = ["CLI", "TOPOS", "Topo", "add_links", "add_nodes", "setLogLevel", "splitArgs", "start_shells"]
+
+TOPOS = {  # by the names that `mn --topo` knows them by
+    "minimal": MinimalTopo,
+    "linear": LinearTopo,
+    "reversed": SingleSwitchReversedTopo,
+    "single": SingleSwitchTopo,
+    "tree": TreeTopo,
+    "torus": TorusTopo,
+}
 
 
 class _Node(Node):
@@ -79,7 +91,7 @@ def add_nodes(fabric: Fabric, switch_namespaces: bool) -> Any:
         net.addHost(fabric.names[gpu], ip=None)
     for node in fabric.switch_nodes:
         kind = _Router if switch_namespaces else _Bridge
-        net.addSwitch(fabric.names[node], cls=kind, dpid=f"{node:x}", inNamespace=switch_namespaces)
+        net.addSwitch(fabric.names[node], cls=kind, dpid=f"{fabric.datapath_id(node):x}", inNamespace=switch_namespaces)
     return net
 
 
@@ -89,7 +101,8 @@ def add_links(net: Any, fabric: Fabric) -> None:
         net.addLink(fabric.names[a.node], fabric.names[b.node], port1=a.number, port2=b.number)
     for gpu, host in enumerate(net.hosts):
         for number, interface in host.intfs.items():
-            interface.ip, interface.prefixLen = address(gpu, number), 32
+            interface.ip = fabric.hosts[gpu].ip if fabric.has_own_addresses else address(gpu, number)
+            interface.prefixLen = 32
     net.built = True
 
 

@@ -1,6 +1,7 @@
 """Open vSwitch bridges, on private `ovsdb-server` and `ovs-vswitchd` processes inside the sandbox."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +14,14 @@ from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.processes import RUN_DIR, batch, run
 from zcube.testbed.emulation.sandbox import UNPACKED
 from zcube.testbed.errors import MachineError
-from zcube.testbed.model.fabric import peer
+from zcube.testbed.model.fabric import Fabric, peer
 
 _MOST_INSTANCES = 4
 _DIRECTORY = RUN_DIR / "openvswitch"
 # `dummy` is the same code as `netdev`, and forwards between the same real ports. It only leaves out each bridge's own
 # tap device, which nothing here uses and which needs access to /dev/net/tun.
 _DATAPATH_TYPES = {"kernel": "system", "userspace": "dummy"}
+_PORT_FLAGS = {"NO_RECV": "receive", "NO_FWD": "forward", "NO_FLOOD": "flood", "NO_PACKET_IN": "packet-in"}
 _HOUR_MS = 3_600_000
 # The userspace datapath allocates and frees 32 jumbo buffers for every port on every turn of its loop.
 # By default glibc hands that memory back to the kernel each time.
@@ -58,7 +60,7 @@ def starting_daemons(emulator: Emulator, on_each_core: bool = False) -> Iterator
 
 
 def add_bridges(emulator: Emulator, controller_port: int) -> None:
-    """Add a bridge for each switch. A switch's datapath id is its node number."""
+    """Add a bridge for each switch."""
     fabric, count = emulator.fabric, len(emulator.ovs_instances)
     switch_ports = [port for switch in fabric.switch_nodes for port in fabric.ports_of[switch]]
     batch("ip", (f"link set {fabric.port_name(port)} up" for port in switch_ports))
@@ -74,6 +76,23 @@ def forget_cached_flows() -> None:
     """Empty the datapaths' caches. Even after a barrier, they would use the old rules for a moment."""
     for control_socket in _DIRECTORY.glob("ovs-vswitchd.*.ctl"):
         run("ovs-appctl", "--target", str(control_socket), "revalidator/purge")
+
+
+def clear_switches(fabric: Fabric) -> None:
+    """Undo what a controller has set: rules, groups, meters, and the ports that spanning tree has blocked."""
+    for switch in fabric.switch_nodes:
+        ofctl, bridge = partial(run, "ovs-ofctl", "-O", "OpenFlow13", "--no-names"), fabric.names[switch]
+        for command in ("del-flows", "del-groups", "del-meters"):
+            ofctl(command, bridge)
+        # Only OpenFlow 1.0 knows all of these flags.
+        for number, flags in re.findall(r"^ (\d+)\(.*\n +config: +(.*)", run("ovs-ofctl", "show", bridge), re.M):
+            for flag in _PORT_FLAGS.keys() & flags.split():
+                run("ovs-ofctl", "mod-port", bridge, number, _PORT_FLAGS[flag])
+
+
+def reconnect_switches() -> None:
+    """Have the switches connect to the controller at once. All must be in one instance."""
+    run("ovs-appctl", "bridge/reconnect")
 
 
 def _database_socket(instance: int) -> Path:
@@ -105,7 +124,7 @@ def _add_bridges_to(emulator: Emulator, controller_port: int, instance: int) -> 
         words += ["max_backoff=1000", "inactivity_probe=0", "connection_mode=out-of-band"]
         words += ["--", "add-br", bridge, "--", "set", "Bridge", bridge, f"controller=@{bridge}", "fail_mode=secure"]
         words += [f"datapath_type={_DATAPATH_TYPES[emulator.datapath]}"]
-        words += [f"other_config:datapath-id={switch:016x}"]
+        words += [f"other_config:datapath-id={fabric.datapath_id(switch):016x}"]
         for port in fabric.ports_of[switch]:
             name = fabric.port_name(port)
             words += ["--", "add-port", bridge, name, "qos=@qos"]

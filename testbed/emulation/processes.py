@@ -47,11 +47,12 @@ class Daemons:
     def output(self, name: str) -> list[str]:
         return self._log_file(name).read_text(errors="replace").splitlines()
 
-    def check(self) -> None:
+    def check(self, but: str | None = None) -> None:
+        """Raise if any has died, other than the one that `but` names."""
         with self._stopping:
             statuses = {name: process.poll() for name, process in list(self.processes.items())}
         for name, status in statuses.items():
-            if status is None:
+            if status is None or name == but:
                 continue
             if status < 0:
                 raise MachineError(f"{name} died: it was killed by signal {-status}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcube.testbed.emulation.emulator import Emulator
-from zcube.testbed.emulation.links import FIRST_IFINDEX, QUEUE_HANDLE
+from zcube.testbed.emulation.links import FIRST_IFINDEX, HEADER_BYTES, QUEUE_HANDLE
 from zcube.testbed.emulation.namespaces import inside
 from zcube.testbed.emulation.netlink import route_socket
 from zcube.testbed.errors import MachineError
@@ -47,6 +47,11 @@ class QueueReader:
         except KeyError as missing:
             name = self._fabric.port_name(missing.args[0])
             raise MachineError(f"{name} has lost its queue, so its link no longer has a rate") from None
+
+
+def payload_bytes(counters: Counters) -> NDArray[np.int64]:
+    """What the ports have sent, without the headers."""
+    return np.asarray(counters["bytes"] - HEADER_BYTES * counters["frames"])
 
 
 def _dump(handle: socket.socket) -> Iterator[tuple[int, tuple[int, ...]]]:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcube.testbed.emulation.forked import Forked
-from zcube.testbed.emulation.queues import Counters, QueueReader
-from zcube.testbed.model.observer import QueuesSampled
+from zcube.testbed.emulation.queues import Counters, QueueReader, payload_bytes
+from zcube.testbed.model.observer import BytesSent, QueuesSampled
 from zcube.testbed.statistics.thinning import MAX_CELLS, ThinnedSamples
 
 CPU_SHARE = 0.08  # of one core: the most that sampling may cost
@@ -28,10 +28,12 @@ class Samples:
     cpu_ticks: NDArray[np.int64]  # sample × (busy, idle, stolen)
 
 
-def start_sampler(reader: QueueReader, interval_s: float, update_s: float) -> Forked[QueuesSampled, Samples]:
+def start_sampler(
+    reader: QueueReader, interval_s: float, update_s: float
+) -> Forked[QueuesSampled | BytesSent, Samples]:
     """It has taken a first sample by the time this returns, and takes a last one when it is stopped.
 
-    About every `update_s`, a sample is also an update, whose time is a reading of time.monotonic().
+    About every `update_s`, a sample is also sent as updates, with emulated bytes and a reading of time.monotonic().
     """
     return Forked("the queue sampler", partial(_sample, reader, interval_s, update_s))
 
@@ -43,7 +45,9 @@ def _sample(reader: QueueReader, interval_s: float, update_s: float, connection:
         return (began + time.monotonic()) / 2, counters, _cpu_ticks()
 
     def sent(sample: _Sample) -> _Sample:
-        connection.send([QueuesSampled(sample[0], sample[1]["queued_bytes"])])
+        connection.send(
+            [QueuesSampled(sample[0], sample[1]["queued_bytes"]), BytesSent(sample[0], payload_bytes(sample[1]))]
+        )
         return sample
 
     began = time.process_time()

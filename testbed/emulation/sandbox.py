@@ -11,10 +11,11 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle, send_handle
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -36,6 +37,11 @@ class Caller:
     def report(self, progress: object) -> None:
         self._connection.send(("progress", progress))
 
+    def share(self, handle: socket.socket) -> None:
+        """Report a socket. It stays in the sandbox's network, and the process outside gets a copy."""
+        self._connection.send(("socket", None))
+        send_handle(self._connection, handle.fileno(), 0)
+
     def request(self) -> Any:
         """Wait for what the caller of `Sandbox.open` asks next."""
         return self._connection.recv()
@@ -48,9 +54,18 @@ class Caller:
 
 
 class Sandbox:
-    """`interactive` lets the function use the terminal. `on_progress` is called with whatever the function reports."""
+    """`interactive` lets the function use the terminal. `on_progress` is called with whatever the function reports.
 
-    def __init__(self, on_progress: Callable[[Any], None] = lambda _: None, interactive: bool = False) -> None:
+    The file descriptors in `inherited` are open inside too, under the same numbers.
+    """
+
+    def __init__(
+        self,
+        on_progress: Callable[[Any], None] = lambda _: None,
+        interactive: bool = False,
+        inherited: Sequence[int] = (),
+    ) -> None:
+        self._inherited = inherited
         self._on_progress = on_progress
         self._interactive = interactive
 
@@ -67,7 +82,7 @@ class Sandbox:
         with theirs:
             launcher = subprocess.Popen(
                 python_module("zcube.testbed.emulation.launcher", str(theirs.fileno())),
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *self._inherited],
                 env=child_environment(),
                 stdin=None if self._interactive else subprocess.DEVNULL,
                 stdout=None if self._interactive else subprocess.DEVNULL,
@@ -100,7 +115,7 @@ class Sandbox:
                 return value
             if kind == "error":
                 raise value
-            self._on_progress(value)
+            self._on_progress(socket.socket(fileno=recv_handle(connection)) if kind == "socket" else value)
         raise TimeoutError
 
 

@@ -9,9 +9,11 @@ from zcube.testbed.fluid.solver import Solver
 from zcube.testbed.model.bulk import Floats, Indices
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
+from zcube.testbed.model.observer import BytesSent
 from zcube.testbed.model.outcome import Leg
 
 Capacities = Callable[[Change | None], list[float]]  # by port, at the start or after a change
+OnCount = Callable[[BytesSent], None]
 
 _BATCH = 4096  # legs
 _LEAST_SHARE = 1e-6  # of a port, that the lower class keeps; with none its flows would have no end
@@ -20,7 +22,9 @@ _LEAST_SHARE = 1e-6  # of a port, that the lower class keeps; with none its flow
 class FluidCarrier:
     """Legs that start together are handed to the solver together."""
 
-    def __init__(self, capacities: Capacities, count_link_use: bool = False) -> None:
+    def __init__(self, capacities: Capacities, on_count: OnCount | None = None) -> None:
+        """With `on_count`, the links' use is counted, and that is told of each count."""
+        self._on_count = on_count
         self._capacities = capacities
         self._full_bps = np.array(capacities(None))
         self.available_bps = self._full_bps.copy()  # what steady loads leave
@@ -30,7 +34,7 @@ class FluidCarrier:
         self._legs = np.empty(0, object)  # by flow
         self._flows: dict[Leg, int] = {}  # at the latest change
         self._running = 0
-        self._use = LinkUseCounter(len(self._full_bps)) if count_link_use else None
+        self._use = LinkUseCounter(len(self._full_bps)) if on_count else None
 
     @property
     def peak_load(self) -> float:
@@ -68,9 +72,10 @@ class FluidCarrier:
         self.hand_over()
         before_s = self.solver.now_s
         flows = self.solver.advance(until_s)
-        if self._use and self.solver.now_s >= self._use.next_s:
+        if self._use and self._on_count and self.solver.now_s >= self._use.next_s:
             for time_s in (before_s, self.solver.now_s):
-                self._use.add(time_s, self.solver.sent(time_s) / 8)
+                self._use.add(time_s, sent_bytes := self.solver.sent(time_s) / 8)
+            self._on_count(BytesSent(self.solver.now_s, sent_bytes))
         if self._running:
             self.busy_s += self.solver.now_s - before_s
         if not len(flows):
@@ -100,8 +105,14 @@ class FluidCarrier:
 class PriorityCarrier:
     """Transfers and bulk traffic in separate classes. The lower class shares what the higher one leaves."""
 
-    def __init__(self, capacities: Capacities, bulk_first: bool, count_link_use: bool = False) -> None:
-        self._transfers, self._bulk = FluidCarrier(capacities, count_link_use), FluidCarrier(capacities, count_link_use)
+    def __init__(self, capacities: Capacities, bulk_first: bool, on_count: OnCount | None = None) -> None:
+        def count_both(transfers: BytesSent) -> None:
+            assert on_count
+            bulk = self._bulk.solver
+            on_count(BytesSent(transfers.time_s, transfers.sent_bytes + bulk.sent(bulk.now_s) / 8))
+
+        self._transfers = FluidCarrier(capacities, on_count and count_both)
+        self._bulk = FluidCarrier(capacities, on_count and (lambda _: None))
         self._higher, self._lower = (self._bulk, self._transfers) if bulk_first else (self._transfers, self._bulk)
         self.start, self.start_bulk = self._transfers.start, self._bulk.start_bulk
 

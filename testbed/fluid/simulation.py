@@ -29,11 +29,11 @@ def simulate(job: Job, observer: Observer | None = None, rate_share: float = 1.0
 
     background_load_bps = sum(stream.rate_bps * len(route.ports) for stream, route in job.routed_streams())
     capacities, priority = partial(spare_capacities, job, rate_share=rate_share), job.bulk_priority
-    watched = observer is not None
+    on_count = observer.observe if observer else None
     carrier = (
-        FluidCarrier(capacities, watched)
+        FluidCarrier(capacities, on_count)
         if priority == "same"
-        else PriorityCarrier(capacities, priority == "higher", watched)
+        else PriorityCarrier(capacities, priority == "higher", on_count)
     )
     playback = Playback(job, carrier, observer)
     outcomes = playback.run()

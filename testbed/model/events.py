@@ -111,7 +111,7 @@ def cables_named(fabric: Fabric, name: str) -> frozenset[int]:
         rest = [re.sub(r"^eth(\d{1,6})$", lambda port: f"eth{int(port[1]) + 2}", part) for part in rest]
     ports = fabric.ports_of[_node(fabric, first)]
     if rest and rest[0].startswith("eth"):
-        chosen = [port for port in ports if fabric.port_name(port) == f"{first}-{rest[0]}"]
+        chosen = [port for port in ports if fabric.port_name(port).lower() == f"{first}-{rest[0]}"]
         if not chosen:
             known = f"{fabric.port_name(ports[0])} to {fabric.port_name(ports[-1])}"
             raise InputError(f"there is no port {name!r:.40}; {first} has {known}")
@@ -138,8 +138,10 @@ def _by_name_in_file(fabric: Fabric, name: str) -> frozenset[int]:
 
 
 def _node(fabric: Fabric, name: str) -> int:
-    if name not in fabric.names:
+    if name in fabric.names:
+        return fabric.names.index(name)
+    if name not in (lowered := [known.lower() for known in fabric.names]):
         kinds = [list(names) for _, names in itertools.groupby(fabric.names, lambda name: name.rstrip("0123456789"))]
         known = ", ".join(f"{names[0]} to {names[-1]}" for names in kinds)
         raise InputError(f"there is no GPU or switch {name!r:.40}; this fabric has {known}")
-    return fabric.names.index(name)
+    return lowered.index(name)

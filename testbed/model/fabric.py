@@ -39,6 +39,19 @@ class Switch(NamedTuple):
     role: str
 
 
+class Host(NamedTuple):
+    """A host of a Mininet topology, which stands in a GPU's place."""
+
+    name: str
+    address: str = ""  # such as 10.0.1.1/24; all hosts have one, or all have the emulator's usual addresses
+    mac: str = ""
+    default_route: str = ""  # such as "via 10.0.1.254"
+
+    @property
+    def ip(self) -> str:
+        return self.address.partition("/")[0]
+
+
 class Port(NamedTuple):
     node: int
     number: int  # on its node: from 0 on a GPU, from 1 on a switch
@@ -78,6 +91,15 @@ class Fabric:
     wraps_around: bool = False  # in a torus each line of GPUs is a ring; in a mesh all GPUs of a line are cabled
     routing: Routing = Routing.EQUAL_COST
     users_wiring: bool = False  # from a file or a plug-in, so nothing may be assumed of its shape
+    hosts: tuple[Host, ...] = ()  # these two only if it is a Mininet topology
+    datapath_ids: tuple[int, ...] = ()
+
+    @property
+    def has_own_addresses(self) -> bool:
+        return bool(self.hosts and self.hosts[0].address)
+
+    def datapath_id(self, switch: int) -> int:
+        return self.datapath_ids[switch - self.gpus] if self.datapath_ids else switch
 
     @property
     def links(self) -> int:
@@ -134,7 +156,8 @@ class Fabric:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return (*(f"g{gpu}" for gpu in range(self.gpus)), *(switch.name for switch in self.switches))
+        gpus = [host.name for host in self.hosts] or [f"g{gpu}" for gpu in range(self.gpus)]
+        return (*gpus, *(switch.name for switch in self.switches))
 
     @cached_property
     def ports_of(self) -> tuple[tuple[int, ...], ...]:

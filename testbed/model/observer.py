@@ -5,7 +5,7 @@ Those of one type arrive in order of time; those of different types may be a fra
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,11 @@ class QueuesSampled(NamedTuple):
     queued_bytes: NDArray[np.int64]  # by port
 
 
+class BytesSent(NamedTuple):
+    time_s: float
+    sent_bytes: NDArray[Any]  # by port: the payload so far. Only the differences between two of these have a meaning
+
+
 class PortPaused(NamedTuple):
     """PFC has stopped a port. A `Pause` follows when it resumes, or when the run ends."""
 
@@ -84,6 +89,7 @@ Observation = (
     | TransferUnfinished
     | ChangeApplied
     | QueuesSampled
+    | BytesSent
     | PortPaused
     | Pause
     # These come once, at the end of the run.

@@ -84,7 +84,7 @@ class Playback:
 
     def run(self) -> list[Outcome]:
         for change in self._job.changes:
-            self.call_at(change.time_s, partial(self._apply, change))
+            self.call_at(change.time_s, partial(self.apply, change, planned=True))
         for player in self._players.values():
             player.workload.begin(player)
         try:
@@ -237,7 +237,8 @@ class Playback:
         player = self._players[outcome.workload]
         player.workload.abandoned(player, _shifted(outcome.transfer, -player.id_offset))
 
-    def _apply(self, change: Change) -> None:
+    def apply(self, change: Change, planned: bool = False) -> None:
+        """Change the cables, and reroute what that breaks. Only the job's own changes are `planned`."""
         only_repairs = change.down <= self._router.down
         self._router = self._router.without(change.down)
         rates_bps = change.rates_bps(self.fabric)
@@ -257,7 +258,8 @@ class Playback:
                 self._end([leg], self.now_s)
             if (outcome in left_bytes and not only_repairs) or slower.intersection(leg.ports):
                 hit.add(outcome.transfer.id)
-        self.changes_applied += 1
+        if planned:
+            self.changes_applied += 1
         self._observer.observe(ChangeApplied(change, sorted(hit)))
 
         for outcome in left_bytes:

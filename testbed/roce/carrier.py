@@ -13,7 +13,7 @@ from zcube.testbed.model.bulk import Floats, Indices
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
-from zcube.testbed.model.observer import Observer, QueuesSampled
+from zcube.testbed.model.observer import BytesSent, Observer, QueuesSampled
 from zcube.testbed.model.outcome import Leg
 from zcube.testbed.model.rate_history import RateHistory
 from zcube.testbed.model.routing import Route
@@ -170,7 +170,8 @@ class RoceCarrier:
         network, state = self._network, self._network.state
         now_s = network.now / PS_PER_S
         self._observer.observe(QueuesSampled(now_s, network.by_port(state.ports["queued"])))
-        self._use.add(now_s, network.sent_bytes())
+        self._use.add(now_s, sent_bytes := network.sent_bytes())
+        self._observer.observe(BytesSent(now_s, sent_bytes))
         if self.history.wants_sample():
             places = np.fromiter(self._running, np.uint32, len(self._running))
             delivered = state.pairs["delivered"][places] * network.payload_share

@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.addresses import route_ends
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.emulation.links import PAYLOAD_BYTES
 from zcube.testbed.emulation.processes import RUN_DIR
@@ -62,11 +62,10 @@ def _start_servers(emulator: Emulator, routes: list[Route]) -> list[dict[str, ob
     fabric = emulator.fabric
     targets: list[dict[str, object]] = []
     for index, route in enumerate(routes):
-        src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
-        server = {"bind_address": address(dst, route.entry_port(fabric), route.lane), "port": _FIRST_PORT + index}
-        with emulator.inside(dst):
+        source, destination = route_ends(fabric, route)
+        server = {"bind_address": destination, "port": _FIRST_PORT + index}
+        with emulator.inside(fabric.far_node(route.ports[-1])):
             emulator.daemons.start(f"iperf3 server {index}", [*_COMMAND, "Server", json.dumps(server)])
-        source = address(src, route.exit_port(fabric), route.lane)
         targets.append({"server_hostname": server["bind_address"], "port": server["port"], "bind_address": source})
     for index in range(len(routes)):
         _wait_for_socket(emulator, index, "tcp", state="0A")

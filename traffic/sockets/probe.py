@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.addresses import route_ends
 from zcube.testbed.emulation.capture import sniffer
 from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.model.fabric import Fabric, peer
@@ -33,13 +33,11 @@ def trace(emulator: Emulator, route: Route, timeout_s: float = 3.0) -> Trace:
     """Sends a packet with the addresses of a queue pair on `route`. Only the switches' rules decide where it goes."""
     fabric = emulator.fabric
     src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
+    source, destination = route_ends(fabric, route)
     marker = os.urandom(16)
     packet = (
         Ether(src=emulator.mac(route.ports[0]), dst=emulator.mac(peer(route.ports[-1])))
-        / IP(
-            src=address(src, route.exit_port(fabric), route.lane),
-            dst=address(dst, route.entry_port(fabric), route.lane),
-        )
+        / IP(src=source, dst=destination)
         / ICMP(type=_ECHO_REPLY)
         / marker
     )

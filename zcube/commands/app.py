@@ -5,9 +5,11 @@ from typing import Annotated
 import typer
 
 from zcube.commands import (
+    attach,
     capacity,
     claims,
     compare,
+    controller,
     doctor,
     export,
     fabric,
@@ -25,6 +27,7 @@ from zcube.commands import (
     sweep,
     validate,
     verify,
+    view,
 )
 
 app = typer.Typer(
@@ -42,6 +45,7 @@ for module in (
     validate,
     claims,
     report,
+    view,
     compare,
     rerun,
     inspect,
@@ -52,10 +56,12 @@ for module in (
     verify,
     export,
     shell,
+    controller,
     schema,
     doctor,
 ):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+app.command(context_settings={"allow_interspersed_args": False})(attach.attach)  # later options are the program's
 app.add_typer(lab.lab, name="lab")
 
 

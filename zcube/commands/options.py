@@ -35,6 +35,11 @@ PoliciesOption = Annotated[
         help="Route every fabric, or one, by a named policy or by your own FILE.py:FUNCTION. Repeatable.",
     ),
 ]
+LiveOption = Annotated[bool, typer.Option("--live", help="Show it in a browser as it happens, at the printed address.")]
+LivePortOption = Annotated[
+    int | None,
+    typer.Option(metavar="PORT", min=0, max=65535, help="The live view's port; 8765, or any free one, if not given."),
+]
 DaskOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 
 

@@ -1,3 +1,5 @@
+import shlex
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,8 @@ from zcube.commands.options import (
     EngineOption,
     FabricOption,
     JsonOption,
+    LiveOption,
+    LivePortOption,
     OverwriteOption,
     PluginOption,
     PoliciesOption,
@@ -41,6 +45,8 @@ def run(
     overwrite: OverwriteOption = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any run is degraded.")] = False,
     trust: TrustOption = False,
+    live: LiveOption = False,
+    live_port: LivePortOption = None,
     plugin: PluginOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -58,16 +64,25 @@ def run(
     from zcube.runner.experiment import run_scenario  # slow to load, so a mistake above is reported first
 
     progress = TerminalProgress()
-    with advising_fluid(), trusting(trust), progress.showing_status("Building the fabrics and the traffic"):
-        folder, summary = run_scenario(loaded, Path(scenario).expanduser(), out, overwrite, progress, functions)
-    if as_json:
-        print_json(summary.as_dict())
-    else:
-        print_comparison(summary)
-    progress.note(f"\nReport: {folder / 'report.html'}")
-    fabrics = summary.fabrics
-    if degraded := [label for label in fabrics if fabrics[label].fidelity.verdict == "degraded"]:
-        progress.note(f"These runs are degraded, so do not trust their times: {', '.join(degraded)}.")
+    with ExitStack() as stack:
+        view = None
+        if live or live_port is not None:
+            from zcube.commands.watching import watching
+
+            view = stack.enter_context(watching(loaded, live_port, progress))
+        with advising_fluid(), trusting(trust), progress.showing_status("Building the fabrics and the traffic"):
+            source = Path(scenario).expanduser()
+            folder, summary = run_scenario(loaded, source, out, overwrite, progress, functions, view)
+            if view:
+                view.finish(folder)
+        if as_json:
+            print_json(summary.as_dict())
+        else:
+            print_comparison(summary)
+        progress.note(f"\nReplay: zcube view {shlex.quote(str(folder))}\nReport: {folder / 'report.html'}")
+        fabrics = summary.fabrics
+        if degraded := [label for label in fabrics if fabrics[label].fidelity.verdict == "degraded"]:
+            progress.note(f"These runs are degraded, so do not trust their times: {', '.join(degraded)}.")
     miswired = any(result.cabling and result.cabling.faults for result in fabrics.values())
     deadlocked = any(run.deadlocked for result in fabrics.values() for run in result.cases.values())
     if (strict and degraded) or miswired or deadlocked:

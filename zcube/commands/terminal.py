@@ -1,10 +1,11 @@
 """What the commands show. Results go to standard output; progress and messages to standard error."""
 
 import json
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -28,6 +29,17 @@ def console(stderr: bool = False) -> Console:
     """Return a console that prints text literally, without markup, and wraps lines only on a terminal."""
     stream = sys.stderr if stderr else sys.stdout
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 10_000)
+
+
+@contextmanager
+def ending_with_ctrl_c() -> Iterator[None]:
+    """For a server, whose usual end is Ctrl-C. It then ends the block, and is no error."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def print_json(value: object) -> None:

@@ -2,62 +2,69 @@
 
 import itertools
 import subprocess
+import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 from zcube.controllers.openflow import process
-from zcube.controllers.policies.policy import Policy
+from zcube.controllers.openflow.choice import find_app
+from zcube.live.bursts import Bursts
 from zcube.live.rules import read_rules
 from zcube.live.setup import LiveSetup
+from zcube.live.terminals import leave_card
 from zcube.testbed.emulation import cables
-from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.addresses import route_ends
 from zcube.testbed.emulation.capture import Capture
 from zcube.testbed.emulation.pfc.agent import start_agent
 from zcube.testbed.emulation.queues import QueueReader
 from zcube.testbed.emulation.sandbox import Caller
-from zcube.testbed.errors import InputError, MachineError, suggest
+from zcube.testbed.errors import InputError, suggest
 from zcube.testbed.io.output import write_bytes
 from zcube.testbed.io.units import parse_size
-from zcube.testbed.model.events import cables_named
-from zcube.testbed.model.fabric import cable_of, parse_gpu, peer
-from zcube.testbed.model.job import Job
+from zcube.testbed.model.events import Change, cables_named
+from zcube.testbed.model.fabric import cable_of, parse_gpu
+from zcube.testbed.model.observer import ChangeApplied
 from zcube.testbed.model.outcome import Outcome
-from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
-from zcube.testbed.model.scale import Scale
-from zcube.testbed.model.workload import NamedWorkload, Transfer
+from zcube.testbed.model.workload import Transfer
 from zcube.traffic.sockets.probe import MAX_SIGHTINGS, trace
-from zcube.traffic.sockets.queue_pairs import Pool
-from zcube.traffic.sockets.sender import SocketCarrier
-from zcube.traffic.workloads.common.schedule import Schedule
 
 MAX_BURST_BYTES = 10**10
-_PATIENCE_S = 10.0
 
 
 class LiveFabric:
-    def __init__(self, setup: LiveSetup) -> None:
-        self._setup = setup
-        self.emulator = setup.build(setup.policy, setup.model)
-        self.fabric = self.emulator.fabric
-        self._agent = start_agent(self.emulator) if setup.model.transport.pfc else None
-        self._reader, self._pool = QueueReader(self.emulator), Pool(self.emulator)
-        self._down: frozenset[int] = frozenset()
-        self._sender = ThreadPoolExecutor(1)
-        self._bursts = 0
-        self._closing = False
+    """The shell and its page may use it at the same time."""
+
+    def __init__(self, caller: Caller, setup: LiveSetup, watched: bool = False) -> None:
+        """If it is `watched`, the updates of `pfc_agent` must be taken regularly."""
+        self.setup = setup
+        self.emulator = emulator = setup.build(setup.policy, setup.model)
+        self.fabric = fabric = emulator.fabric
+        self.pfc_agent = start_agent(emulator, updates=watched) if setup.model.transport.pfc else None
+        self.bursts = Bursts(emulator, setup.policy)
+        self._reader = QueueReader(emulator)
+        self._faults: set[frozenset[int]] = set()  # the cables of each part that has been failed
+        self._transfer_ids = itertools.count()
         self._capture: tuple[Capture, Path] | None = None
+        if isinstance(emulator.control, process.RemoteController):
+            caller.share(emulator.control.listener)
+        switches_apart = emulator.switch_namespaces
+        leave_card(setup.name, {name: node < fabric.gpus or switches_apart for node, name in enumerate(fabric.names)})
 
     def check(self) -> None:
-        """Raise any error that has happened in the background."""
+        """Raise any error that has happened in the background. An InputError is the user's app's, and not fatal."""
         if isinstance(self.emulator.control, process.UsersController):
-            self.emulator.control.said()
+            self.emulator.control.check()
         self.emulator.daemons.check()
 
+    def check_switches(self) -> None:
+        """As `check`, but leave the errors of a user's app to be told by that."""
+        self.emulator.daemons.check(but=process.NAME if self.setup.controller.apps else None)
+
     def routes(self, src: object, dst: object) -> list[Route]:
-        return self._router().candidates(*self._pair(src, dst))
+        return self.bursts.router.candidates(*self._pair(src, dst))
 
     def trace(self, src: object, dst: object, timeout_s: float = 2.0) -> list[dict[str, Any]]:
         found = []
@@ -73,18 +80,16 @@ class LiveFabric:
                     "looped": len(seen.ports) >= MAX_SIGHTINGS or len(set(seen.ports)) < len(seen.ports),
                     "planned": route.nodes(self.fabric),
                     "as_planned": seen.ports == route.ports,
-                    "address": address(
-                        self.fabric.far_node(route.ports[-1]), route.entry_port(self.fabric), route.lane
-                    ),
+                    "address": route_ends(self.fabric, route)[1],
                 }
             )
         return found
 
-    def ping(self, src: object, dst: object) -> bool:
+    def ping(self, src: object, dst: object, timeout_s: float = 2.0) -> bool:
         for route in self.routes(src, dst):
-            sender, receiver = self.fabric.ports[route.ports[0]], self.fabric.ports[peer(route.ports[-1])]
-            source, goal = (address(end.node, end.number, route.lane) for end in (sender, receiver))
-            if not self.run(f"g{sender.node}", ["ping", "-n", "-c", "1", "-W", "2", "-I", source, goal]).returncode:
+            sender, (source, goal) = route.nodes(self.fabric)[0], route_ends(self.fabric, route)
+            command = ["ping", "-n", "-c", "1", "-W", str(timeout_s), "-I", source, goal]
+            if not self.run(sender, command, timeout_s + 10).returncode:
                 return True
         return False
 
@@ -115,26 +120,55 @@ class LiveFabric:
             for port, counters in enumerate(self._reader.read())
         ]
 
-    def start_burst(self, pairs: Sequence[tuple[object, object]], size: object) -> "Future[list[dict[str, Any]]]":
-        """Bursts run one after another. Sizes and times are as emulated, not scaled to a real fabric's."""
+    def start_burst(self, pairs: Sequence[tuple[object, object]], size: object) -> Future[list[Outcome]]:
+        """Sizes and times are as emulated, not scaled to a real fabric's."""
         if (size_bytes := parse_size(size)) > MAX_BURST_BYTES:
             raise InputError(f"{size} would take very long: a burst's size is as emulated, so try 5MB")
-        transfers = [Transfer(self._bursts + n, *self._pair(*pair), size_bytes) for n, pair in enumerate(pairs)]
-        if inside := next((sent for sent in transfers if self.fabric.same_server(sent.src, sent.dst)), None):
-            raise InputError(f"g{inside.src} and g{inside.dst} share a server, and would use NVLink; pick others")
-        self._bursts += len(transfers)
-        return self._sender.submit(self._send, transfers)
+        gpus = [self._pair(*pair) for pair in pairs]
+        if inside := next((pair for pair in gpus if self.fabric.same_server(*pair)), None):
+            raise InputError(f"g{inside[0]} and g{inside[1]} share a server, and would use NVLink; pick others")
+        return self.bursts.start([Transfer(next(self._transfer_ids), *pair, size_bytes) for pair in gpus])
 
     def burst(self, pairs: Sequence[tuple[object, object]], size: object) -> list[dict[str, Any]]:
-        return self.start_burst(pairs, size).result()
+        names = self.fabric.names
+        return [
+            {"src": names[sent.src], "dst": names[sent.dst], "bytes": sent.size_bytes, "time_s": outcome.completion_s}
+            for outcome in self.start_burst(pairs, size).result()
+            for sent in [outcome.transfer]
+        ]
 
     def set_failed(self, name: str, failed: bool) -> None:
+        """Repairing a switch leaves a cable down if that was failed by itself, or with the switch at its other end."""
         if not isinstance(name, str) or not name.strip():
             raise InputError("name a switch (leaf1), a port (g0-eth1) or a link (leaf1-leaf2)")
         named = cables_named(self.fabric, name)
-        before, self._down = self._down, self._down | named if failed else self._down - named
-        if before != self._down:
-            cables.set_down(self.emulator, before, self._down)
+        with self.bursts.changing:
+            before = self._down()
+            if failed:
+                self._faults.add(named)
+            elif named in self._faults:
+                self._faults.remove(named)
+            else:
+                self._faults = {fault - named for fault in self._faults}
+            if (down := self._down()) == before:
+                return
+            change = Change(time.monotonic(), f"{'-'.join(name.split())} {'down' if failed else 'up'}", down, {}, False)
+            self.bursts.observer.observe(ChangeApplied(change, []))
+            cables.set_down(self.emulator, before, down)
+            if not self.setup.controller.is_users:  # which is not known to have detours
+                self.bursts.router = self.setup.policy.without(down)
+
+    def reload(self, apps: Sequence[str] = ()) -> None:
+        """Start the controller again. A user's apps are read anew, or replaced by `apps`, and the rules are cleared."""
+        control = self.emulator.control
+        with self.bursts.changing:
+            if isinstance(control, process.UsersController):
+                control.reload(tuple(map(find_app, apps)) or control.apps, self._down())
+                return
+            if apps or not isinstance(control, process.Controller | process.RemoteController):
+                raise InputError("there is no app of yours to reload; start with --controller FILE.py")
+            control.restart()
+            control.settle(self._down())
 
     def start_capture(self, where: str, file: Path) -> None:
         if self._capture:
@@ -160,18 +194,16 @@ class LiveFabric:
         return file, len(capture.frames)
 
     def controller_output(self) -> list[str]:
-        return self.emulator.daemons.output(process.NAME) if self._setup.users_controller else []
+        return self.emulator.daemons.output(process.NAME) if self.setup.controller.apps else []
 
     def close(self) -> None:
-        self._closing = True
-        self._sender.shutdown(cancel_futures=True)
-        if self._agent:
-            self._agent.stop()
+        self.bursts.close()
+        if self.pfc_agent:
+            self.pfc_agent.stop()
         self.emulator.stop()
 
-    def _router(self) -> Policy:
-        """A user's controller is not known to have detours, so its hosts keep to the planned addresses."""
-        return self._setup.policy if self._setup.users_controller else self._setup.policy.without(self._down)
+    def _down(self) -> frozenset[int]:
+        return frozenset[int]().union(*self._faults)
 
     def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
         """The ports of one copy of a flooded packet: the first to arrive, or else the last that was seen."""
@@ -185,37 +217,18 @@ class LiveFabric:
             chain.insert(0, earlier[0])
         return tuple(chain)
 
-    def _send(self, transfers: list[Transfer]) -> list[dict[str, Any]]:
-        def watch() -> None:
-            if self._closing:
-                raise MachineError("the emulator was closed")
-
-        rate = self._setup.model.rate_scale
-        queue_pairs = max(2, len(self.fabric.ports_of[0]))
-        schedule = Schedule(tuple((0.0, transfer) for transfer in transfers))
-        job = Job(self._router(), (NamedWorkload(schedule, queue_pairs),), seed=1, nvlink_bps=float("inf"))
-        playback = Playback(job, SocketCarrier(self._pool, Scale(rate, rate), watch, _PATIENCE_S, skip_idle=True))
-        try:
-            playback.run()
-        except MachineError:
-            self.emulator.daemons.check()  # otherwise the network is at fault, and what did not arrive says so
-        outcomes = {outcome.transfer: outcome for outcome in playback.outcomes}
-        return [self._described(outcomes.get(sent) or Outcome(sent, 0.0, True), rate) for sent in transfers]
-
-    def _described(self, outcome: Outcome, stretch: float) -> dict[str, Any]:
-        transfer = outcome.transfer
-        return {
-            "src": f"g{transfer.src}",
-            "dst": f"g{transfer.dst}",
-            "bytes": transfer.size_bytes,
-            "time_s": outcome.completion_s and outcome.completion_s * stretch,
-        }
-
     def _pair(self, src: object, dst: object) -> tuple[int, int]:
-        source, destination = (parse_gpu(name, self.fabric.gpus) for name in (src, dst))
+        source, destination = self._gpu(src), self._gpu(dst)
         if source == destination:
-            raise InputError("give two different GPUs, such as g0 g1")
+            raise InputError(f"give two different GPUs, such as {' '.join(self.fabric.names[:2])}")
         return source, destination
+
+    def _gpu(self, name: object) -> int:
+        if not self.fabric.hosts or isinstance(name, int):
+            return parse_gpu(name, self.fabric.gpus)
+        if (node := self._node(str(name))) >= self.fabric.gpus:
+            raise InputError(f"{name} is a switch; name a host, such as {self.fabric.names[0]}")
+        return node
 
     def _node(self, name: str) -> int:
         for names in (self.fabric.names, self.fabric.own_names):
@@ -224,14 +237,22 @@ class LiveFabric:
         raise InputError(f"there is no GPU or switch {name!r:.40}; {suggest(name, self.fabric.names):.200}")
 
 
+def paired(senders: str, receivers: str) -> list[tuple[str, str]]:
+    """The pairs of a burst, from two lists with commas: one receiver for all, or one for each sender."""
+    sources, destinations = senders.split(","), receivers.split(",")
+    if len(destinations) not in (1, len(sources)):
+        raise InputError("give one receiver, or one for each sender")
+    return [(src.strip(), dst.strip()) for src, dst in zip(sources, destinations * len(sources), strict=False)]
+
+
 def serve(caller: Caller, setup: LiveSetup) -> None:
     """Carries out each method that the caller asks for, until it closes the fabric."""
-    live, method = LiveFabric(setup), ""
+    live, method = LiveFabric(caller, setup), ""
     caller.answer(None)
     while method != "close":
         method, arguments = caller.request()
         try:
-            if method not in ("close", "controller_output", "stop_capture"):
+            if method not in ("close", "controller_output", "stop_capture", "reload"):
                 live.check()
             caller.answer(getattr(live, method)(*arguments))
         except Exception as error:  # a wrong argument must not end the emulator

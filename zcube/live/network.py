@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import socket
 import subprocess
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,9 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from zcube.live.relay import start_relay
 from zcube.testbed.errors import InputError, MachineError
 
 Gpu = int | str
+File = str | os.PathLike[str]
 
 DEFAULT_RATE_SCALE = 20_000
 
@@ -19,27 +22,35 @@ DEFAULT_RATE_SCALE = 20_000
 class Network:
     """A running fabric, for testing a controller or a topology. Use it in a `with` block.
 
-    `controller` is a file with your own os-ken or Ryu app. Links run at 1/`rate_scale` of their real rate, and
+    `controller` is a file with your own os-ken or Ryu app, a list of such files, or "remote,port=6653". In place of a
+    `spec`, `topo` and `custom` name a topology as Mininet does. Links run at 1/`rate_scale` of their real rate, and
     sizes and times here are as emulated.
     """
 
     def __init__(
         self,
-        spec: str,
+        spec: str | None = None,
         *,
-        controller: str | os.PathLike[str] | None = None,
+        controller: File | Sequence[File] | None = None,
         engine: str = "ovs",
         policy: str | None = None,
         pfc: bool = False,
         rate_scale: float = DEFAULT_RATE_SCALE,
-        plugins: Sequence[str | os.PathLike[str]] = (),
+        plugins: Sequence[File] = (),
+        real_arp: bool = False,
+        topo: str | None = None,
+        custom: File | None = None,
     ) -> None:
-        from zcube.live.setup import set_up
+        from zcube.live.setup import LiveOptions, set_up
         from zcube.testbed.emulation.sandbox import Sandbox
         from zcube.testbed.plugins.registry import using_plugins
 
+        apps = [controller] if isinstance(controller, str | os.PathLike) else controller or []
+        topo_file = Path(custom) if custom else None
         with using_plugins(plugins):
-            setup = set_up(spec, engine, policy, pfc, rate_scale, Path(controller) if controller else None)
+            setup = set_up(
+                LiveOptions(spec, engine, policy, pfc, rate_scale, list(filter(None, apps)), real_arp, topo, topo_file)
+            )
         for warning in setup.warnings:
             warnings.warn(warning, stacklevel=2)
         from zcube.live.live_fabric import serve  # it loads Mininet, which only Linux can
@@ -48,8 +59,12 @@ class Network:
         self.gpus: list[str] = list(fabric.names[: fabric.gpus])
         self.switches: list[str] = list(fabric.names[fabric.gpus :])
         with ExitStack() as stack:
-            self._ask = stack.enter_context(Sandbox().open())
+            listeners: list[socket.socket] = []  # a remote controller's
+            self._ask = stack.enter_context(Sandbox(listeners.append).open())
             self._ask((serve, (setup,), {}))
+            for listener in listeners:
+                start_relay(listener, setup.controller.remote_ports)
+                stack.callback(listener.shutdown, socket.SHUT_RDWR)
             self._open: ExitStack | None = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -91,6 +106,10 @@ class Network:
     def repair(self, name: str) -> None:
         self._call("set_failed", name, False)
 
+    def reload(self, *apps: File) -> None:
+        """Clear the rules and start your controller again: from its files as they are now, or from these."""
+        self._call("reload", [os.path.abspath(app) if os.path.exists(app) else str(app) for app in apps])
+
     def run(self, node: str, command: str | Sequence[str], timeout_s: float = 60) -> "subprocess.CompletedProcess[str]":
         """Run a program in a node's network namespace. No shell is involved."""
         words = shlex.split(command) if isinstance(command, str) else list(command)
@@ -100,7 +119,7 @@ class Network:
         return done
 
     @contextmanager
-    def capture(self, where: str, file: str | os.PathLike[str]) -> Iterator[None]:
+    def capture(self, where: str, file: File) -> Iterator[None]:
         """Record a port or a node, during the block, into a new pcap file."""
         self._call("start_capture", where, Path(file).absolute())
         try:

@@ -1,38 +1,50 @@
 """Mininet's command line, with extra commands for a live fabric. `interact` runs inside a sandbox."""
 
+import os
+import re
 import shlex
+import shutil
 import signal
 import sys
 import time
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from zcube.live.live_fabric import LiveFabric
+from zcube.live.live_fabric import LiveFabric, paired
+from zcube.live.ping_all import ping_all
 from zcube.live.setup import LiveSetup
+from zcube.live.terminals import CONTROLLER, XtermWanted
+from zcube.live.top import busiest_ports
+from zcube.live.view.server import Listener
+from zcube.live.view.shell_view import showing
 from zcube.testbed.emulation.mininet_objects import CLI, setLogLevel
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import InputError, ZCubeError
 from zcube.testbed.io.units import format_rate, format_size, format_time
 from zcube.testbed.io.wording import counted
+from zcube.testbed.model.outcome import Outcome
 from zcube.traffic.sockets import iperf
 
-_TOP_PORTS = 12
 _TOP_INTERVAL_S = 0.5
+_RECONNECTED = "The rules are cleared, and the switches are connecting to your controller again."
 _CLEAR = "\033[H\033[2J"
 
 
 class _Shell(CLI):
     readlineInited = True  # Mininet would write a history file into the home of whoever typed sudo
 
-    def __init__(self, live: LiveFabric) -> None:
-        self._live = live
-        self._bursts: list[Future[list[dict[str, Any]]]] = []
+    def __init__(self, live: LiveFabric, caller: Caller) -> None:
+        self._live, self._caller = live, caller
+        self._bursts: list[Future[list[Outcome]]] = []
         super().__init__(live.emulator.net, stdin=sys.stdin)
 
     def onecmd(self, line: str) -> Any:
-        self._live.emulator.daemons.check()
+        try:
+            self._live.check()
+        except InputError as error:
+            print(f"*** {error}", file=sys.stderr)
         try:
             ended = super().onecmd(line)
             self._report_bursts()
@@ -42,6 +54,13 @@ class _Shell(CLI):
             ended = line.split()[:1] in (["exit"], ["quit"], ["EOF"])
         sys.stdout.flush()
         return ended
+
+    def default(self, line: str) -> None:
+        first, command, _ = self.parseline(line)
+        if first == CONTROLLER and first not in self.mn:
+            self.do_sh(command)
+        else:
+            super().default(line)
 
     def waitForNode(self, node: Any) -> None:
         if self.isatty():
@@ -68,10 +87,57 @@ class _Shell(CLI):
 
     def do_iperf(self, line: str) -> None:
         """Measure each path between two GPUs in turn, with iperf3. Mininet's own iperf would wait for ever.
-        Usage: iperf g0 g9"""
-        for route in self._live.routes(*_words(line, 2, "iperf g0 g9")):
+        Usage: iperf [g0 g9]; the first and the last if not given"""
+        ends = _words(line, 2, "iperf g0 g9") if line.strip() else (0, self._live.fabric.gpus - 1)
+        if not self._live.ping(*ends):
+            raise InputError("no ping comes back between them, so iperf would wait for ever; try trace")
+        for route in self._live.routes(*ends):
             rate_bps = iperf.measure(self._live.emulator, route, duration_s=2)
             print(f"{' → '.join(route.nodes(self._live.fabric))}  {format_rate(rate_bps, 3)}", flush=True)
+
+    def do_pingall(self, line: str) -> None:
+        """Ping between all hosts, over any path that they have.
+        Usage: pingall [SECONDS to wait for each answer]"""
+        (seconds,) = _words(line, 1, "pingall 2", "1")
+        if not re.fullmatch(r"\d{1,3}(\.\d+)?", seconds) or not float(seconds):
+            raise InputError("give the seconds to wait for an answer, like pingall 2")
+        ping_all(self._live, float(seconds))
+
+    def do_xterm(self, line: str, term: str = "xterm") -> None:
+        """Open a terminal on each node. `zcube attach NODE` does the same in a terminal of your own.
+        Usage: xterm g0 leaf1; c0, the controller's place, if not given"""
+        nodes, program = line.split() or [CONTROLLER], "xterm" if term == "xterm" else "gnome-terminal"
+        if unknown := [node for node in nodes if node != CONTROLLER and node not in self.mn]:
+            raise InputError(f"there is no GPU or switch {unknown[0]!r:.40}")
+        instead = f"or in another terminal run: zcube attach {nodes[0]}"
+        if not os.environ.get("DISPLAY"):
+            raise InputError(f"there is no display; log in with ssh -X, {instead}")
+        if not shutil.which(program):
+            raise InputError(f"{program} is not installed; install it, {instead}")
+        for node in nodes:
+            self._caller.report(XtermWanted(node, program))
+
+    def do_switch(self, line: str) -> None:
+        """Stop or start a switch, as `fail` and `repair` do.
+        Usage: switch leaf1 stop | switch leaf1 start"""
+        name, action = _words(line, 2, "switch leaf1 stop")
+        if action not in ("stop", "start") or name not in self._live.fabric.names[self._live.fabric.gpus :]:
+            raise InputError(f"write it like: switch {self._live.fabric.switches[0].name} stop, or start")
+        self._live.set_failed(name, action == "stop")
+
+    def do_link(self, line: str) -> None:
+        """Take the link between two nodes down or up, as `fail` and `repair` do.
+        Usage: link g0 leaf1 down | link g0 leaf1 up"""
+        near, far, action = _words(line, 3, "link g0 leaf1 down")
+        if action not in ("down", "up"):
+            raise InputError("write it like: link g0 leaf1 down, or up")
+        self._live.set_failed(f"{near} {far}", action == "down")
+
+    def do_reload(self, line: str) -> None:
+        """Clear the switches' rules and start your app again, as its file is now. The fabric stays up.
+        Usage: reload [OTHER_APP.py ...]"""
+        self._live.reload(_split(line))
+        print("The controller has started again." if not self._live.setup.controller.remote_ports else _RECONNECTED)
 
     def do_rules(self, line: str) -> None:
         """Show a switch's rules, the highest priority first.
@@ -88,10 +154,7 @@ class _Shell(CLI):
         The size is the number of bytes that are really sent; it is not scaled.
         Usage: burst g0,g1,g2 g31 [5MB]"""
         senders, receivers, size = _words(line, 3, "burst g0,g1,g2 g31 5MB", "5MB")
-        sources, destinations = senders.split(","), receivers.split(",")
-        if len(destinations) not in (1, len(sources)):
-            raise InputError("give one receiver, or one for each sender")
-        self._bursts.append(self._live.start_burst(list(zip(sources, destinations * len(sources), strict=False)), size))
+        self._bursts.append(self._live.start_burst(paired(senders, receivers), size))
         print("Sending. `top` shows the queues, and `wait` waits for the end.")
 
     def do_wait(self, line: str) -> None:
@@ -110,7 +173,7 @@ class _Shell(CLI):
             for _ in range(round(int(seconds[:6]) / _TOP_INTERVAL_S)):
                 time.sleep(_TOP_INTERVAL_S)
                 now, now_s = self._live.ports(), time.monotonic()
-                table = _top(before, now, now_s - before_s)
+                table = busiest_ports(before, now, now_s - before_s)
                 print(_CLEAR + table if sys.stdout.isatty() else table, flush=True)
                 before, before_s = now, now_s
 
@@ -138,26 +201,35 @@ class _Shell(CLI):
         print(*self._live.controller_output()[-40:], sep="\n")
 
     def _report_bursts(self) -> None:
-        while self._bursts and self._bursts[0].done():
-            for transfer in self._bursts.pop(0).result():
-                took = f"in {format_time(transfer['time_s'])}" if transfer["time_s"] else "did not arrive"
-                print(f"{transfer['src']} → {transfer['dst']}: {format_size(transfer['bytes'])} {took}")
+        names = self._live.fabric.names
+        for burst in [burst for burst in self._bursts if burst.done()]:
+            self._bursts.remove(burst)
+            for outcome in burst.result():
+                sent = outcome.transfer
+                took = f"in {format_time(outcome.completion_s)}" if outcome.completion_s else "did not arrive"
+                remark = ": no path is left" if outcome.cut_off else ", rerouted" if outcome.interruptions else ""
+                print(f"{names[sent.src]} → {names[sent.dst]}: {format_size(sent.size_bytes)} {took}{remark}")
 
 
-def interact(caller: Caller, setup: LiveSetup) -> None:
-    live = LiveFabric(setup)
+def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> None:
+    """With a `listener`, the live view is served there."""
+    live = LiveFabric(caller, setup, watched=bool(listener))
     live.emulator.start_shells()
-    fabric, last = live.fabric, live.fabric.gpus - 1
-    print(
-        f"{fabric.gpus} GPUs and {len(fabric.boxed_switches)} switches are ready ({setup.engine} engine, "
-        f"{live.emulator.datapath} datapath). NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
-        f"Try: trace g0 g{last} | rules {fabric.switches[0].name} | burst g0,g1 g{last} | top | help | exit",
-        file=sys.stderr,
-    )
-    caller.report("ready")
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    setLogLevel("output")
-    _Shell(live)
+    fabric = live.fabric
+    first, second, last = (fabric.names[gpu] for gpu in (0, 1, fabric.gpus - 1))
+    with showing(live, listener) if listener else nullcontext():
+        print(
+            f"{fabric.gpus} {'hosts' if fabric.hosts else 'GPUs'} and {len(fabric.boxed_switches)} switches are ready "
+            f"({setup.engine} engine, {live.emulator.datapath} datapath). "
+            f"NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
+            f"Try: trace {first} {last} | rules {fabric.switches[0].name} | "
+            f"burst {first if second == last else f'{first},{second}'} {last} | top | help | exit",
+            file=sys.stderr,
+        )
+        caller.report("ready")
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        setLogLevel("output")
+        _Shell(live, caller)
     if stopped := _stop_capture(live):
         print(stopped, flush=True)
     if setup.model.transport.pfc:
@@ -165,37 +237,23 @@ def interact(caller: Caller, setup: LiveSetup) -> None:
     live.close()
 
 
+def _split(line: str) -> list[str]:
+    try:
+        return shlex.split(line)
+    except ValueError as error:
+        raise InputError("a quotation mark is not closed") from error
+
+
 def _words(line: str, count: int, example: str, last: str | None = None) -> list[str]:
     """Splits a command's arguments into `count` words. `last` is the default for the last word."""
-    with suppress(ValueError):
-        words = shlex.split(line)
-        if last and len(words) == count - 1:
-            words.append(last)
-        if len(words) == count:
-            return words
-    raise InputError(f"write it like: {example}")
+    words = _split(line)
+    if last and len(words) == count - 1:
+        words.append(last)
+    if len(words) != count:
+        raise InputError(f"write it like: {example}")
+    return words
 
 
 def _stop_capture(live: LiveFabric) -> str | None:
     done = live.stop_capture()
     return done and f"{counted(done[1], 'frame')} in {done[0]}."
-
-
-def _top(before: list[dict[str, Any]], now: list[dict[str, Any]], interval_s: float) -> str:
-    rows = [
-        (
-            new["queued_bytes"],
-            8 * (new["sent_bytes"] - old["sent_bytes"]) / interval_s,
-            new["pauses"] - old["pauses"],
-            new,
-        )
-        for old, new in zip(before, now, strict=True)
-    ]
-    busiest = sorted((row for row in rows if any(row[:3])), key=lambda row: row[:3], reverse=True)[:_TOP_PORTS]
-    lines = [f"{'Port':<26}{'Rate':>11}{'Pauses':>8}{'Drops':>7}{'Queued':>9}"]
-    for queued, rate_bps, pauses, port in busiest:
-        name, bar = f"{port['port']} → {port['to']}", "█" * round(16 * queued / (busiest[0][0] or 1))
-        lines.append(
-            f"{name:<26}{format_rate(rate_bps, 3):>11}{pauses:>8}{port['drops']:>7}{format_size(queued):>9} {bar}"
-        )
-    return "\n".join(lines if busiest else ["Every port is idle."])

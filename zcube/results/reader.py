@@ -7,8 +7,8 @@ import csv
 import itertools
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -74,6 +74,25 @@ def read_summary(folder: Path) -> Summary:
             return Summary.model_validate(document)
         except ValidationError as error:
             raise InputError(f"{_first_fault(error)}; {_ADVICE}") from error
+
+
+def read_some_transfers(folder: Path, places: Mapping[str, Container[int]]) -> dict[str, list[TransferRow]]:
+    """Whole rows of a fabric's transfers.csv: for each case, those at the given places among the case's rows."""
+    found: dict[str, list[TransferRow]] = defaultdict(list)
+    seen = Counter[str]()
+    validate = _adapter(TransferRow).validate_python
+    with _open_csv(folder / "transfers.csv") as table:
+        header = list(table.fieldnames or ())
+        case_column = header.index("case")
+        for cells in filter(
+            None, table.reader
+        ):  # only the chosen rows are made into dicts, since there may be millions
+            case = cells[case_column]
+            if seen[case] in places.get(case, ()):
+                row = dict(zip(header, cells, strict=False))
+                found[case].append(validate({name: row[name] or None for name in TransferRow._fields if name in row}))
+            seen[case] += 1
+    return found
 
 
 def stored_labels(folder: Path) -> list[str]:

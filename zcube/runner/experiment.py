@@ -26,6 +26,7 @@ from zcube.scenarios.schema import Scenario
 from zcube.testbed.errors import InputError, ZCubeError, located
 from zcube.testbed.io.output import folder_name
 from zcube.testbed.io.output_folder import OutputFolder, is_disk_full, output_folder
+from zcube.testbed.model.observer import Observer, ObserverGroup
 
 
 class Finished(NamedTuple):
@@ -40,6 +41,7 @@ def run_scenario(
     overwrite: bool,
     progress: Progress,
     functions: Mapping[str, UserChoice],
+    watcher: Observer | None = None,
 ) -> Finished:
     """`source` is the file that the scenario came from. `functions` are users' own policies, by label.
 
@@ -53,7 +55,7 @@ def run_scenario(
         if replacing:
             folder.replaces([*stored_files(folder.path), *archive.earlier_copies])
         destination = Destination(folder.draft, archive, on_run=(lambda: None) if replacing else folder.publish)
-        runner, collector = _prepare(scenario, jobs, destination, progress)
+        runner, collector = _prepare(scenario, jobs, destination, progress, watcher)
         archive.write(folder.draft)
         try:
             runner.run()
@@ -83,10 +85,11 @@ def measure(
 
 
 def _prepare(
-    scenario: Scenario, jobs: Jobs, destination: Destination, progress: Progress
+    scenario: Scenario, jobs: Jobs, destination: Destination, progress: Progress, watcher: Observer | None = None
 ) -> tuple[CaseRunner, Collector]:
     """Check that the jobs can run. Returns what runs them, and what writes their results."""
-    engine, observer = find_engine(scenario.engine), JobProgress(progress)
+    engine = find_engine(scenario.engine)
+    observer = ObserverGroup(JobProgress(progress), watcher) if watcher else JobProgress(progress)
     jobs = adapt_jobs(engine, jobs)
     cycles = {label: buffer_cycles(job) for label, job in by_label(jobs).items()}
     for label, found in cycles.items():

@@ -17,15 +17,16 @@ from zcube.testbed.emulation.forked import Forked
 from zcube.testbed.emulation.links import HEADER_BYTES, LinkModel
 from zcube.testbed.emulation.pfc.agent import start_agent
 from zcube.testbed.emulation.pfc.log import PauseLog
-from zcube.testbed.emulation.queues import QueueReader
+from zcube.testbed.emulation.queues import QueueReader, payload_bytes
 from zcube.testbed.emulation.sampler import Samples, start_sampler
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import MachineError
 from zcube.testbed.model.job import Job
 from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
 from zcube.testbed.model.measurements import Emulation, Pause, PfcTotals, PortCounters, RoceTotals
-from zcube.testbed.model.observer import Observation, Observer, PortPaused, QueuesSampled
+from zcube.testbed.model.observer import BytesSent, Observation, Observer, PortPaused, QueuesSampled
 from zcube.testbed.model.playback import Playback
+from zcube.testbed.model.scale import Scale
 from zcube.traffic.sockets.iperf import Background
 from zcube.traffic.sockets.timing import Clock
 
@@ -129,7 +130,7 @@ class _EmulatedRun:
 
     def _collect_updates(self) -> None:
         pauses = self._agent.take_updates() if self._agent else []
-        for observation in _in_real_time([*self._sampler.take_updates(), *pauses], self._sender.log.clock):
+        for observation in _in_real_time([*self._sampler.take_updates(), *pauses], self._sender.log.clock, self._scale):
             self._outbox.observe(observation)
 
     def _report_totals(self, sent: Sent, samples: Samples, log: PauseLog | None, wall_s: float) -> None:
@@ -174,9 +175,9 @@ class _EmulatedRun:
 
     def _link_use(self, samples: Samples) -> LinkUse:
         counter = LinkUseCounter(len(self._job.fabric.ports))
-        payload_bytes = samples.counters["bytes"] - HEADER_BYTES * samples.counters["frames"]
+        payloads = payload_bytes(samples.counters)
         times_s = self._sender.log.clock.real_s(samples.clock_s).clip(0, self._playback.now_s)
-        for time_s, sent_bytes in zip(times_s.tolist(), payload_bytes - payload_bytes[0], strict=True):
+        for time_s, sent_bytes in zip(times_s.tolist(), payloads - payloads[0], strict=True):
             counter.add(time_s, sent_bytes / self._scale.size_factor)
         return counter.result()
 
@@ -188,8 +189,10 @@ def _start_pfc(emulator: Emulator, job: Job) -> Forked[PortPaused | Pause, Pause
     return start_agent(emulator, [rules[change.down] for change in job.changes], slowed_bps, updates=True)
 
 
-def _in_real_time(updates: list[QueuesSampled | PortPaused | Pause], clock: Clock) -> Iterator[Observation]:
-    """Convert the updates' times, which are readings of the machine's clock."""
+def _in_real_time(
+    updates: list[QueuesSampled | BytesSent | PortPaused | Pause], clock: Clock, scale: Scale
+) -> Iterator[Observation]:
+    """Convert the updates' times, which are readings of the machine's clock, and the bytes sent."""
     readings_s = [
         (update.start_s, update.end_s, update.filling_s) if isinstance(update, Pause) else (update.time_s,) * 3
         for update in updates
@@ -198,5 +201,7 @@ def _in_real_time(updates: list[QueuesSampled | PortPaused | Pause], clock: Cloc
     for update, (start_s, end_s, filling_s) in zip(updates, times_s, strict=True):
         if isinstance(update, Pause):
             yield update._replace(start_s=start_s, end_s=end_s, filling_s=filling_s)
+        elif isinstance(update, BytesSent):
+            yield BytesSent(start_s, update.sent_bytes / scale.size_factor)
         else:
             yield update._replace(time_s=start_s)

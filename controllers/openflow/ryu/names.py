@@ -2,9 +2,11 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 
 
@@ -22,7 +24,9 @@ class _Alias(MetaPathFinder, Loader):
         )
 
 
-def install() -> None:
+def install(app_folders: Iterable[Path]) -> None:
+    """A module of `ryu.app` is looked for in os-ken, then among ours, and then in the `app_folders`."""
+    importlib.import_module("os_ken.app").__path__.extend(map(str, [Path(__file__).with_name("app"), *app_folders]))
     sys.meta_path.insert(0, _Alias())
     for name in ("ryu.base.app_manager", "ryu.exception"):  # `from ryu.base import …` would find them unrenamed
         importlib.import_module(name)

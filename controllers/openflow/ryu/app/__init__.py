@@ -1,0 +1,1 @@
+"""Modules that Ryu had in `ryu.app`, and os-ken does not. Apps import them by those names."""

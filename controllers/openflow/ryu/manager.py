@@ -1,0 +1,103 @@
+"""Loads users' apps and runs them, as `ryu-manager` did. `greenlets.install` must have been called."""
+
+import importlib
+import socket
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+
+from os_ken import cfg
+from os_ken.base.app_manager import AppManager
+from os_ken.lib import hub
+from os_ken.topology.switches import Switches  # this also defines the option --observe-links
+
+from zcube.controllers.openflow.choice import REST_PORT
+from zcube.controllers.openflow.ryu import names
+from zcube.controllers.openflow.serve import configure
+from zcube.testbed.errors import InputError, MachineError
+
+_CLOSING_S = 2.0
+
+
+def load(apps: Sequence[Path | str]) -> list[str]:
+    """Import each app, which is a file or a module's name. Returns the names of their modules."""
+    folders = [app.parent for app in apps if isinstance(app, Path)]
+    sys.path += map(str, folders)
+    sys.dont_write_bytecode = True
+    names.install(folders)
+    modules = []
+    for app in apps:
+        module = _import_file(app) if isinstance(app, Path) else _import_module(app)
+        if not AppManager.get_instance().load_app(module):
+            raise InputError(f"{Path(app).name} has no class that extends OSKenApp or RyuApp")
+        modules.append(module)
+    return modules
+
+
+def run(
+    modules: Sequence[str],
+    port: int,
+    rest_port: int = REST_PORT,
+    starting: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> None:
+    """Serve switches on loopback, until interrupted. The apps are made inside the block that `starting` gives."""
+    _check_free(port)
+    cfg.CONF.register_opt(cfg.IntOpt("wsapi-port", default=rest_port))
+    configure(str(port), "--observe-links")
+    manager = AppManager.get_instance()
+    manager.load_apps([*modules, "os_ken.controller.ofp_handler"])
+    contexts = manager.create_contexts()
+    with starting():
+        services = manager.instantiate_apps(**contexts)
+    hub.spawn(_repeat_link_probes)
+    try:
+        hub.joinall(services)
+    finally:
+        with hub.Timeout(_CLOSING_S, False):
+            manager.close()
+
+
+def _import_module(name: str) -> str:
+    try:
+        return importlib.import_module(name).__name__
+    except ModuleNotFoundError as error:
+        raise InputError(f"os-ken has no {name}; give the app's file, such as one from Ryu's source") from error
+
+
+def _import_file(file: Path) -> str:
+    """The module is named after its file, so that another app can import it, unless a library has that name."""
+    name = file.stem
+    if name.isidentifier() and name not in sys.modules and (found := find_spec(name)) and found.origin == str(file):
+        return importlib.import_module(name).__name__
+    if getattr(sys.modules.get(name), "__file__", None) == str(file):
+        return name
+    name = f"users_app_{len(sys.modules)}"
+    spec = spec_from_file_location(name, file)
+    assert spec
+    assert spec.loader
+    sys.modules[name] = module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    return name
+
+
+def _check_free(port: int) -> None:
+    """os-ken would only log that it cannot listen."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise MachineError(f"cannot listen on port {port}; is another controller running? Try --port") from error
+
+
+def _repeat_link_probes() -> None:
+    """Keep os-ken's link discovery going, if an app uses it.
+
+    Its loop sleeps with no timeout after a round that probed every port. A probe that reached a switch before
+    that switch had its LLDP rule would then never be repeated, and the link never found.
+    """
+    while True:
+        hub.sleep(Switches.LLDP_SEND_PERIOD_PER_PORT)
+        for app in list(AppManager.get_instance().applications.values()):
+            if isinstance(app, Switches):
+                app.lldp_event.set()
