@@ -11,6 +11,7 @@ from typing import Any
 from zcube.controllers.openflow import process
 from zcube.controllers.openflow.choice import find_app
 from zcube.live.bursts import Bursts
+from zcube.live.faults import Faults
 from zcube.live.rules import read_rules
 from zcube.live.setup import LiveSetup
 from zcube.live.terminals import leave_card
@@ -45,7 +46,7 @@ class LiveFabric:
         self.pfc_agent = start_agent(emulator, updates=watched) if setup.model.transport.pfc else None
         self.bursts = Bursts(emulator, setup.policy)
         self._reader = QueueReader(emulator)
-        self._faults: set[frozenset[int]] = set()  # the cables of each part that has been failed
+        self._faults = Faults(emulator, guarded=setup.controller.is_users)
         self._transfer_ids = itertools.count()
         self._capture: tuple[Capture, Path] | None = None
         if isinstance(emulator.control, process.RemoteController):
@@ -138,19 +139,13 @@ class LiveFabric:
         ]
 
     def set_failed(self, name: str, failed: bool) -> None:
-        """Repairing a switch leaves a cable down if that was failed by itself, or with the switch at its other end."""
         if not isinstance(name, str) or not name.strip():
             raise InputError("name a switch (leaf1), a port (g0-eth1) or a link (leaf1-leaf2)")
         named = cables_named(self.fabric, name)
         with self.bursts.changing:
-            before = self._down()
-            if failed:
-                self._faults.add(named)
-            elif named in self._faults:
-                self._faults.remove(named)
-            else:
-                self._faults = {fault - named for fault in self._faults}
-            if (down := self._down()) == before:
+            before = self._faults.down
+            self._faults.note(named, failed)
+            if (down := self._faults.down) == before:
                 return
             change = Change(time.monotonic(), f"{'-'.join(name.split())} {'down' if failed else 'up'}", down, {}, False)
             self.bursts.observer.observe(ChangeApplied(change, []))
@@ -163,12 +158,12 @@ class LiveFabric:
         control = self.emulator.control
         with self.bursts.changing:
             if isinstance(control, process.UsersController):
-                control.reload(tuple(map(find_app, apps)) or control.apps, self._down())
+                control.reload(tuple(map(find_app, apps)) or control.apps, self._faults.down)
                 return
             if apps or not isinstance(control, process.Controller | process.RemoteController):
                 raise InputError("there is no app of yours to reload; start with --controller FILE.py")
             control.restart()
-            control.settle(self._down())
+            control.settle(self._faults.down)
 
     def start_capture(self, where: str, file: Path) -> None:
         if self._capture:
@@ -197,13 +192,11 @@ class LiveFabric:
         return self.emulator.daemons.output(process.NAME) if self.setup.controller.apps else []
 
     def close(self) -> None:
+        self._faults.close()
         self.bursts.close()
         if self.pfc_agent:
             self.pfc_agent.stop()
         self.emulator.stop()
-
-    def _down(self) -> frozenset[int]:
-        return frozenset[int]().union(*self._faults)
 
     def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
         """The ports of one copy of a flooded packet: the first to arrive, or else the last that was seen."""

@@ -219,7 +219,7 @@ def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> Non
     first, second, last = (fabric.names[gpu] for gpu in (0, 1, fabric.gpus - 1))
     with showing(live, listener) if listener else nullcontext():
         print(
-            f"{fabric.gpus} {'hosts' if fabric.hosts else 'GPUs'} and {len(fabric.boxed_switches)} switches are ready "
+            f"{fabric.gpus} {'hosts' if fabric.hosts else 'GPUs'} and {counted(len(fabric.boxed_switches), 'switch')} are ready "
             f"({setup.engine} engine, {live.emulator.datapath} datapath). "
             f"NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
             f"Try: trace {first} {last} | rules {fabric.switches[0].name} | "

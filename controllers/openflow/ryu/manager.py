@@ -7,10 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
+from typing import Any
 
 from os_ken import cfg
 from os_ken.base.app_manager import AppManager
 from os_ken.lib import hub
+from os_ken.ofproto.ofproto_protocol import set_app_supported_versions
+from os_ken.ofproto.ofproto_v1_3 import OFP_VERSION
 from os_ken.topology.switches import Switches  # this also defines the option --observe-links
 
 from zcube.controllers.openflow.choice import REST_PORT
@@ -22,7 +25,7 @@ _CLOSING_S = 2.0
 
 
 def load(apps: Sequence[Path | str]) -> list[str]:
-    """Import each app, which is a file or a module's name. Returns the names of their modules."""
+    """Import each app, which is a file or a module's name. Returns the modules that are to run."""
     folders = [app.parent for app in apps if isinstance(app, Path)]
     sys.path += map(str, folders)
     sys.dont_write_bytecode = True
@@ -33,7 +36,15 @@ def load(apps: Sequence[Path | str]) -> list[str]:
         if not AppManager.get_instance().load_app(module):
             raise InputError(f"{Path(app).name} has no class that extends OSKenApp or RyuApp")
         modules.append(module)
-    return modules
+    # A module such as ryu.topology.api needs an app to run, and notes that on whichever module imported it.
+    return [
+        *modules,
+        *{
+            app
+            for module in list(sys.modules.values())
+            for app in getattr(module, "__dict__", {}).get("_REQUIRED_APP", ())
+        },
+    ]
 
 
 def run(
@@ -51,6 +62,7 @@ def run(
     contexts = manager.create_contexts()
     with starting():
         services = manager.instantiate_apps(**contexts)
+    _prefer_openflow_13(manager)
     hub.spawn(_repeat_link_probes)
     try:
         hub.joinall(services)
@@ -88,6 +100,12 @@ def _check_free(port: int) -> None:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise MachineError(f"cannot listen on port {port}; is another controller running? Try --port") from error
+
+
+def _prefer_openflow_13(manager: Any) -> None:
+    """A switch would agree on 1.5 with an app that allows it, and then refuse os-ken's requests for statistics."""
+    if all(OFP_VERSION in (app.OFP_VERSIONS or [OFP_VERSION]) for app in manager.applications.values()):
+        set_app_supported_versions(range(1, OFP_VERSION + 1))
 
 
 def _repeat_link_probes() -> None:

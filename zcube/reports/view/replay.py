@@ -77,6 +77,7 @@ def _track(summary: Summary, label: str, case: str, rows: RunRows, sent: Sequenc
         finding=summary.cases[case].finding,
         explanation=run.explanation,
         notes=notes,
+        listsAll=len(sent) == run.transfers,
         hotLinks=[
             {"port": ports[hot.port], "time": hot.peak_at_s, "offered": hot.peak_offered_bps} for hot in run.hot_links
         ],

@@ -1,8 +1,9 @@
 """Lays a fabric out for the view. Places are shares of the picture's width and height, from its top left."""
 
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -14,7 +15,6 @@ _MOST_PARALLEL = 4  # more cables than this between two nodes are drawn as one l
 _BELOW_THE_GPUS = ("even", "level0")  # roles of a ZCube's switches
 _GROUP_GAP = 0.17
 _CLUSTER_GAP = 0.2
-_LAYERS_SHARE = 0.62  # of a grid's cell, over which its further dimensions are spread
 
 
 class Shape(NamedTuple):
@@ -125,22 +125,27 @@ def _switch_rows(fabric: Fabric) -> tuple[list[Sequence[int]], list[Sequence[int
 
 
 def _switchless(fabric: Fabric) -> _Layout:
-    """A grid, whose third and further dimensions lean into each cell; or else a ring. A GPU and its router are one."""
-    dims, shapes = _grid_dims(fabric), []
-    for gpu, name in enumerate(fabric.names[: fabric.gpus]):
-        if len(dims) < 2:
-            angle = 2 * math.pi * gpu / fabric.gpus
-            shapes.append(
-                Shape(name, "gpu", 0.5 + 0.45 * math.sin(angle), 0.5 - 0.5 * math.cos(angle), 1.6 / fabric.gpus)
-            )
-            continue
-        columns, rows, layers = dims[0], dims[1], math.prod(dims[2:])
-        lean = _LAYERS_SHARE * (gpu // (columns * rows)) / layers
-        deepest = _LAYERS_SHARE * (layers - 1) / layers
-        x = (gpu % columns + lean + (1 - deepest) / 2) / columns
-        y = (gpu // columns % rows + lean + (1 - deepest) / 2) / rows
-        shapes.append(Shape(name, "gpu", x, y, 1 / columns / layers))
+    """A grid, or else a ring. A GPU and its router are one shape."""
+    dims = _grid_dims(fabric)
+    places = _on_grid(dims) if len(dims) > 1 else _on_ring(fabric.gpus)
+    shapes = [Shape(name, "gpu", *place) for name, place in zip(fabric.names, places, strict=False)]
     return _Layout(shapes, [port.node % fabric.gpus for port in fabric.ports], [])
+
+
+def _on_ring(gpus: int) -> Iterator[tuple[float, float, float]]:
+    for gpu in range(gpus):
+        angle = 2 * math.pi * gpu / gpus
+        yield 0.5 + 0.45 * math.sin(angle), 0.5 - 0.5 * math.cos(angle), 2 / gpus
+
+
+def _on_grid(dims: list[int]) -> Iterator[tuple[float, float, float]]:
+    """The first two dimensions make a layer. Layers lie side by side, in several rows if there are many."""
+    columns, rows, layers = dims[0], dims[1], math.prod(dims[2:])
+    across = min(layers, math.ceil(math.sqrt(4 * layers * rows / columns)))
+    width, height = across * (columns + 1) - 1, math.ceil(layers / across) * (rows + 1) - 1
+    for layer, row, column in itertools.product(range(layers), range(rows), range(columns)):
+        x, y = layer % across * (columns + 1) + column, layer // across * (rows + 1) + row
+        yield (x + 0.5) / width, (y + 0.3) / (height - 0.4), 0.9 / width
 
 
 def _grid_dims(fabric: Fabric) -> list[int]:
@@ -170,7 +175,7 @@ def _links(fabric: Fabric, layout: _Layout, grouped: bool) -> list[dict[str, Any
     steps = [_step(layout.shapes[a], layout.shapes[b]) for a, b in between]
     shortest: dict[float, float] = {}  # by direction
     for direction, length in steps:
-        shortest[direction] = min(length, shortest.get(direction, math.inf))
+        shortest[direction] = min(length or math.inf, shortest.get(direction, math.inf))
     on_a_grid = fabric.switchless and len(_grid_dims(fabric)) > 1
     links = []
     for ((a, b), ports), (direction, length) in zip(between.items(), steps, strict=True):

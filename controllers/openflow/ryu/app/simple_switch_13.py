@@ -11,12 +11,34 @@ from os_ken.ofproto import ether
 from zcube.controllers.openflow.flow_table import ofp, parser
 
 
+class _ByDatapath(dict[int, dict[str, int]]):
+    """Ryu's versions differ in their keys: the datapath id, or its 16 digits as in a URL. Either finds a table."""
+
+    def __missing__(self, key: object) -> dict[str, int]:
+        if not isinstance(key, str):
+            raise KeyError(key)
+        return self[_number(key)]
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(_number(key))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(_number(key), default)
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        return super().setdefault(_number(key), default)
+
+
+def _number(key: Any) -> Any:
+    return int(key, 16) if isinstance(key, str) else key
+
+
 class SimpleSwitch13(OSKenApp):
     OFP_VERSIONS = (ofp.OFP_VERSION,)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.mac_to_port: dict[int, dict[str, int]] = {}  # by datapath id
+        self.mac_to_port = _ByDatapath()
 
     @set_ev_cls(ofp_event.EventOFPSwitchFeatures, CONFIG_DISPATCHER)
     def switch_features_handler(self, ev: Any) -> None:

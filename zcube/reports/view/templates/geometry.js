@@ -20,6 +20,7 @@ class Geometry {
     this.shapes = sized.map((shape) => ({
       ...shape,
       upright: upright.has(shape.y),
+      width: upright.has(shape.y) ? Math.min(shape.width, 22 * unit) : shape.width,
       height: tallest.get(shape.y),
       x: zoom.applyX(left + shape.x * span),
       y: this.y(shape.y),

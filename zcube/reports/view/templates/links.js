@@ -37,7 +37,7 @@ function drawIdleLinks(pen, geometry, { down }) {
   });
 }
 
-/** A link that stands for several shows the busiest. With `chosen` ports, the rest are faded. */
+/** A link that stands for several cables shows their mean load. With `chosen` ports, the rest are faded. */
 function drawBusyLinks(pen, geometry, track, { loads, paused, down }, chosen) {
   const { unit } = geometry;
   const detailed = geometry.links.size <= MOST_LINKS_IN_DETAIL;
@@ -49,11 +49,12 @@ function drawBusyLinks(pen, geometry, track, { loads, paused, down }, chosen) {
   for (const link of geometry.links.keys()) {
     let [there, back] = [0, 0];
     for (const port of link.ports) {
-      if (!down.has(cableOf(port))) [there, back] = [Math.max(there, loads[port]), Math.max(back, loads[port ^ 1])];
+      if (!down.has(cableOf(port))) [there, back] = [there + loads[port], back + loads[port ^ 1]];
     }
+    [there, back] = [there, back].map((sum) => (sum > 1 ? Math.ceil(sum / link.ports.length) : 0)); // 1% may be only acknowledgements
     if (link.a === link.b) continue;
-    if (there > 1 && (detailed || there >= back)) busy.push({ link, forward: true, percent: there, alone: back <= 1 });
-    if (back > 1 && (detailed || back > there)) busy.push({ link, forward: false, percent: back, alone: there <= 1 });
+    if (there && (detailed || there >= back)) busy.push({ link, forward: true, percent: there, alone: !back });
+    if (back && (detailed || back > there)) busy.push({ link, forward: false, percent: back, alone: !there });
   }
   busy.sort((a, b) => a.percent - b.percent);
 
@@ -63,12 +64,14 @@ function drawBusyLinks(pen, geometry, track, { loads, paused, down }, chosen) {
   const crowded = busy.length > MOST_LINKS_IN_DETAIL / 2;
   for (const { link, forward, percent, alone } of busy.slice(-MOST_LINKS_DRAWN)) {
     const full = percent >= FULL_PERCENT;
-    const width = crowded ? 1 : (1 + percent / 50 + full) * unit * (detailed ? 1 : 0.6);
+    const ofGroup = geometry.shapes[link.b].kind === "group";
+    const thin = crowded && !ofGroup;
+    const width = thin ? 1 : (1 + percent / (ofGroup ? 12 : 50) + full) * unit * (detailed || ofGroup ? 1 : 0.6);
     const way = geometry.directed(link, forward, detailed && !alone ? width / 2 + 0.5 : 0);
-    const strength = crowded ? (full ? 0.8 : 0.1 + percent / 250) : 1;
+    const strength = thin ? (full ? 0.8 : 0.1 + percent / 250) : 1;
     pen.globalAlpha = chosen.length > 1 && !chosenLinks.has(link) ? 0.3 * strength : strength;
     strokeCourse(pen, link, way, LOAD_COLOURS[percent], width);
-    if (!crowded) drawArrow(pen, way, LOAD_COLOURS[percent], width + 3 * unit);
+    if (!thin) drawArrow(pen, way, LOAD_COLOURS[percent], width + 3 * unit);
   }
 
   pen.globalAlpha = 1;

@@ -35,7 +35,7 @@ function highlights(track) {
   return items.length ? items : [`No queue, pause or failure${track.live ? " so far" : ""}.`];
 }
 
-/** A transfer's time over its ideal, or over its time alone in a live track. One that never ended is the worst. */
+/** A transfer's time over its ideal, if that is known. One that never ended is the worst. */
 const delayOf = ({ took, ideal }) => (took === null ? Infinity : took / (ideal || 1));
 
 function transferTable(track, wanted) {
@@ -44,11 +44,12 @@ function transferTable(track, wanted) {
   const ranked = track.live ? found.reverse() : d3.sort(found, (transfer) => -delayOf(transfer));
   const row = (transfer) => [
     [transferLink(track, transfer), " ", Boolean(transfer.victim) && tag("victim")],
+    formatTime(transfer.start),
     formatSize(transfer.bytes),
     outcomeText(transfer),
     ...(track.live ? [] : [transfer.took === null ? "" : `${delayOf(transfer).toFixed(2)}×`]),
   ];
-  const headings = [element("b", {}, track.name), "Size", "Took", ...(track.live ? [] : ["vs ideal"])];
+  const headings = [element("b", {}, track.name), "Start", "Size", "Took", ...(track.live ? [] : ["vs ideal"])];
   return [
     table(headings, ranked.slice(0, MOST_ROWS).map(row)),
     !found.length && quiet(wanted.length ? "None matches." : track.live ? "None so far." : "None is listed."),

@@ -36,11 +36,11 @@ class Panel {
     setText(this.about, (this.about.title = track.about ?? ""));
     const active = track.activeAt(view.time);
     const facts = [
-      view.time > track.end && !track.failure ? `Ended at ${formatTime(track.end)}` : `${counted(active.length, "transfer")} under way`,
+      view.time > track.end && !track.failure ? `Ended at ${formatTime(track.end)}` : `${counted(active.length, track.listsAll ? "transfer" : "listed transfer")} under way`,
       state.paused.size && `${counted(state.paused.size, "port")} paused`,
       state.down.size && `${counted(state.down.size, "cable")} down`,
       track.deepest && `a full queue mark is ${formatSize(track.deepest)}`,
-      track.scene.grouped && "GPUs are grouped by switch; a link shows its busiest cable",
+      track.scene.grouped && "grouped by switch: a link shows its cables' mean load",
     ];
     setText(this.now, (this.now.title = facts.filter(Boolean).join(" · ")));
     this.picture.draw(track, state, active);
@@ -75,7 +75,7 @@ const HANDLERS = {
     view.state = state;
     Object.assign(byId("state"), { className: state, textContent: text });
     if (state === "running") return;
-    for (const control of document.querySelectorAll("#controls button, #controls input, .acts")) control.disabled = true;
+    for (const control of document.querySelectorAll("form button, form input, .acts")) control.disabled = true;
     if (state !== "failed" && !view.run.controls && (view.following || !view.shown[0])) {
       Object.assign(view, { shown: firstPair(), time: 0, following: false }).play(!matchMedia("(prefers-reduced-motion)").matches);
     }

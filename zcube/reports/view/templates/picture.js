@@ -1,10 +1,11 @@
 // One track's picture: links on canvases, and above them the shapes and the marks of queues, pauses and failures.
 
 const MOST_MARKS = 40; // of each kind
+const MOST_QUEUES = 16;
 const LEAST_QUEUE = 0.02; // of the deepest, for a queue to be shown
 const LEAST_NIC_QUEUE = 0.3; // a sender always has a few frames waiting
 
-const flagWidth = (text) => 7.2 * text.length + 8;
+const flagWidth = (text) => 7.6 * text.length + 8;
 
 class Picture {
   constructor(stage) {
@@ -27,7 +28,7 @@ class Picture {
     const transform = d3.zoomTransform(this.svg.node());
     const layoutKey = `${width} ${height} ${transform} ${devicePixelRatio}`;
     const moved = track !== this.track || layoutKey !== this.layoutKey;
-    const chosen = this.#chosenPorts(track);
+    const chosen = this.#chosenPorts(track, state);
     const linksKey = `${[...state.paused.keys()]} ${chosen}`;
     const before = this.state;
     Object.assign(this, { track, state, layoutKey });
@@ -54,10 +55,13 @@ class Picture {
     return pen;
   }
 
-  /** A transfer is shown on every fabric that ran its case. */
-  #chosenPorts(track) {
+  /** A transfer is shown on every fabric that ran its case, by those of its paths that are not down. */
+  #chosenPorts(track, { down }) {
     const { id, port, transfer, traces } = view.selection ?? {};
-    if (transfer !== undefined && view.tracks.get(id)?.case === track.case) return track.transfers.get(transfer)?.paths.flat() ?? [];
+    if (transfer !== undefined && view.tracks.get(id)?.case === track.case) {
+      const paths = track.transfers.get(transfer)?.paths ?? [];
+      return [...new Set(paths.filter((path) => !path.some((port) => down.has(cableOf(port)))).flat())];
+    }
     if (id !== track.id) return [];
     return port !== undefined ? [port] : (traces?.flatMap((trace) => trace.ports.map((name) => track.portNamed(name))) ?? []);
   }
@@ -102,7 +106,7 @@ class Picture {
   /** The place of a port's mark. Links meet at a switch, so a mark keeps further from one than from a GPU. */
   #place(port, further = 0) {
     const link = this.track.linkOfCable[cableOf(port)];
-    const share = (this.track.isNic(port ^ 1) ? 0.55 : 0.2) + further;
+    const share = (this.track.scene.switchless ? 0.42 : this.track.isNic(port ^ 1) ? 0.55 : 0.2) + further;
     return Geometry.along(this.geometry.directed(link, link.ports.includes(port)), share);
   }
 
@@ -128,7 +132,7 @@ class Picture {
     };
     const senderOf = ({ paths: [[port]] }) => ((link) => (link.ports.includes(port) ? link.a : link.b))(track.linkOfCable[cableOf(port)]);
     return [
-      ...this.#firstOfEachLink(queued).map(at("tank", 0, (port) => ({ level: state.queues[port] / track.deepest, text: port === deepest ? formatSize(state.queues[port]) : "" }))),
+      ...this.#firstOfEachLink(queued).slice(0, MOST_QUEUES).reverse().map(at("tank", 0, (port) => ({ level: state.queues[port] / track.deepest, text: port === deepest ? formatSize(state.queues[port]) : "" }))),
       ...this.#firstOfEachLink(d3.sort(state.paused.keys(), (port) => -state.paused.get(port))).map(at("pause", 0.2)),
       ...firstPorts(cut).map(at("cross", 0.15)),
       ...firstPorts(state.slow).slice(0, 8).map(at("flag slow", 0.15, () => ({ text: "SLOW" }))),

@@ -16,7 +16,7 @@ class Track {
   worstQueue = null; // of a switch's port
 
   constructor(message) {
-    Object.assign(this, { notes: [], hotLinks: [], deadlock: [] }, message);
+    Object.assign(this, { notes: [], hotLinks: [], deadlock: [], listsAll: true }, message);
     const ports = this.scene.portNodes.length;
     this.loads = new Series(Uint8Array, ports);
     this.queues = new Series(Float32Array, ports);
@@ -124,7 +124,14 @@ class Track {
 
   /** The congested port that set a pause off, or null. In a live track it is found by following what was waited for. */
   rootOf(pause) {
-    if (!this.live) return pause.root;
+    if (this.live && !pause.settled) {
+      pause.root = this.#followWaits(pause);
+      pause.settled = pause.end < this.end - 5 * this.glimpse; // by then the pauses further on have arrived
+    }
+    return pause.root;
+  }
+
+  #followWaits(pause) {
     for (const seen = new Set(); pause.cause !== null && !seen.has(pause.port); ) {
       seen.add(pause.port);
       const further = this.pausesDuring(pause.cause, pause.start - this.glimpse, pause.end + this.glimpse);
@@ -138,7 +145,7 @@ class Track {
   roots() {
     if (this.rootsRevision !== this.revision) {
       this.rootsRevision = this.revision;
-      const pauses = [...this.pauses.values()].flatMap((ofPort) => (this.live ? ofPort.slice(-200) : ofPort));
+      const pauses = [...this.pauses.values()].flat();
       this.knownRoots = d3
         .groups(pauses, (pause) => this.rootOf(pause))
         .filter(([port]) => port !== null)
