@@ -42,6 +42,9 @@ Vagrant.configure("2") do |config|
   config.vm.box = settings.fetch("ZCUBE_BOX", "zcube")
   config.vm.box_check_update = false # a box that came from the registry would be looked up there at each start
   config.vm.hostname = "zcube"
+  # The view listens only on the guest's loopback, which a provider's own port forwarding cannot reach. So
+  # `vagrant ssh` forwards its port, to the host's loopback.
+  config.ssh.extra_args = ["-L", "127.0.0.1:8765:127.0.0.1:8765"]
 
   # A bare `vagrant up` takes the first provider named here that is installed.
   with_box, without_box = vm_providers.partition(&box_for)

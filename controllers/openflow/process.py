@@ -19,6 +19,7 @@ PORT = OPENFLOW_PORT  # on the sandbox's own loopback
 NAME = "the controller"
 
 _BRIEFING_FILE = RUN_DIR / "briefing.pickle"
+_RETRY_S = 1.0  # after which a switch connects again
 _REACTION_S = 0.3  # that a remote controller is given after a change
 
 
@@ -142,6 +143,7 @@ class RemoteController:
         """Let the controller meet the switches as new ones, with no rules."""
         ovs.clear_switches(self._fabric)
         ovs.reconnect_switches()
+        time.sleep(_RETRY_S)
 
     def expect(self, down: frozenset[int]) -> None:
         """Do nothing, because the controller learns of dead ports from the switches."""

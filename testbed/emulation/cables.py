@@ -1,7 +1,6 @@
 """Cuts, restores and slows the cables of an emulated fabric while it runs."""
 
 import struct
-from pathlib import Path
 
 from zcube.testbed.emulation import hosts, netlink
 from zcube.testbed.emulation.emulator import Emulator
@@ -11,7 +10,6 @@ from zcube.testbed.emulation.processes import batch
 from zcube.testbed.model.fabric import cable_of
 
 _SHAPER = 0x1_0001  # class 1:1
-_IFF_UP = 1
 _TCA_HTB_PARMS, _TCA_HTB_RATE64, _TCA_HTB_CEIL64 = 1, 6, 7
 
 
@@ -25,16 +23,6 @@ def set_rate(emulator: Emulator, port: int, rate_bps: float) -> None:
         options += netlink.attribute(kind, struct.pack("=Q", bytes_per_s))
     with emulator.inside(emulator.fabric.ports[port].node), netlink.route_socket() as link:
         netlink.change(link, netlink.CHANGE_CLASS, port, _SHAPER, b"htb", options)
-
-
-def keep_down(emulator: Emulator, down: frozenset[int]) -> None:
-    """Take the bridges' ports on these cables down again. A controller can bring a port up, as spanning tree does."""
-    fabric = emulator.fabric
-    names = (
-        fabric.port_name(port) for cable in down for port in (2 * cable, 2 * cable + 1) if fabric.tier(port) != "nic"
-    )
-    if up := [name for name in names if int(Path("/sys/class/net", name, "flags").read_text(), 16) & _IFF_UP]:
-        batch("ip", (f"link set {name} down" for name in up))
 
 
 def set_down(emulator: Emulator, before: frozenset[int], down: frozenset[int]) -> None:

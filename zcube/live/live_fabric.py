@@ -11,7 +11,6 @@ from typing import Any
 from zcube.controllers.openflow import process
 from zcube.controllers.openflow.choice import find_app
 from zcube.live.bursts import Bursts
-from zcube.live.faults import Faults
 from zcube.live.rules import read_rules
 from zcube.live.setup import LiveSetup
 from zcube.live.terminals import leave_card
@@ -46,11 +45,12 @@ class LiveFabric:
         self.pfc_agent = start_agent(emulator, updates=watched) if setup.model.transport.pfc else None
         self.bursts = Bursts(emulator, setup.policy)
         self._reader = QueueReader(emulator)
-        self._faults = Faults(emulator, guarded=setup.controller.is_users)
+        self._faults: set[frozenset[int]] = set()  # the cables of each part that has been failed
         self._transfer_ids = itertools.count()
         self._capture: tuple[Capture, Path] | None = None
         if isinstance(emulator.control, process.RemoteController):
             caller.share(emulator.control.listener)
+            emulator.control.settle(frozenset())  # only now can the controller hear the switches
         switches_apart = emulator.switch_namespaces
         leave_card(setup.name, {name: node < fabric.gpus or switches_apart for node, name in enumerate(fabric.names)})
 
@@ -65,6 +65,12 @@ class LiveFabric:
         self.emulator.daemons.check(but=process.NAME if self.setup.controller.apps else None)
 
     def routes(self, src: object, dst: object) -> list[Route]:
+        """A user's controller is not known to have detours, so with one these are the planned routes."""
+        router = self.setup.policy if self.setup.controller.is_users else self.bursts.router
+        return router.candidates(*self._pair(src, dst))
+
+    def usable_routes(self, src: object, dst: object) -> list[Route]:
+        """Those that a burst would take now."""
         return self.bursts.router.candidates(*self._pair(src, dst))
 
     def trace(self, src: object, dst: object, timeout_s: float = 2.0) -> list[dict[str, Any]]:
@@ -87,7 +93,7 @@ class LiveFabric:
         return found
 
     def ping(self, src: object, dst: object, timeout_s: float = 2.0) -> bool:
-        for route in self.routes(src, dst):
+        for route in self.usable_routes(src, dst):
             sender, (source, goal) = route.nodes(self.fabric)[0], route_ends(self.fabric, route)
             command = ["ping", "-n", "-c", "1", "-W", str(timeout_s), "-I", source, goal]
             if not self.run(sender, command, timeout_s + 10).returncode:
@@ -143,27 +149,33 @@ class LiveFabric:
             raise InputError("name a switch (leaf1), a port (g0-eth1) or a link (leaf1-leaf2)")
         named = cables_named(self.fabric, name)
         with self.bursts.changing:
-            before = self._faults.down
-            self._faults.note(named, failed)
-            if (down := self._faults.down) == before:
+            before = self._down()
+            if failed:
+                self._faults.add(named)
+            elif named in self._faults:  # a cable stays down if another failed part has it too
+                self._faults.remove(named)
+            else:
+                self._faults = {fault - named for fault in self._faults}
+            if (down := self._down()) == before:
                 return
             change = Change(time.monotonic(), f"{'-'.join(name.split())} {'down' if failed else 'up'}", down, {}, False)
             self.bursts.observer.observe(ChangeApplied(change, []))
             cables.set_down(self.emulator, before, down)
-            if not self.setup.controller.is_users:  # which is not known to have detours
-                self.bursts.router = self.setup.policy.without(down)
+            if self.setup.controller.is_users:  # the way is up to it, and hosts only avoid their own dead ports
+                down = frozenset(cable for cable in down if self.fabric.tier(2 * cable) != "fabric")
+            self.bursts.router = self.setup.policy.without(down)
 
     def reload(self, apps: Sequence[str] = ()) -> None:
         """Start the controller again. A user's apps are read anew, or replaced by `apps`, and the rules are cleared."""
         control = self.emulator.control
         with self.bursts.changing:
             if isinstance(control, process.UsersController):
-                control.reload(tuple(map(find_app, apps)) or control.apps, self._faults.down)
+                control.reload(tuple(map(find_app, apps)) or control.apps, self._down())
                 return
             if apps or not isinstance(control, process.Controller | process.RemoteController):
                 raise InputError("there is no app of yours to reload; start with --controller FILE.py")
             control.restart()
-            control.settle(self._faults.down)
+            control.settle(self._down())
 
     def start_capture(self, where: str, file: Path) -> None:
         if self._capture:
@@ -192,11 +204,13 @@ class LiveFabric:
         return self.emulator.daemons.output(process.NAME) if self.setup.controller.apps else []
 
     def close(self) -> None:
-        self._faults.close()
         self.bursts.close()
         if self.pfc_agent:
             self.pfc_agent.stop()
         self.emulator.stop()
+
+    def _down(self) -> frozenset[int]:
+        return frozenset[int]().union(*self._faults)
 
     def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
         """The ports of one copy of a flooded packet: the first to arrive, or else the last that was seen."""

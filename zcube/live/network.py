@@ -59,12 +59,13 @@ class Network:
         self.gpus: list[str] = list(fabric.names[: fabric.gpus])
         self.switches: list[str] = list(fabric.names[fabric.gpus :])
         with ExitStack() as stack:
-            listeners: list[socket.socket] = []  # a remote controller's
-            self._ask = stack.enter_context(Sandbox(listeners.append).open())
-            self._ask((serve, (setup,), {}))
-            for listener in listeners:
+
+            def relay(listener: socket.socket) -> None:
                 start_relay(listener, setup.controller.remote_ports)
                 stack.callback(listener.shutdown, socket.SHUT_RDWR)
+
+            self._ask = stack.enter_context(Sandbox(relay).open())
+            self._ask((serve, (setup,), {}))
             self._open: ExitStack | None = stack.pop_all()
 
     def __enter__(self) -> Self:

@@ -62,7 +62,7 @@ def _condition(emulator: Emulator, field: str) -> str:
     for rule in (Rule(g, p, k, 0) for g in (gpu, None) for p in (nic_port, None) for k in (lane, None)):
         is_lane_route = rule[:3] == (None, nic_port, lane) and (gpu, mask) == (-1, "255.255.0.0")
         if is_lane_route or (masked_match(rule) == (found[1], mask) and gpu < emulator.fabric.gpus):
-            words = ["to any GPU" if rule.gpu is None else f"to g{gpu}"]
+            words = ["to any GPU" if rule.gpu is None else f"to {emulator.fabric.names[gpu]}"]
             if rule.nic_port is not None:
                 words.append(f"port {nic_port}")
             if rule.lane is not None:

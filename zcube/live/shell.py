@@ -91,7 +91,7 @@ class _Shell(CLI):
         ends = _words(line, 2, "iperf g0 g9") if line.strip() else (0, self._live.fabric.gpus - 1)
         if not self._live.ping(*ends):
             raise InputError("no ping comes back between them, so iperf would wait for ever; try trace")
-        for route in self._live.routes(*ends):
+        for route in self._live.usable_routes(*ends):
             rate_bps = iperf.measure(self._live.emulator, route, duration_s=2)
             print(f"{' → '.join(route.nodes(self._live.fabric))}  {format_rate(rate_bps, 3)}", flush=True)
 
@@ -215,17 +215,8 @@ def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> Non
     """With a `listener`, the live view is served there."""
     live = LiveFabric(caller, setup, watched=bool(listener))
     live.emulator.start_shells()
-    fabric = live.fabric
-    first, second, last = (fabric.names[gpu] for gpu in (0, 1, fabric.gpus - 1))
     with showing(live, listener) if listener else nullcontext():
-        print(
-            f"{fabric.gpus} {'hosts' if fabric.hosts else 'GPUs'} and {counted(len(fabric.boxed_switches), 'switch')} are ready "
-            f"({setup.engine} engine, {live.emulator.datapath} datapath). "
-            f"NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
-            f"Try: trace {first} {last} | rules {fabric.switches[0].name} | "
-            f"burst {first if second == last else f'{first},{second}'} {last} | top | help | exit",
-            file=sys.stderr,
-        )
+        print(_greeting(live), file=sys.stderr)
         caller.report("ready")
         signal.signal(signal.SIGINT, signal.default_int_handler)
         setLogLevel("output")
@@ -235,6 +226,18 @@ def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> Non
     if setup.model.transport.pfc:
         print(f"PFC paused ports {sum(live.emulator.pause_counts):,} times.", file=sys.stderr)
     live.close()
+
+
+def _greeting(live: LiveFabric) -> str:
+    fabric, setup = live.fabric, live.setup
+    first, *others, last = fabric.names[: fabric.gpus]
+    return (
+        f"{fabric.gpus} {'hosts' if fabric.hosts else 'GPUs'} and {counted(len(fabric.boxed_switches), 'switch')} "
+        f"are ready ({setup.engine} engine, {live.emulator.datapath} datapath). "
+        f"NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
+        f"Try: trace {first} {last} | rules {fabric.switches[0].name} | "
+        f"burst {','.join([first, *others[:1]])} {last} | top | help | exit"
+    )
 
 
 def _split(line: str) -> list[str]:

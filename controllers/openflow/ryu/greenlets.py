@@ -57,6 +57,7 @@ def _spawn_after(seconds: float, function: Callable[..., Any], *args: Any, **kwa
 def install() -> None:
     """Call it before any app is loaded."""
     gevent.monkey.patch_all()
+    gevent.get_hub().NOT_ERROR += (KeyboardInterrupt,)  # it still ends the program, but with no traceback
     from os_ken.lib import hub
 
     vars(hub).update(

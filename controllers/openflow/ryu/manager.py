@@ -7,17 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any
 
 from os_ken import cfg
 from os_ken.base.app_manager import AppManager
 from os_ken.lib import hub
-from os_ken.ofproto.ofproto_protocol import set_app_supported_versions
-from os_ken.ofproto.ofproto_v1_3 import OFP_VERSION
-from os_ken.topology.switches import Switches  # this also defines the option --observe-links
 
 from zcube.controllers.openflow.choice import REST_PORT
-from zcube.controllers.openflow.ryu import names
+from zcube.controllers.openflow.ryu import names, workarounds
 from zcube.controllers.openflow.serve import configure
 from zcube.testbed.errors import InputError, MachineError
 
@@ -57,13 +53,15 @@ def run(
     _check_free(port)
     cfg.CONF.register_opt(cfg.IntOpt("wsapi-port", default=rest_port))
     configure(str(port), "--observe-links")
+    workarounds.ignore_false_link_ups()
+    workarounds.leave_failed_ports_down()
     manager = AppManager.get_instance()
     manager.load_apps([*modules, "os_ken.controller.ofp_handler"])
     contexts = manager.create_contexts()
     with starting():
         services = manager.instantiate_apps(**contexts)
-    _prefer_openflow_13(manager)
-    hub.spawn(_repeat_link_probes)
+    workarounds.prefer_openflow_13(manager)
+    hub.spawn(workarounds.repeat_link_probes)
     try:
         hub.joinall(services)
     finally:
@@ -100,22 +98,3 @@ def _check_free(port: int) -> None:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise MachineError(f"cannot listen on port {port}; is another controller running? Try --port") from error
-
-
-def _prefer_openflow_13(manager: Any) -> None:
-    """A switch would agree on 1.5 with an app that allows it, and then refuse os-ken's requests for statistics."""
-    if all(OFP_VERSION in (app.OFP_VERSIONS or [OFP_VERSION]) for app in manager.applications.values()):
-        set_app_supported_versions(range(1, OFP_VERSION + 1))
-
-
-def _repeat_link_probes() -> None:
-    """Keep os-ken's link discovery going, if an app uses it.
-
-    Its loop sleeps with no timeout after a round that probed every port. A probe that reached a switch before
-    that switch had its LLDP rule would then never be repeated, and the link never found.
-    """
-    while True:
-        hub.sleep(Switches.LLDP_SEND_PERIOD_PER_PORT)
-        for app in list(AppManager.get_instance().applications.values()):
-            if isinstance(app, Switches):
-                app.lldp_event.set()
