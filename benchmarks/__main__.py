@@ -20,6 +20,7 @@ from benchmarks import (
     serving,
     serving_experts,
     verdict,
+    view,
 )
 from zcube.engines.registry import find_engine
 from zcube.results import provenance
@@ -49,6 +50,8 @@ BENCHMARKS = {
     "search": search.searches,
     "planning": planning.run,
     "large": large.run,
+    "replay": view.replay,
+    "watching": view.watching,
     "fluid": fluid.scaling,
     "overload": fluid.overload,
     "large-all-to-all": fluid.large_all_to_all,

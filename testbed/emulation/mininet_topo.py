@@ -98,8 +98,6 @@ def _check_nodes(hosts: list[str], switches: list[str], links: list[dict[str, An
         raise InputError("two of its names differ only in capitals; rename one")
     ends = [(link["node1"], link["node2"]) for link in links]
     for a, b in ends:
-        if unknown := {a, b}.difference(names):
-            raise InputError(f"it links {unknown.pop()!r:.40}, which was never added")
         if a == b or {a, b}.isdisjoint(switches):
             raise InputError(f"it links {a} to {b}; a link joins a switch to a host or to another switch")
     if unlinked := set(names).difference(*ends):

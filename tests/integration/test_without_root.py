@@ -71,6 +71,21 @@ def test_the_doctor_the_shell_and_a_network_work(home):
 
 
 @pytest.mark.slow
+def test_a_terminal_with_tcpdump_can_be_attached(home):
+    program = f"""
+import subprocess, zcube
+with zcube.Network({TINY!r}) as net:
+    listen = [*{ZCUBE!r}, "attach", "leaf1", "tcpdump", "-n", "-c", "1", "-i", "leaf1-eth1", "icmp"]
+    tcpdump = subprocess.Popen(listen, stderr=subprocess.PIPE)
+    next(line for line in tcpdump.stderr if b"listening" in line)
+    subprocess.run([*{ZCUBE!r}, "attach", "g0", "ping", "-q", "-c", "1", "-I", "10.0.0.1", "10.0.0.3"], check=True)
+    tcpdump.wait()
+"""
+    done = run_as_user(home, sys.executable, "-c", program)
+    assert "10.0.0.1 > 10.0.0.3: ICMP echo request" in done.stdout, done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("lab", ["routing", "pauses"])
 def test_the_labs_with_real_packets_can_be_checked(home, lab):
     graded = json.loads(zcube_as_user(home, "lab", "check", lab, ROOT / "solutions" / lab, "--json").stdout)

@@ -21,7 +21,8 @@ class StandInProvider < Vagrant.plugin("2", :provider)
 
   def report(machine)
     settings = machine.provider_config.instance_variables_hash.slice("customizations", "privileged", "create_args", "build_args")
-    File.write("started.json", JSON.generate(provider: machine.provider_name, box: machine.box&.name, **settings))
+    File.write("started.json", JSON.generate(provider: machine.provider_name, box: machine.box&.name,
+                                             ssh: machine.config.ssh.extra_args, **settings))
   end
 end
 

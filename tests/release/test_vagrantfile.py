@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, skip_outside_ci
+from zcube.live.view.server import DEFAULT_PORT
 
 pytestmark = pytest.mark.slow
 UBUNTU = "https://cloud-images.ubuntu.com/jammy/current/jammy-server-cloudimg-amd64-vagrant.box"
@@ -109,6 +110,7 @@ def test_docker_is_chosen_before_a_provider_without_a_box(host):
     assert started["provider"] == "docker"
     assert started["box"] is None
     assert started["privileged"]
+    assert started["ssh"] == ["-L", f"127.0.0.1:{DEFAULT_PORT}:127.0.0.1:{DEFAULT_PORT}"]
 
 
 def test_docker_takes_the_limits_and_the_base_image_but_no_box(host):

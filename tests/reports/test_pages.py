@@ -1,37 +1,24 @@
 """The HTML pages in Chromium. They must work offline, without errors."""
 
-import shutil
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import zcube
-from tests.helpers import flows_scenario, skip_outside_ci
-
-HOSTILE = "<img src=x onerror=alert(1)>$x$"
+from tests.browser import HOSTILE, chromium, watched_page
+from tests.helpers import flows_scenario
 
 
 @pytest.fixture
 def opened():
-    """A function that opens a file and returns the page. Any console message, dialog or web request fails the test."""
-    if not shutil.which("chromium"):
-        skip_outside_ci("chromium is not installed; run sudo scripts/setup --dev")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, complaints = browser.new_context(offline=True).new_page(), []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
+    """A function that opens a file and returns the page."""
+    with chromium() as browser, watched_page(browser) as page:
 
         def open_file(file):
             page.goto(file.as_uri())
             return page
 
         yield open_file
-        assert complaints == []
-        assert [url for url in requested if url.startswith("http")] == []
 
 
 def test_a_report_opens_with_its_finding_shows_loads_and_saves_figures(opened, tmp_path):

@@ -65,7 +65,8 @@ const view = {
       const now = performance.now();
       this.time += ((now - this.playedAt) / 1000) * this.pace;
       this.playedAt = now;
-      if (this.time >= this.end) [this.playing, this.following] = [false, this.state === "running" && this.shown.includes(this.liveId)];
+      if (this.time >= this.end)
+        [this.playing, this.following] = [false, this.state === "running" && this.shown.includes(this.liveId)];
     }
     if (this.following) this.time = this.tracks.get(this.liveId)?.end ?? 0;
     this.time = Math.max(this.start, Math.min(this.end, this.time));

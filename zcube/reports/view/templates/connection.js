@@ -17,13 +17,16 @@ async function receive(onMessages) {
       if (message.type === "track") received = received.filter(({ id }) => id !== message.id);
       received.push(message);
     }
-    if (received.length > 4 * MOST_FRAMES) received = received.filter((message, place) => !message.pausedSince || place > MOST_FRAMES);
+    if (received.length > 4 * MOST_FRAMES)
+      received = received.filter((message, place) => !message.pausedSince || place > MOST_FRAMES);
     onMessages(messages);
   };
   const stored = byId("replay").textContent;
   if (stored) return keep(await (await throughStream(fromBase64(stored), new DecompressionStream("gzip"))).json());
-  for (let last = 0, failures = 0; view.state === "loading" || view.state === "running"; ) {
-    const batch = await fetch(`messages?${new URLSearchParams({ after: last, token: TOKEN })}`).then((answer) => answer.json()).catch(() => null);
+  for (let last = 0, failures = 0; view.state === "loading" || view.state === "running";) {
+    const batch = await fetch(`messages?${new URLSearchParams({ after: last, token: TOKEN })}`)
+      .then((answer) => answer.json())
+      .catch(() => null);
     if (batch) {
       [last, failures] = [batch.last, 0];
       keep(batch.messages);
@@ -44,13 +47,26 @@ async function act(action, fields) {
 }
 
 async function saveCopy() {
-  const ending = view.state === "failed" ? [] : [{ type: "state", state: "replay", text: view.state === "running" ? "Replay, saved before the end" : "Replay" }];
-  const packed = await (await throughStream(JSON.stringify([...received, ...ending]), new CompressionStream("gzip"))).blob();
+  const ending =
+    view.state === "failed"
+      ? []
+      : [
+          {
+            type: "state",
+            state: "replay",
+            text: view.state === "running" ? "Replay, saved before the end" : "Replay",
+          },
+        ];
+  const packed = await (
+    await throughStream(JSON.stringify([...received, ...ending]), new CompressionStream("gzip"))
+  ).blob();
   const reader = new FileReader();
   reader.onload = () => {
     const copy = new DOMParser().parseFromString(BLANK_PAGE, "text/html");
     copy.getElementById("replay").textContent = reader.result.split(",")[1];
-    const href = URL.createObjectURL(new Blob([`<!doctype html>\n${copy.documentElement.outerHTML}`], { type: "text/html" }));
+    const href = URL.createObjectURL(
+      new Blob([`<!doctype html>\n${copy.documentElement.outerHTML}`], { type: "text/html" }),
+    );
     element("a", { href, download: `${view.run.title ?? "replay"}.html` }).click();
   };
   reader.readAsDataURL(packed);

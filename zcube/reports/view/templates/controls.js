@@ -40,7 +40,14 @@ function actionButton(text, onclick) {
 }
 
 function faultButtons(part) {
-  return canAct() && paragraph(actionButton(`Fail ${part}`, () => perform("fail", { part })), " ", actionButton(`Repair ${part}`, () => perform("repair", { part })));
+  return (
+    canAct() &&
+    paragraph(
+      actionButton(`Fail ${part}`, () => perform("fail", { part })),
+      " ",
+      actionButton(`Repair ${part}`, () => perform("repair", { part })),
+    )
+  );
 }
 
 /** A switch's rules. Reading them empties the datapath's cache, so they are read only when asked for. */
@@ -49,7 +56,13 @@ function rulesOf(name) {
   const body = element("div", { className: "rules" }, quiet("Reading…"));
   const read = () =>
     act("rules", { switch: name }).then(
-      (rules) => body.replaceChildren(table(["Priority", "Packets", "Match", "Action"], rules.map((rule) => [rule.priority, rule.packets?.toLocaleString("en") ?? "–", rule.match, rule.action]))),
+      (rules) =>
+        body.replaceChildren(
+          table(
+            ["Priority", "Packets", "Match", "Action"],
+            rules.map((rule) => [rule.priority, rule.packets?.toLocaleString("en") ?? "–", rule.match, rule.action]),
+          ),
+        ),
       (error) => body.replaceChildren(element("p", { className: "error" }, error.message)),
     );
   read();

@@ -2,7 +2,12 @@
 
 function withPrefix(value, unit) {
   const rounded = Number(value.toPrecision(3));
-  const [prefix, factor] = [["T", 1e12], ["G", 1e9], ["M", 1e6], ["k", 1e3]].find(([, least]) => rounded >= least) ?? ["", 1];
+  const [prefix, factor] = [
+    ["T", 1e12],
+    ["G", 1e9],
+    ["M", 1e6],
+    ["k", 1e3],
+  ].find(([, least]) => rounded >= least) ?? ["", 1];
   return `${Number((rounded / factor).toPrecision(3))} ${prefix}${unit}`;
 }
 
@@ -34,12 +39,27 @@ const quiet = (...children) => element("p", { className: "quiet" }, children);
 const heading = (...children) => element("h3", {}, children);
 const tag = (kind) => element("b", { className: `tag ${kind}` }, kind.toUpperCase());
 const linkButton = (text, onclick) => element("button", { className: "link", type: "button", onclick }, text);
-const bullets = (items) => element("ul", {}, items.map((item) => element("li", {}, item)));
+const bullets = (items) =>
+  element(
+    "ul",
+    {},
+    items.map((item) => element("li", {}, item)),
+  );
 const joined = (items) => items.flatMap((item, place) => (place ? [", ", item] : [item]));
 
 function table(headings, rows) {
-  const row = (cell, cells) => element("tr", {}, cells.map((content) => element(cell, {}, content)));
-  return element("table", {}, row("th", headings), rows.map((cells) => row("td", cells)));
+  const row = (cell, cells) =>
+    element(
+      "tr",
+      {},
+      cells.map((content) => element(cell, {}, content)),
+    );
+  return element(
+    "table",
+    {},
+    row("th", headings),
+    rows.map((cells) => row("td", cells)),
+  );
 }
 
 function setText(target, text) {

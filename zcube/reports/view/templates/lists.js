@@ -10,27 +10,60 @@ function drawLists() {
   const worstQueues = tracks.map((track) => track.worstQueue?.bytes);
   refill(byId(view.run.controls ? "shell-story" : "story"), `${shownKey()} ${worstQueues}`, () => [
     tracks.map((track) => [!view.run.controls && heading(track.name), bullets(highlights(track))]),
-    tracks.map((track) => (track.explanation || track.notes.length > 0) && quiet(`${track.name}: `, [track.explanation, ...track.notes].filter(Boolean).join(" "))),
+    tracks.map(
+      (track) =>
+        (track.explanation || track.notes.length > 0) &&
+        quiet(`${track.name}: `, [track.explanation, ...track.notes].filter(Boolean).join(" ")),
+    ),
     [...new Set(tracks.map((track) => track.finding))].map((finding) => finding && paragraph(finding)),
   ]);
-  const wanted = byId("filter").value.toLowerCase().split(/[\s,→>]+/).filter(Boolean);
+  const wanted = byId("filter")
+    .value.toLowerCase()
+    .split(/[\s,→>]+/)
+    .filter(Boolean);
   refill(byId("transfers"), `${shownKey()} ${wanted}`, () => tracks.map((track) => transferTable(track, wanted)));
 }
 
 function highlights(track) {
-  const { worstQueue, hotLinks: [hottest] } = track;
-  const victims = d3.sort([...track.transfers.values()].filter((transfer) => transfer.victim), (transfer) => -delayOf(transfer));
+  const {
+    worstQueue,
+    hotLinks: [hottest],
+  } = track;
+  const victims = d3.sort(
+    [...track.transfers.values()].filter((transfer) => transfer.victim),
+    (transfer) => -delayOf(transfer),
+  );
   const changes = view.run.controls ? track.changes.slice(-MOST_NAMED).reverse() : track.changes.slice(0, MOST_NAMED);
   const items = [
     track.failure && element("span", { className: "error" }, `It did not get to its end: ${track.failure}.`),
-    ...track.roots().filter(({ major }) => major).slice(0, 3).map(({ port, count, time }) => [tag("root"), " ", portLink(track, port, time), ` set off ${counted(count, "pause")}.`]),
+    ...track
+      .roots()
+      .filter(({ major }) => major)
+      .slice(0, 3)
+      .map(({ port, count, time }) => [
+        tag("root"),
+        " ",
+        portLink(track, port, time),
+        ` set off ${counted(count, "pause")}.`,
+      ]),
     victims.length > 0 && [
-      tag("victim"), " ", joined(victims.slice(0, MOST_NAMED).map((transfer) => transferLink(track, transfer))),
+      tag("victim"),
+      " ",
+      joined(victims.slice(0, MOST_NAMED).map((transfer) => transferLink(track, transfer))),
       victims.length > MOST_NAMED && ` and ${victims.length - MOST_NAMED} more`,
     ],
     ...changes.map(({ time, what }) => ["At ", linkButton(formatTime(time), () => view.seek(time)), `, ${what}.`]),
-    worstQueue && ["Deepest queue: ", portLink(track, worstQueue.port, worstQueue.time), `, ${formatSize(worstQueue.bytes)}.`],
-    !worstQueue && hottest && ["Hottest link: ", portLink(track, hottest.port, hottest.time), `, offered ${formatRate(hottest.offered)}.`],
+    worstQueue && [
+      "Deepest queue: ",
+      portLink(track, worstQueue.port, worstQueue.time),
+      `, ${formatSize(worstQueue.bytes)}.`,
+    ],
+    !worstQueue &&
+      hottest && [
+        "Hottest link: ",
+        portLink(track, hottest.port, hottest.time),
+        `, offered ${formatRate(hottest.offered)}.`,
+      ],
   ].filter(Boolean);
   return items.length ? items : [`No queue, pause or failure${track.live ? " so far" : ""}.`];
 }
@@ -39,8 +72,16 @@ function highlights(track) {
 const delayOf = ({ took, ideal }) => (took === null ? Infinity : took / (ideal || 1));
 
 function transferTable(track, wanted) {
-  const words = (transfer) => [transfer.src, transfer.dst, `${transfer.id}`, transfer.victim && "victim", ...(transfer.took === null ? outcomeText(transfer).split(" ") : [])];
-  const found = [...track.transfers.values()].filter((transfer) => wanted.every((word) => words(transfer).some((own) => own && own.toLowerCase() === word)));
+  const words = (transfer) => [
+    transfer.src,
+    transfer.dst,
+    `${transfer.id}`,
+    transfer.victim && "victim",
+    ...(transfer.took === null ? outcomeText(transfer).split(" ") : []),
+  ];
+  const found = [...track.transfers.values()].filter((transfer) =>
+    wanted.every((word) => words(transfer).some((own) => own && own.toLowerCase() === word)),
+  );
   const ranked = track.live ? found.reverse() : d3.sort(found, (transfer) => -delayOf(transfer));
   const row = (transfer) => [
     [transferLink(track, transfer), " ", Boolean(transfer.victim) && tag("victim")],
@@ -53,6 +94,7 @@ function transferTable(track, wanted) {
   return [
     table(headings, ranked.slice(0, MOST_ROWS).map(row)),
     !found.length && quiet(wanted.length ? "None matches." : track.live ? "None so far." : "None is listed."),
-    found.length > MOST_ROWS && quiet(`The ${MOST_ROWS} ${track.live ? "latest" : "most delayed"} of ${found.length.toLocaleString("en")}.`),
+    found.length > MOST_ROWS &&
+      quiet(`The ${MOST_ROWS} ${track.live ? "latest" : "most delayed"} of ${found.length.toLocaleString("en")}.`),
   ];
 }

@@ -8,13 +8,22 @@ class Panel {
       if (!view.shown.includes(view.selection?.id)) view.selection = null;
       view.changed();
     };
-    const zoom = (text, title, factor) => element("button", { title, ariaLabel: title, onclick: () => this.picture.zoomBy(factor) }, text);
+    const zoom = (text, title, factor) =>
+      element("button", { title, ariaLabel: title, onclick: () => this.picture.zoomBy(factor) }, text);
     this.side = side;
     this.chooser = element("select", { ariaLabel: side ? "The second fabric" : "The first fabric", onchange });
     [this.verdict, this.about] = [element("span"), element("span", { className: "quiet" })];
     this.now = element("div", { className: "now quiet" });
     const stage = element("div", { className: "stage" });
-    const top = element("div", { className: "heading" }, this.chooser, this.verdict, this.about, zoom("−", "Zoom out", 0.5), zoom("+", "Zoom in", 2));
+    const top = element(
+      "div",
+      { className: "heading" },
+      this.chooser,
+      this.verdict,
+      this.about,
+      zoom("−", "Zoom out", 0.5),
+      zoom("+", "Zoom in", 2),
+    );
     this.root = byId("panels").appendChild(element("div", { className: "panel" }, top, stage, this.now));
     this.picture = new Picture(stage);
   }
@@ -36,7 +45,9 @@ class Panel {
     setText(this.about, (this.about.title = track.about ?? ""));
     const active = track.activeAt(view.time);
     const facts = [
-      view.time > track.end && !track.failure ? `Ended at ${formatTime(track.end)}` : `${counted(active.length, track.listsAll ? "transfer" : "listed transfer")} under way`,
+      view.time > track.end && !track.failure
+        ? `Ended at ${formatTime(track.end)}`
+        : `${counted(active.length, track.listsAll ? "transfer" : "listed transfer")} under way`,
       state.paused.size && `${counted(state.paused.size, "port")} paused`,
       state.down.size && `${counted(state.down.size, "cable")} down`,
       track.deepest && `a full queue mark is ${formatSize(track.deepest)}`,
@@ -77,7 +88,9 @@ const HANDLERS = {
     if (state === "running") return;
     for (const control of document.querySelectorAll("form button, form input, .acts")) control.disabled = true;
     if (state !== "failed" && !view.run.controls && (view.following || !view.shown[0])) {
-      Object.assign(view, { shown: firstPair(), time: 0, following: false }).play(!matchMedia("(prefers-reduced-motion)").matches);
+      Object.assign(view, { shown: firstPair(), time: 0, following: false }).play(
+        !matchMedia("(prefers-reduced-motion)").matches,
+      );
     }
     view.advance();
     view.following = false;
@@ -87,7 +100,10 @@ const HANDLERS = {
 /** Two fabrics of the first case, and those with pauses before others. */
 function firstPair() {
   const tracks = [...view.tracks.values()];
-  const [first, second] = d3.sort(tracks.filter((track) => track.case === tracks[0].case), (track) => (track.pauses.size ? 0 : 1));
+  const [first, second] = d3.sort(
+    tracks.filter((track) => track.case === tracks[0].case),
+    (track) => (track.pauses.size ? 0 : 1),
+  );
   const pair = tracks.filter((track) => track === first || track === second);
   return [pair[0]?.id ?? null, pair[1]?.id ?? null];
 }

@@ -13,9 +13,16 @@ class Picture {
     [this.idleLayer, this.busyLayer] = [0, 1].map(() => stage.appendChild(element("canvas")));
     this.svg = d3.select(stage).append("svg").attr("role", "img");
     [this.captions, this.shapes, this.marks] = [0, 1, 2].map(() => this.svg.append("g"));
-    this.zoom = d3.zoom().scaleExtent([1, 40]).clickDistance(4).on("zoom", () => view.changed());
+    this.zoom = d3
+      .zoom()
+      .scaleExtent([1, 40])
+      .clickDistance(4)
+      .on("zoom", () => view.changed());
     this.zoom.filter((event) => (event.type === "wheel" ? event.ctrlKey : !event.button)); // the wheel alone scrolls the page
-    this.svg.call(this.zoom).on("click", (event) => this.#clicked(event)).on("mousemove", (event) => this.#pointed(event));
+    this.svg
+      .call(this.zoom)
+      .on("click", (event) => this.#clicked(event))
+      .on("mousemove", (event) => this.#pointed(event));
     new ResizeObserver(() => view.changed()).observe(stage);
   }
 
@@ -35,7 +42,10 @@ class Picture {
     if (moved) {
       const unit = parseFloat(getComputedStyle(document.documentElement).fontSize) / 14;
       this.geometry = new Geometry(track.scene, width, height, transform, unit);
-      this.zoom.translateExtent([[0, 0], [width, height]]);
+      this.zoom.translateExtent([
+        [0, 0],
+        [width, height],
+      ]);
       this.svg.attr("aria-label", `The fabric ${track.name}`);
     }
     if (moved || state.change !== before.change) drawIdleLinks(this.#pen(this.idleLayer), this.geometry, state);
@@ -63,12 +73,16 @@ class Picture {
       return [...new Set(paths.filter((path) => !path.some((port) => down.has(cableOf(port)))).flat())];
     }
     if (id !== track.id) return [];
-    return port !== undefined ? [port] : (traces?.flatMap((trace) => trace.ports.map((name) => track.portNamed(name))) ?? []);
+    return port !== undefined
+      ? [port]
+      : (traces?.flatMap((trace) => trace.ports.map((name) => track.portNamed(name))) ?? []);
   }
 
   #isDead(shape) {
     const { track, state } = this;
-    const cabled = track.portsOfShape[shape].filter((port) => ((link) => link.a !== link.b)(track.linkOfCable[cableOf(port)]));
+    const cabled = track.portsOfShape[shape].filter((port) =>
+      ((link) => link.a !== link.b)(track.linkOfCable[cableOf(port)]),
+    );
     return state.down.size > 0 && cabled.every((port) => state.down.has(cableOf(port)));
   }
 
@@ -79,7 +93,11 @@ class Picture {
       .data(track.scene.captions)
       .join("text")
       .attr("class", "caption")
-      .attr("transform", ([, y]) => `translate(${7 * geometry.unit} ${Math.min(this.stage.clientHeight - 20 * geometry.unit, Math.max(20 * geometry.unit, geometry.y(y)))}) rotate(-90)`)
+      .attr(
+        "transform",
+        ([, y]) =>
+          `translate(${7 * geometry.unit} ${Math.min(this.stage.clientHeight - 20 * geometry.unit, Math.max(20 * geometry.unit, geometry.y(y)))}) rotate(-90)`,
+      )
       .text(([text]) => text);
     const chosen = view.selection?.id === track.id ? view.selection.shape : undefined;
     this.deadShapes = d3.range(geometry.shapes.length).filter((shape) => this.#isDead(shape));
@@ -87,8 +105,13 @@ class Picture {
     const shapes = this.shapes
       .selectAll("g")
       .data(geometry.shapes.map((shape, index) => ({ ...shape, index })))
-      .join((entering) => entering.append("g").call((made) => ["title", "rect", "text"].forEach((kind) => made.append(kind))))
-      .attr("class", ({ kind, index }) => `shape ${kind} ${dead.has(index) ? "dead" : ""} ${index === chosen ? "chosen" : ""}`)
+      .join((entering) =>
+        entering.append("g").call((made) => ["title", "rect", "text"].forEach((kind) => made.append(kind))),
+      )
+      .attr(
+        "class",
+        ({ kind, index }) => `shape ${kind} ${dead.has(index) ? "dead" : ""} ${index === chosen ? "chosen" : ""}`,
+      )
       .attr("data-name", ({ name }) => name)
       .attr("transform", ({ x, y }) => `translate(${x} ${y})`)
       .on("click", (event, { index }) => {
@@ -100,7 +123,10 @@ class Picture {
       const box = { x: -width / 2, y: -height / 2, width, height, rx: kind === "switch" ? 1 : 4 };
       for (const [name, value] of Object.entries(box)) this.setAttribute(name, value);
     });
-    shapes.select("text").attr("transform", ({ upright }) => (upright ? "rotate(-90)" : null)).text(({ label }) => label);
+    shapes
+      .select("text")
+      .attr("transform", ({ upright }) => (upright ? "rotate(-90)" : null))
+      .text(({ label }) => label);
   }
 
   /** The place of a port's mark. Links meet at a switch, so a mark keeps further from one than from a GPU. */
@@ -121,25 +147,57 @@ class Picture {
     const isDeep = (port) => state.queues[port] > track.deepest * (track.isNic(port) ? LEAST_NIC_QUEUE : LEAST_QUEUE);
     const queued = d3.sort(state.queuedPorts.filter(isDeep), (port) => -state.queues[port]);
     const deepest = queued.find((port) => !track.isNic(port));
-    const roots = this.#firstOfEachLink(track.roots().filter(({ port, major }) => major && state.roots.has(port)).map(({ port }) => port)).slice(0, 5);
+    const roots = this.#firstOfEachLink(
+      track
+        .roots()
+        .filter(({ port, major }) => major && state.roots.has(port))
+        .map(({ port }) => port),
+    ).slice(0, 5);
     const dead = new Set(this.deadShapes);
-    const firstPorts = (cables) => this.#firstOfEachLink([...cables].map((cable) => track.linkOfCable[cable].ports.find((port) => cableOf(port) === cable)));
-    const cut = [...state.down].filter((cable) => ((link) => !dead.has(link.a) && !dead.has(link.b) && link.a !== link.b)(track.linkOfCable[cable]));
-    const at = (kind, further, more = () => {}) => (port) => ({ kind, port, place: this.#place(port, further), ...more(port) });
+    const firstPorts = (cables) =>
+      this.#firstOfEachLink(
+        [...cables].map((cable) => track.linkOfCable[cable].ports.find((port) => cableOf(port) === cable)),
+      );
+    const cut = [...state.down].filter((cable) =>
+      ((link) => !dead.has(link.a) && !dead.has(link.b) && link.a !== link.b)(track.linkOfCable[cable]),
+    );
+    const at =
+      (kind, further, more = () => {}) =>
+      (port) => ({ kind, port, place: this.#place(port, further), ...more(port) });
     const beside = (shape) => {
       const { x, y, height } = geometry.shapes[shape];
       return [x, y + (height / 2 + 9 * geometry.unit) * (y < this.stage.clientHeight / 4 ? 1 : -1)];
     };
-    const senderOf = ({ paths: [[port]] }) => ((link) => (link.ports.includes(port) ? link.a : link.b))(track.linkOfCable[cableOf(port)]);
+    const senderOf = ({ paths: [[port]] }) =>
+      ((link) => (link.ports.includes(port) ? link.a : link.b))(track.linkOfCable[cableOf(port)]);
     return [
-      ...this.#firstOfEachLink(queued).slice(0, MOST_QUEUES).reverse().map(at("tank", 0, (port) => ({ level: state.queues[port] / track.deepest, text: port === deepest ? formatSize(state.queues[port]) : "" }))),
+      ...this.#firstOfEachLink(queued)
+        .slice(0, MOST_QUEUES)
+        .reverse()
+        .map(
+          at("tank", 0, (port) => ({
+            level: state.queues[port] / track.deepest,
+            text: port === deepest ? formatSize(state.queues[port]) : "",
+          })),
+        ),
       ...this.#firstOfEachLink(d3.sort(state.paused.keys(), (port) => -state.paused.get(port))).map(at("pause", 0.2)),
       ...firstPorts(cut).map(at("cross", 0.15)),
-      ...firstPorts(state.slow).slice(0, 8).map(at("flag slow", 0.15, () => ({ text: "SLOW" }))),
-      ...this.deadShapes.filter((shape) => geometry.shapes[shape].kind === "switch" || track.scene.switchless).slice(0, MOST_MARKS)
+      ...firstPorts(state.slow)
+        .slice(0, 8)
+        .map(at("flag slow", 0.15, () => ({ text: "SLOW" }))),
+      ...this.deadShapes
+        .filter((shape) => geometry.shapes[shape].kind === "switch" || track.scene.switchless)
+        .slice(0, MOST_MARKS)
         .map((shape) => ({ kind: "flag down", shape, place: beside(shape), text: "✕ DOWN" })),
-      ...active.filter((transfer) => transfer.victim).slice(0, 3)
-        .map((transfer) => ({ kind: "flag victim", transfer: transfer.id, place: beside(senderOf(transfer)), text: `VICTIM ${transfer.src}` })),
+      ...active
+        .filter((transfer) => transfer.victim)
+        .slice(0, 3)
+        .map((transfer) => ({
+          kind: "flag victim",
+          transfer: transfer.id,
+          place: beside(senderOf(transfer)),
+          text: `VICTIM ${transfer.src}`,
+        })),
       ...roots.map(at("flag root", 0, () => ({ text: "ROOT", raised: true }))),
     ];
   }
@@ -150,7 +208,11 @@ class Picture {
     const marks = this.marks
       .selectAll("g")
       .data(this.#marksNow(active), ({ kind, port, shape, transfer }) => `${kind} ${port} ${shape} ${transfer}`)
-      .join((entering) => entering.append("g").each(function (mark) { Picture.#build(d3.select(this), mark); }))
+      .join((entering) =>
+        entering.append("g").each(function (mark) {
+          Picture.#build(d3.select(this), mark);
+        }),
+      )
       .order()
       .attr("transform", ({ kind, place: [x, y], raised, text = "" }) => {
         const half = (flagWidth(text) / 2 + 1) * unit;
@@ -162,13 +224,25 @@ class Picture {
         view.select(this.track, { port, shape, transfer });
       });
     marks.select("title").text(({ port, text }) => (port === undefined ? text : this.track.linkName(port)));
-    marks.select(".level").attr("y", ({ level }) => 11 - 22 * level).attr("height", ({ level }) => 22 * level);
-    marks.select(".amount").text(({ text }) => text).attr("x", ({ place: [x] }) => (x > width - 70 * unit ? -8 : 8))
+    marks
+      .select(".level")
+      .attr("y", ({ level }) => 11 - 22 * level)
+      .attr("height", ({ level }) => 22 * level);
+    marks
+      .select(".amount")
+      .text(({ text }) => text)
+      .attr("x", ({ place: [x] }) => (x > width - 70 * unit ? -8 : 8))
       .style("text-anchor", ({ place: [x] }) => (x > width - 70 * unit ? "end" : "start"));
   }
 
   static #build(mark, { kind, text }) {
-    const box = (width, height) => mark.append("rect").attr("x", -width / 2).attr("y", -height / 2).attr("width", width).attr("height", height);
+    const box = (width, height) =>
+      mark
+        .append("rect")
+        .attr("x", -width / 2)
+        .attr("y", -height / 2)
+        .attr("width", width)
+        .attr("height", height);
     mark.attr("class", `mark ${kind}`).append("title");
     if (kind === "tank") {
       box(10, 22);

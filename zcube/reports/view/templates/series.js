@@ -21,7 +21,11 @@ class Series {
   /** Returns the new frames. */
   add({ times, ports, values }) {
     const all = new this.ValueArray(fromBase64(values).buffer);
-    const added = times.map((time, row) => ({ time, ports, values: all.subarray(row * ports.length, (row + 1) * ports.length) }));
+    const added = times.map((time, row) => ({
+      time,
+      ports,
+      values: all.subarray(row * ports.length, (row + 1) * ports.length),
+    }));
     this.frames = this.frames.concat(added).slice(-MOST_FRAMES);
     this.gap = d3.median(d3.pairs(this.frames.slice(-200), (a, b) => b.time - a.time)) ?? 0;
     return added;

@@ -40,7 +40,8 @@ class Track {
     for (const [port, start, stop, share, count, cause, root] of pauses) {
       if (!this.pauses.has(port)) this.pauses.set(port, []);
       const ofPort = this.pauses.get(port);
-      if (ofPort.push({ port, start, end: stop, share, count, cause, root }) > MOST_LIVE_PAUSES && this.live) ofPort.shift();
+      if (ofPort.push({ port, start, end: stop, share, count, cause, root }) > MOST_LIVE_PAUSES && this.live)
+        ofPort.shift();
     }
     if (pausedSince) this.pausedSince = new Map(pausedSince);
     this.changes.push(...changes);
@@ -50,7 +51,8 @@ class Track {
   #noteDepths({ time, ports, values }) {
     values.forEach((bytes, column) => {
       if (bytes > this.deepest) this.deepest = bytes;
-      if (bytes > (this.worstQueue?.bytes ?? 0) && !this.isNic(ports[column])) this.worstQueue = { time, port: ports[column], bytes };
+      if (bytes > (this.worstQueue?.bytes ?? 0) && !this.isNic(ports[column]))
+        this.worstQueue = { time, port: ports[column], bytes };
     });
   }
 
@@ -116,10 +118,15 @@ class Track {
   pausesDuring(port, from, to) {
     const ended = this.pauses.get(port) ?? [];
     const found = [];
-    for (let place = d3.bisector((pause) => pause.end).right(ended, from); ended[place]?.start < to; place++) found.push(ended[place]);
+    for (let place = d3.bisector((pause) => pause.end).right(ended, from); ended[place]?.start < to; place++)
+      found.push(ended[place]);
     const start = this.pausedSince.get(port);
-    if (start < to) found.push({ port, start, end: this.end, share: 1, count: 1, cause: ended.at(-1)?.cause ?? null, root: null });
-    return found.map((pause) => [pause, pause.share * Math.max(0, Math.min(to, pause.end) - Math.max(from, pause.start))]);
+    if (start < to)
+      found.push({ port, start, end: this.end, share: 1, count: 1, cause: ended.at(-1)?.cause ?? null, root: null });
+    return found.map((pause) => [
+      pause,
+      pause.share * Math.max(0, Math.min(to, pause.end) - Math.max(from, pause.start)),
+    ]);
   }
 
   /** The congested port that set a pause off, or null. In a live track it is found by following what was waited for. */
@@ -132,7 +139,7 @@ class Track {
   }
 
   #followWaits(pause) {
-    for (const seen = new Set(); pause.cause !== null && !seen.has(pause.port); ) {
+    for (const seen = new Set(); pause.cause !== null && !seen.has(pause.port);) {
       seen.add(pause.port);
       const further = this.pausesDuring(pause.cause, pause.start - this.glimpse, pause.end + this.glimpse);
       if (!further.length) return pause.cause;
@@ -166,7 +173,10 @@ class Track {
     if (transfer.took !== null) return transfer.start + transfer.took;
     if (transfer.stopped || !transfer.cutOff) return transfer.stopped ?? this.end;
     const cutAll = (change) => transfer.paths.every((path) => path.some((port) => change.down.includes(cableOf(port))));
-    return (transfer.paths.length && this.changes.find((change) => change.time >= transfer.start && cutAll(change))?.time) || transfer.start;
+    return (
+      (transfer.paths.length && this.changes.find((change) => change.time >= transfer.start && cutAll(change))?.time) ||
+      transfer.start
+    );
   }
 
   activeAt(time) {

@@ -7,14 +7,18 @@ const MOMENTS = {
   queue: {
     label: "Worst queue",
     symbol: "▲",
-    of: (track) => (track.worstQueue ? [track.worstQueue] : track.queues.frames.length ? [] : track.hotLinks.slice(0, 1)),
+    of: (track) =>
+      track.worstQueue ? [track.worstQueue] : track.queues.frames.length ? [] : track.hotLinks.slice(0, 1),
     order: (moment) => -(moment.bytes ?? moment.offered),
   },
   pause: {
     label: "First pause",
     symbol: "❚❚",
     of: (track) => {
-      const first = d3.least([...track.pauses.values()].map(([pause]) => pause), (pause) => pause.start);
+      const first = d3.least(
+        [...track.pauses.values()].map(([pause]) => pause),
+        (pause) => pause.start,
+      );
       return first ? [{ port: first.port, time: Math.min(first.end, first.start + track.glimpse / 2) }] : [];
     },
     order: (moment) => moment.time,
@@ -22,14 +26,18 @@ const MOMENTS = {
   failure: {
     label: "Failure",
     symbol: "✕",
-    of: (track) => track.changes.filter(({ what }) => / down\b| slowed |restarted/.test(what)).map(({ time }) => ({ time })),
+    of: (track) =>
+      track.changes.filter(({ what }) => / down\b| slowed |restarted/.test(what)).map(({ time }) => ({ time })),
     order: (moment) => moment.time,
   },
 };
 
 function momentsOf(kind) {
   const moments = view.shownTracks.flatMap((track) => kind.of(track).map((moment) => ({ ...moment, track })));
-  return d3.sort(d3.groups(moments, ({ time }) => time).map(([, [first]]) => first), kind.order);
+  return d3.sort(
+    d3.groups(moments, ({ time }) => time).map(([, [first]]) => first),
+    kind.order,
+  );
 }
 
 function jumpTo({ time, track, port }) {
@@ -84,7 +92,19 @@ function drawTransport() {
       const label = kind === MOMENTS.queue && !hasQueues ? "Worst overload" : kind.label;
       setText(kind.button, `${kind.symbol} ${label}`);
       kind.button.disabled = !moments.length;
-      return moments.slice(0, 50).map((moment) =>
-        element("span", { title: label, style: `left: ${(100 * (moment.time - start)) / (end - start)}%`, onclick: () => jumpTo(moment) }, kind.symbol));
-    }));
+      return moments
+        .slice(0, 50)
+        .map((moment) =>
+          element(
+            "span",
+            {
+              title: label,
+              style: `left: ${(100 * (moment.time - start)) / (end - start)}%`,
+              onclick: () => jumpTo(moment),
+            },
+            kind.symbol,
+          ),
+        );
+    }),
+  );
 }
