@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import socket
+import struct
 
 CLONE_NEWNS = 0x0002_0000
 CLONE_NEWUSER = 0x1000_0000
@@ -15,6 +16,8 @@ SO_SNDBUFFORCE = 32
 _SO_RCVBUFFORCE = 33
 _MS_BIND = 0x1000
 _PR_SET_PDEATHSIG = 1
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 22, 2
+_SYS_SETGROUPS = {"x86_64": 116, "aarch64": 159}
 _SYS_PIDFD_GETFD = 438  # the same on every architecture
 
 
@@ -47,6 +50,20 @@ def bind_mount(source: str, target: str) -> None:
 
 def die_with_parent() -> None:
     _call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def skip_setgroups() -> None:
+    """In this process and its children, have setgroups do nothing and report success. The groups stay as they are."""
+    if number := _SYS_SETGROUPS.get(os.uname().machine):
+        steps = [
+            (0x20, 0, 0, 0),  # load the call's number
+            (0x15, 0, 1, number),  # unless it is this one, skip a step
+            (0x06, 0, 0, 0x0005_0000),  # return the error number 0
+            (0x06, 0, 0, 0x7FFF_0000),  # allow the call
+        ]
+        program = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+        header = struct.pack("HP", len(steps), ctypes.addressof(program))
+        _call("prctl", _PR_SET_SECCOMP, ctypes.c_ulong(_SECCOMP_MODE_FILTER), header)
 
 
 def disconnect(descriptor: int) -> None:

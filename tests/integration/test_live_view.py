@@ -20,12 +20,12 @@ def page():
         yield opened
 
 
-def port_row(page, name):
-    return page.locator("#details tr", has_text=name)
+def load_of(page, port):
+    return page.locator("#details tr", has_text=port).locator("td").nth(1)
 
 
 def test_a_leaf_is_failed_from_the_page_and_the_traffic_moves(page):
-    busy = re.compile(r"(?<!\d)([2-9]\d|100)%")
+    busy = re.compile(r"^([2-9]\d|100)%")
     with serving("shell", SMALL, "--live-port", 0) as (shell, address):
         page.goto(address)
         expect(page.locator("[name=to]")).to_have_value("g3")
@@ -33,14 +33,14 @@ def test_a_leaf_is_failed_from_the_page_and_the_traffic_moves(page):
         page.fill("[name=size]", "1GB")
         page.get_by_role("button", name="Burst").click()
         page.click(".shape[data-name=leaf1]")
-        expect(port_row(page, "leaf1-eth4 → leaf4")).to_contain_text(busy)
+        expect(load_of(page, "leaf1-eth4 → leaf4")).to_contain_text(busy)
         expect(page.locator(".rules")).to_contain_text("out of port 4, to leaf4")
         page.click(".shape[data-name=leaf3]")
-        expect(port_row(page, "leaf3-eth4 → leaf4")).to_contain_text("0%")
+        expect(load_of(page, "leaf3-eth4 → leaf4")).to_have_text("0%")
 
         page.get_by_role("button", name="Fail", exact=True).click()
         expect(page.locator(".shape.dead text")).to_have_text(["leaf1"])
-        expect(port_row(page, "leaf3-eth4 → leaf4")).to_contain_text(busy)
+        expect(load_of(page, "leaf3-eth4 → leaf4")).to_contain_text(busy)
         page.get_by_role("button", name="Read again").click()
         expect(page.locator(".rules tr", has_text="to g2 port 1 by a detour").locator("td").nth(1)).not_to_have_text(
             "0"

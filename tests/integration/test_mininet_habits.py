@@ -129,11 +129,11 @@ def test_attach_runs_programs_on_a_node_and_ends_with_the_fabric(tmp_path):
             "g3",
             "sh",
             "-c",
-            "tcpdump -i g3-eth0 -c 1 -w g3.pcap icmp; echo saved; sleep 200",
+            "tcpdump -i g3-eth0 -c 1 -w g3.pcap icmp; echo saved; sleep 60",
         ]
         with subprocess.Popen(listening, cwd=tmp_path, **pipes) as terminal:
             assert "listening on g3-eth0" in terminal.stderr.readline()
-            script = "ping -c 1 10.0.0.4 >&2; ip -j link; ovs-vsctl list-br >&2; exit 5"
+            script = "ping -c 1 -I 10.0.0.1 10.0.0.4 >&2; ip -j link; ovs-vsctl list-br >&2; exit 5"
             done = zcube_command(*attach, "G0", input=script)
             assert done.returncode == 5
             assert [link["ifname"] for link in json.loads(done.stdout)] == ["lo", "g0-eth0", "g0-eth1"]

@@ -77,12 +77,15 @@ import subprocess, zcube
 with zcube.Network({TINY!r}) as net:
     listen = [*{ZCUBE!r}, "attach", "leaf1", "tcpdump", "-n", "-c", "1", "-i", "leaf1-eth1", "icmp"]
     tcpdump = subprocess.Popen(listen, stderr=subprocess.PIPE)
-    next(line for line in tcpdump.stderr if b"listening" in line)
+    for line in tcpdump.stderr:
+        print(line)
+        if b"listening" in line:
+            break
     subprocess.run([*{ZCUBE!r}, "attach", "g0", "ping", "-q", "-c", "1", "-I", "10.0.0.1", "10.0.0.3"], check=True)
     tcpdump.wait()
 """
     done = run_as_user(home, sys.executable, "-c", program)
-    assert "10.0.0.1 > 10.0.0.3: ICMP echo request" in done.stdout, done.stderr
+    assert "10.0.0.1 > 10.0.0.3: ICMP echo request" in done.stdout, done.stdout + done.stderr
 
 
 @pytest.mark.slow

@@ -35,7 +35,7 @@ class Bursts:
     def __init__(self, emulator: Emulator, policy: Policy) -> None:
         self.observer = Observer()  # it is called from the bursts' threads
         self.router = policy
-        self.changing = threading.Lock()  # held while the cables change, so that no burst starts on the old rules
+        self.changing = threading.Lock()  # held while the cables change, and while a connection is opened
         self.closing = False
         self._emulator = emulator
         self._pool = _SharedPool(emulator)
@@ -54,8 +54,7 @@ class Bursts:
         self._threads.shutdown()
 
     def _send(self, transfers: Sequence[Transfer]) -> list[Outcome]:
-        with self.changing:
-            router = self.router
+        router = self.router
         queue_pairs = max(2, len(router.fabric.ports_of[0]))
         schedule = Schedule(tuple((0.0, transfer) for transfer in transfers))
         job = Job(router, (NamedWorkload(schedule, queue_pairs),), seed=1, nvlink_bps=float("inf"))
@@ -69,18 +68,16 @@ class Bursts:
 
 
 class _SharedPool(Pool):
-    """Opening a connection may take seconds, so one that is given back meanwhile waits in a queue."""
+    """One thread at a time may take a connection, and any may give one back meanwhile."""
 
     def __init__(self, emulator: Emulator) -> None:
         super().__init__(emulator)
-        self._taking = threading.Lock()
         self._returned = deque[QueuePair]()
 
     def take(self, route: Route) -> QueuePair:
-        with self._taking:
-            while self._returned:
-                super().give_back(self._returned.popleft())
-            return super().take(route)
+        while self._returned:
+            super().give_back(self._returned.popleft())
+        return super().take(route)
 
     def give_back(self, pair: QueuePair) -> None:
         self._returned.append(pair)
@@ -94,8 +91,25 @@ class _ReroutingCarrier(SocketCarrier, Observer):
         self.playback = Playback(job, self, observer=self)
         self._bursts, self._down = bursts, job.router.down
         self._began_s = time.monotonic()
+        self._held: list[Leg] = []  # their routes broke between their choice and their start
+
+    def start(self, leg: Leg) -> None:
+        with self._bursts.changing:
+            if self._bursts.router.carries(leg.route):
+                super().start(leg)
+            else:
+                self._held.append(leg)
+
+    def stop(self, leg: Leg) -> float:
+        if leg not in self._held:
+            return super().stop(leg)
+        self._held.remove(leg)
+        return leg.size_bytes
 
     def advance(self, until_s: float) -> tuple[float, list[Leg]]:
+        held, self._held = self._held, []
+        for leg in held:
+            self.start(leg)
         now_s, ended = super().advance(min(until_s, self.clock.now_s() + _LOOK_EVERY_S / self._scale.stretch))
         if (down := self._bursts.router.down) != self._down:
             self._down = down

@@ -5,7 +5,6 @@ A live fabric leaves a card in its sandbox's private /run. It is found through /
 
 import json
 import os
-import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zcube.testbed.emulation import machine
+from zcube.testbed.emulation import machine, tcpdump
 from zcube.testbed.emulation.processes import RUN_DIR
 from zcube.testbed.emulation.sandbox import child_environment, program_environment, python_module, search_path
 from zcube.testbed.errors import InputError, MachineError, suggest
@@ -21,7 +20,6 @@ from zcube.testbed.errors import InputError, MachineError, suggest
 CONTROLLER = "c0"  # as Mininet names it. It shares the sandbox's own network namespace with the bridges
 
 _CARD = RUN_DIR / "live-fabric.json"
-_WRAPPERS = RUN_DIR / "bin"
 
 
 class Card(NamedTuple):
@@ -39,7 +37,7 @@ class XtermWanted(NamedTuple):
 
 def leave_card(name: str, own_namespace: dict[str, bool]) -> None:
     """Call it inside the sandbox, before any node's shell is started."""
-    _wrap_tcpdump()
+    tcpdump.wrap()
     environment = {key: value for key, value in os.environ.items() if key.startswith("OVS_")}
     _CARD.write_text(json.dumps(Card(name, {CONTROLLER: False} | own_namespace, environment)))
 
@@ -50,7 +48,7 @@ def attach(node: str, command: Sequence[str], shell_pid: int | None) -> int:
     pid, card = _choose_fabric(node, shell_pid)
     name = next(known for known in card.own_namespace if known.lower() == node.lower())
     environment = program_environment() | card.environment | {"PS1": rf"{name}:\w# ", "HISTFILE": ""}
-    environment["PATH"] = f"{_WRAPPERS}{os.pathsep}{environment['PATH']}"
+    environment["PATH"] = f"{tcpdump.WRAPPER_FOLDER}{os.pathsep}{environment['PATH']}"
     if command and not shutil.which(command[0], path=search_path()):
         raise InputError(f"{command[0]}: no such program on this machine")
     _copy_display_key(pid)
@@ -120,12 +118,3 @@ def _copy_display_key(pid: int) -> None:
     if key.is_relative_to(RUN_DIR) and key.is_file():
         _inside(pid, key.parent).mkdir(parents=True, exist_ok=True)
         shutil.copy(key, _inside(pid, key))
-
-
-def _wrap_tcpdump() -> None:
-    """tcpdump changes to a user of its own. A user namespace has no such user, and it could not write your files."""
-    if program := shutil.which("tcpdump"):
-        _WRAPPERS.mkdir()
-        (wrapper := _WRAPPERS / "tcpdump").write_text(f'#!/bin/sh\nexec {shlex.quote(program)} -Z root "$@"\n')
-        wrapper.chmod(0o755)
-        os.environ["PATH"] = f"{_WRAPPERS}{os.pathsep}{os.environ['PATH']}"
