@@ -65,6 +65,7 @@ def _open_and_play(folder: Path) -> tuple[float, float, float, float]:
             page.wait_for_selector(".shape")
             drawn = time.monotonic()
             times_ms = page.evaluate(_FRAME_TIMES_MS, _PLAYED_S)
+            assert page.inner_text("#play") == "Pause", "the replay was not playing"
     gaps_ms = [later - earlier for earlier, later in itertools.pairwise(times_ms)]
     return served - began, drawn - served, len(gaps_ms) / _PLAYED_S, statistics.quantiles(gaps_ms, n=100)[-1]
 

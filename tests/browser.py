@@ -11,7 +11,7 @@ from tests.helpers import ZCUBE, skip_outside_ci
 
 HOSTILE = "<img src=x onerror=alert(1)>$x$"
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=60_000)
 
 
 @contextmanager

@@ -45,6 +45,9 @@ def choose_controller(given: Sequence[str | os.PathLike[str]]) -> ControllerChoi
 
 
 def find_app(word: str) -> Path | str:
+    """A file, or a module's name. `ryu.app.NAME` is the file NAME.py, if the working directory has one."""
+    if (sample := re.fullmatch(r"ryu\.app\.(\w+)", word)) and Path(f"{sample[1]}.py").is_file():
+        word = f"{sample[1]}.py"
     if re.fullmatch(r"(ryu|os_ken)(\.\w+)+", word) and not word.endswith(".py"):
         return word
     if (file := Path(word)).suffix != ".py":

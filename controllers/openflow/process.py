@@ -77,7 +77,10 @@ class UsersController(Controller):
         STATUS_FILE.write_text("")
         _BRIEFING_FILE.write_bytes(pickle.dumps(UsersApps(apps, len(self._fabric.switches))))
         self._daemons.start(NAME, self._command)
-        self.wait_until_listening()
+        try:
+            self.wait_until_listening()
+        except InputError as error:
+            raise InputError(f"{error}. No controller is running now; fix the app, and reload") from error
         ovs.reconnect_switches()
         self.settle(down)
 

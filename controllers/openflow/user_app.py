@@ -8,21 +8,15 @@ import logging
 import os
 import sys
 import traceback
-from pathlib import Path
 
 from zcube.controllers.openflow.briefing import MOST_OUTPUT_CHARACTERS, read_briefing, say
 from zcube.controllers.openflow.ryu import greenlets
-from zcube.testbed.errors import ZCubeError
 
 
 def _blame(error: BaseException) -> None:
-    if isinstance(error, ZCubeError):
-        say(f"error {error}")
-        return
-    apps = list(map(str, read_briefing().apps))
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in apps]
-    where = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else Path(apps[0]).name
-    say(f"error {where}: {type(error).__name__}: {error}")
+    from zcube.controllers.openflow.ryu.manager import blame
+
+    say(f"error {blame(error, read_briefing().apps)}")
 
 
 class _Capped(io.TextIOWrapper):

@@ -7,7 +7,7 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from zcube.testbed.emulation import syscalls, user_namespaces
+from zcube.testbed.emulation import namespaces, syscalls, user_namespaces
 from zcube.testbed.emulation.sandbox import Caller
 from zcube.testbed.errors import MachineError
 
@@ -46,6 +46,7 @@ def _serve(connection: Connection, refusal: str) -> None:
         syscalls.mount("none", "/", syscalls.MS_REC_PRIVATE)
         for kind, target in (("proc", "/proc"), ("sysfs", "/sys"), ("tmpfs", "/run")):
             syscalls.mount(kind, target)
+        namespaces.name_sandbox()
     except OSError as error:
         connection.send(("error", MachineError(refusal.format(error.strerror))))
         return

@@ -8,10 +8,15 @@ from pathlib import Path
 from zcube.testbed.emulation import syscalls
 from zcube.testbed.errors import MachineError
 
-SANDBOX = "/proc/1/ns/net"
+SANDBOX = "/run/sandbox.net"  # /proc/1/ns/net would follow the main thread into a host's namespace
 
 _CURRENT = "/proc/thread-self/ns/net"
 _FOLDER = Path("/run/netns")  # where `ip netns` looks; it is private to the sandbox
+
+
+def name_sandbox() -> None:
+    Path(SANDBOX).touch()
+    syscalls.bind_mount(_CURRENT, SANDBOX)
 
 
 def create(name: str) -> str:

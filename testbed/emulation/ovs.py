@@ -1,5 +1,6 @@
 """Open vSwitch bridges, on private `ovsdb-server` and `ovs-vswitchd` processes inside the sandbox."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -80,14 +81,15 @@ def forget_cached_flows() -> None:
 
 def clear_switches(fabric: Fabric) -> None:
     """Undo what a controller has set: rules, groups, meters, and the ports that spanning tree has blocked."""
-    for switch in fabric.switch_nodes:
-        ofctl, bridge = partial(run, "ovs-ofctl", "-O", "OpenFlow13", "--no-names"), fabric.names[switch]
-        for command in ("del-flows", "del-groups", "del-meters"):
-            ofctl(command, bridge)
-        # Only OpenFlow 1.0 knows all of these flags.
-        for number, flags in re.findall(r"^ (\d+)\(.*\n +config: +(.*)", run("ovs-ofctl", "show", bridge), re.M):
-            for flag in _PORT_FLAGS.keys() & flags.split():
-                run("ovs-ofctl", "mod-port", bridge, number, _PORT_FLAGS[flag])
+    # A user may have limited a bridge to some versions. Only 1.0 has all the flags, and only later ones have groups.
+    for switch, versions in itertools.product(fabric.switch_nodes, ("OpenFlow10", "OpenFlow13,OpenFlow14,OpenFlow15")):
+        ofctl, bridge = partial(run, "ovs-ofctl", "-O", versions, "--no-names"), fabric.names[switch]
+        with suppress(MachineError):
+            for number, flags in re.findall(r"^ (\d+)\(.*\n +config: +(.*)", ofctl("show", bridge), re.MULTILINE):
+                for flag in _PORT_FLAGS.keys() & flags.split():
+                    ofctl("mod-port", bridge, number, _PORT_FLAGS[flag])
+            for command in ("del-flows", "del-groups", "del-meters"):
+                ofctl(command, bridge)
 
 
 def reconnect_switches() -> None:

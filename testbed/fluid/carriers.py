@@ -106,13 +106,12 @@ class PriorityCarrier:
     """Transfers and bulk traffic in separate classes. The lower class shares what the higher one leaves."""
 
     def __init__(self, capacities: Capacities, bulk_first: bool, on_count: OnCount | None = None) -> None:
-        def count_both(transfers: BytesSent) -> None:
+        def count_both(count: BytesSent) -> None:
             assert on_count
-            bulk = self._bulk.solver
-            on_count(BytesSent(transfers.time_s, transfers.sent_bytes + bulk.sent(bulk.now_s) / 8))
+            transfers, bulk = self._transfers.solver, self._bulk.solver
+            on_count(BytesSent(count.time_s, (transfers.sent(count.time_s) + bulk.sent(count.time_s)) / 8))
 
-        self._transfers = FluidCarrier(capacities, on_count and count_both)
-        self._bulk = FluidCarrier(capacities, on_count and (lambda _: None))
+        self._transfers, self._bulk = (FluidCarrier(capacities, count_both if on_count else None) for _ in range(2))
         self._higher, self._lower = (self._bulk, self._transfers) if bulk_first else (self._transfers, self._bulk)
         self.start, self.start_bulk = self._transfers.start, self._bulk.start_bulk
 

@@ -39,6 +39,7 @@ def _users_line(error: BaseException) -> tuple[str, int] | None:
     lines = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith("zcube.") and frame.f_code.co_filename[0] != "<"
+        if not frame.f_globals.get("__name__", "").startswith(("zcube.", "mininet."))
+        and frame.f_code.co_filename[0] != "<"
     ]
     return next((found for found in reversed(lines) if Path(found[0]).parent == Path(lines[0][0]).parent), None)

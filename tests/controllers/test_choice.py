@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.helpers import free_port, zcube_command
 from zcube.controllers.openflow.choice import choose_controller
 from zcube.testbed.emulation.mininet_topo import topo_fabric
 from zcube.testbed.errors import InputError
@@ -37,6 +38,15 @@ def test_other_controllers_are_refused(words, message):
         choose_controller(words)
 
 
+def test_an_error_as_an_app_starts_names_the_apps_line(tmp_path):
+    (tmp_path / "app.py").write_text(
+        "from ryu.base.app_manager import RyuApp\nclass App(RyuApp):\n    def __init__(self): 1 / 0\n"
+    )
+    done = zcube_command("controller", "--port", free_port(), tmp_path / "app.py")
+    assert done.returncode == 2
+    assert "zcube: app.py, line 3: ZeroDivisionError" in done.stderr
+
+
 def test_mininets_own_topologies_keep_their_names_ports_and_ids():
     tree = topo_fabric("tree,depth=2,fanout=2", None, rate_scale=20_000)
     assert tree.names == ("h1", "h2", "h3", "h4", "s1", "s2", "s3")
@@ -62,6 +72,7 @@ def test_a_links_bandwidth_is_its_rate_as_emulated(tmp_path):
     ("extra", "message"),
     [
         ("1 / 0", "ZeroDivisionError at line 4"),
+        ("t.addLink('s1', 's9')", "KeyError at line 4"),
         ("t = None", "not a Topo"),
         ("t.addHost('h3')", "h3 has no link"),
         ("t.addLink('h1', 'h2')", "joins a switch to"),

@@ -50,7 +50,7 @@ def test_a_leaf_is_failed_from_the_page_and_the_traffic_moves(page):
 
         page.fill("[name=part]", HOSTILE)
         page.get_by_role("button", name="Repair", exact=True).click()
-        expect(page.locator("#answer")).to_contain_text("Not done: there is no GPU or switch '<img'")
+        expect(page.locator("#answer")).to_contain_text("there is no GPU or switch '<img'")
         shell.stdin.write("repair leaf1\n")
         shell.stdin.flush()
         expect(page.locator(".shape.dead")).to_have_count(0)

@@ -1,17 +1,18 @@
 """What users of Mininet expect of the shell: topologies, ARP, a remote controller, `reload` and terminals."""
 
 import json
-import socket
+import os
 import subprocess
-import time
 
 import pytest
 from scapy.layers.l2 import ARP
 from scapy.utils import rdpcap
 
 import zcube
-from tests.helpers import ZCUBE, zcube_command
+from tests.helpers import ZCUBE, free_port, wait_until, zcube_command
 from tests.integration.test_live import LEARNING_SWITCH, SMALL
+from zcube.testbed.emulation import namespaces
+from zcube.testbed.emulation.sandbox import Sandbox
 
 pytestmark = pytest.mark.integration
 
@@ -30,23 +31,23 @@ topos = {"pair": Pair}
 """
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def test_a_mininet_topo_keeps_its_names_and_a_stopped_switch_starts_again(tmp_path):
     (tmp_path / "pair.py").write_text(TOPO)
     script = "net\nsh ovs-ofctl show core\npingall\nalice ip neigh\nswitch s7 stop\npingall 0.2\nswitch s7 start\n"
     script += "link bob core down\nlink bob core up\npingall\niperf\nxterm nobody\n"
-    done = zcube_command("shell", "--custom", "pair.py", "--topo", "pair", "--real-arp", input=script, cwd=tmp_path)
+    done = zcube_command(
+        "shell",
+        "--custom",
+        "pair.py",
+        "--topo",
+        "pair",
+        "--real-arp",
+        "--mac",
+        "--switch",
+        "ovsk",
+        input=script,
+        cwd=tmp_path,
+    )
     said = done.stdout + done.stderr
     assert [line.split()[2] for line in said.splitlines() if "Results" in line] == ["0%", "100%", "0%"]
     for expected in (
@@ -89,6 +90,7 @@ def test_a_burst_in_flight_is_rerouted_and_a_repair_mends_only_its_own_part(engi
 def test_reload_reads_the_app_again_and_the_fabric_outlives_a_broken_one(zcube_network, tmp_path):
     (app := tmp_path / "app.py").write_text(LEARNING_SWITCH)
     network = zcube_network(topo="minimal", controller=app)
+    network.run("s1", "ovs-vsctl set Bridge s1 protocols=OpenFlow13")  # as the Ryu Book has its readers do
     network.run("h1", "ip address add 192.0.2.1/32 dev lo")
     app.write_text(LEARNING_SWITCH + "    oops(")
     with pytest.raises(zcube.InputError, match="SyntaxError"):
@@ -99,6 +101,31 @@ def test_reload_reads_the_app_again_and_the_fabric_outlives_a_broken_one(zcube_n
     assert [rule["priority"] for rule in network.rules("s1")] == [7]
     assert network.ping("h1", "h2")
     assert "192.0.2.1" in network.run("h1", "ip address").stdout
+
+
+@pytest.mark.slow
+def test_a_part_is_down_even_if_the_app_raises_on_hearing_of_it(zcube_network, tmp_path):
+    handler = "    @set_ev_cls(ofp_event.EventOFPPortStatus, MAIN_DISPATCHER)\n    def changed(self, ev): 1 / 0\n"
+    (app := tmp_path / "app.py").write_text(LEARNING_SWITCH + handler)
+    network = zcube_network(topo="minimal", controller=app)
+    with pytest.raises(zcube.InputError, match=r"h1 down, but app.py, line \d+: ZeroDivisionError"):
+        network.fail("h1")
+    app.write_text(LEARNING_SWITCH)
+    network.reload()
+    assert not network.ping("h1", "h2")
+    network.repair("h1")
+    assert network.ping("h1", "h2")
+
+
+def move_the_main_thread(caller):
+    before = os.stat(namespaces.SANDBOX).st_ino
+    with namespaces.inside(namespaces.create("host")):
+        return before, os.stat(namespaces.SANDBOX).st_ino
+
+
+def test_other_threads_find_the_switches_while_the_prompt_is_inside_a_host():
+    before, during = Sandbox().run(move_the_main_thread)
+    assert before == during
 
 
 @pytest.mark.slow

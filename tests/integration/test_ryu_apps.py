@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import wait_until
 from tests.integration.test_live import SMALL
-from tests.integration.test_mininet_habits import wait_until
 
 pytestmark = pytest.mark.integration
 

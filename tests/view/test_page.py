@@ -66,16 +66,9 @@ def test_the_root_and_a_victim_can_be_found_from_the_page_alone(page, tmp_path):
     expect(users).to_have_text([f"g{src} → g31" for src in (0, 1, 3, 8, 9, 11, 16, 17)])
 
     page.get_by_role("button", name="Worst queue").click()
-    rows = (tmp_path / "out" / label / "queues.csv" for label in summary["fabrics"])
-    tables = [[line.split(",") for line in file.read_text().splitlines()] for file in rows]
-    deepest = max(
-        int(cell)
-        for head, *body in tables
-        for row in body
-        for name, cell in zip(head, row, strict=True)
-        if name[0] in "ls"
-    )
-    expect(details).to_contain_text(f"{format_size(deepest)} queued")
+    peak = format_size(max(fabric["peak_queue_bytes"] for fabric in summary["fabrics"].values()))
+    expect(details).to_contain_text(f"The queue's peak was {peak}")
+    expect(page.locator("#story")).to_contain_text(re.compile(f"Deepest queue: [^,]*, {peak}"))
     page.get_by_role("button", name="First pause").click()
     expect(details).to_contain_text(re.compile(r"paused \d+% of the time"))
 
@@ -100,7 +93,8 @@ def test_a_failure_is_plain_to_see_and_both_fabrics_share_the_clock(page, tmp_pa
     page.locator("#filter").fill("cut off")
     expect(page.locator("#transfers td button")).to_have_count(8)
     page.locator("#speed").select_option("8")
-    page.get_by_role("button", name="Play").click()
+    page.get_by_role("button", name="Failure").click()
+    page.keyboard.press("Space")
     expect(page.locator("#time")).to_have_text("2.900 of 2.900 s")
     expect(page.locator("#play")).to_have_text("Play")
 
@@ -134,6 +128,15 @@ def test_the_results_of_every_release_replay(page, tmp_path, name):
     summary = json.loads((folder / "summary.json").read_text())
     runs = sum(len(fabric["cases"]) for fabric in summary["fabrics"].values())
     expect(page.locator(".heading select").first.locator("option")).to_have_count(runs)
+
+
+def test_a_transfer_is_compared_only_with_the_same_one_on_the_other_fabric(page, tmp_path):
+    for name, compared in (("1-cases", 1), ("1-moe", 0)):  # a torus has an all-to-all of its own
+        open_replay(page, ROOT / "tests/formats" / name / "results", tmp_path / "replay.html")
+        page.locator("#filter").fill("g15" if name == "1-moe" else "")
+        page.locator("#transfers td button").first.click()
+        expect(page.locator("#details")).to_contain_text("What held it up")
+        expect(page.locator("#details p", has_text=re.compile(r"\. On "))).to_have_count(compared)
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from zcube.testbed.errors import MachineError
 from zcube.testbed.model.routing import Route
 
 _PORT = 4791  # the port number that RoCE uses
-_CONNECT_TIMEOUT_S = 20.0
+CONNECT_TIMEOUT_S = 20.0
 _SINK = bytearray(4 << 20)  # nothing is copied to it; its size is the most that one read discards
 _TOTAL_RETRANSMISSIONS = struct.Struct("=100xI")  # in struct tcp_info
 _UNACKNOWLEDGED = struct.Struct("=24xI")
@@ -116,8 +116,8 @@ class QueuePair:
 class Pool:
     """Opens queue pairs, and keeps the idle ones for reuse, as far as the limit on file descriptors allows."""
 
-    def __init__(self, emulator: Emulator) -> None:
-        self._emulator = emulator
+    def __init__(self, emulator: Emulator, connect_timeout_s: float = CONNECT_TIMEOUT_S) -> None:
+        self._emulator, self._connect_timeout_s = emulator, connect_timeout_s
         # All frames point into this one file. Copying into a thousand send buffers makes senders start late.
         self._payload = os.memfd_create("payload")
         os.write(self._payload, bytes(CHUNK_FRAMES * emulator.model.framing.payload_bytes))
@@ -156,7 +156,6 @@ class Pool:
         src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
         source, destination = route_ends(fabric, route)
         sender = self._socket(src)
-        self._room -= 1
         try:
             with self._socket(dst) as listener:  # a lasting one for each GPU would use up file descriptors
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -166,8 +165,10 @@ class Pool:
                 sender.connect((destination, _PORT))
                 receiver, _ = listener.accept()
         except OSError as error:
+            sender.close()
             self._emulator.daemons.check()
             raise MachineError(f"cannot connect over {' → '.join(route.nodes(fabric))}: {error}") from error
+        self._room -= 1
         if self._emulator.model.transport.congestion_control == "dcqcn":
             _open_window(sender)
             _open_window(receiver)
@@ -182,7 +183,7 @@ class Pool:
         control = self._emulator.model.transport.congestion_control
         with self._emulator.inside(gpu):
             made = socket.socket()
-        made.settimeout(_CONNECT_TIMEOUT_S)
+        made.settimeout(self._connect_timeout_s)
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, ALGORITHMS[control].encode())
         made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         made.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, PRIORITY_TOS)

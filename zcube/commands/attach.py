@@ -18,4 +18,5 @@ def attach(
     from zcube.live import terminals
 
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the program
-    raise typer.Exit(terminals.attach(node, command or [], shell))
+    words = command[1:] if command and command[0] == "--" else command or []
+    raise typer.Exit(terminals.attach(node, words, shell))

@@ -1,10 +1,12 @@
 import logging
+from bdb import BdbQuit
 from typing import Annotated
 
 import typer
 
 from zcube.commands.terminal import ending_with_ctrl_c
 from zcube.controllers.openflow.choice import OPENFLOW_PORT, REST_PORT, find_app
+from zcube.testbed.errors import InputError, ZCubeError
 
 
 def controller(
@@ -29,10 +31,22 @@ def controller(
 
     greenlets.install()
     from zcube.controllers.openflow.ryu import manager
-    from zcube.testbed.plugins.users_code import users_code
 
     logging.basicConfig(level=logging.DEBUG if verbose else logging.INFO, format="%(message)s")
-    with users_code("the app"):
-        modules = manager.load(found)
-    with ending_with_ctrl_c():
-        manager.run(modules, port, wsapi_port, starting=lambda: users_code("the app"))
+
+    def end_on_debuggers_quit(record: logging.LogRecord) -> bool:
+        """os-ken logs whatever a handler raises, and goes on."""
+        if has_quit := bool(record.exc_info and isinstance(record.exc_info[1], BdbQuit)):
+            greenlets.interrupt_main()
+        return not has_quit
+
+    logging.getLogger().handlers[0].addFilter(end_on_debuggers_quit)
+    try:
+        with ending_with_ctrl_c():
+            manager.run(manager.load(found), port, wsapi_port)
+    except BdbQuit:
+        return
+    except ZCubeError:
+        raise
+    except Exception as error:
+        raise InputError(manager.blame(error, found)) from error

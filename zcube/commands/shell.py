@@ -8,6 +8,7 @@ import typer
 from zcube.commands.options import LiveOption, LivePortOption, PluginOption, PolicyOption
 from zcube.commands.terminal import TerminalProgress
 from zcube.live.network import DEFAULT_RATE_SCALE
+from zcube.testbed.errors import InputError
 
 
 def shell(
@@ -35,6 +36,9 @@ def shell(
     custom: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run this Python file, which names Mininet Topos in `topos`.")
     ] = None,
+    xterms: Annotated[bool, typer.Option("--xterms", "-x", help="Open an xterm on every node.")] = False,
+    mac: Annotated[bool, typer.Option("--mac", hidden=True)] = False,  # mn's; a user's controller always has such MACs
+    switch: Annotated[str, typer.Option(hidden=True)] = "ovsk",  # mn's; the bridges speak every version of OpenFlow
     live: LiveOption = False,
     live_port: LivePortOption = None,
     plugin: PluginOption = None,
@@ -50,6 +54,8 @@ def shell(
     from zcube.testbed.emulation import machine
     from zcube.testbed.emulation.sandbox import Sandbox
 
+    if switch.partition(",")[0] not in ("ovs", "ovsk", "default"):
+        raise InputError(f"--switch {switch}: the switches are Open vSwitch; leave the option out")
     setup = set_up(LiveOptions(spec, engine, policy, pfc, rate_scale, controller or [], real_arp, topo, custom))
     machine.check_programs(machine.SHELL_PROGRAMS)
     machine.check_room_for_shells(setup.policy.fabric)
@@ -77,5 +83,5 @@ def shell(
             signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     Sandbox(on_report, interactive=True, inherited=[listener.descriptor] if listener else []).run(
-        interact, setup, listener
+        interact, setup, listener, xterms
     )

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -19,13 +20,14 @@ from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.scale import Scale
 from zcube.testbed.model.workload import NamedWorkload, Transfer
-from zcube.traffic.sockets.queue_pairs import Pool, QueuePair
+from zcube.traffic.sockets.queue_pairs import CONNECT_TIMEOUT_S, Pool, QueuePair
 from zcube.traffic.sockets.sender import SocketCarrier
 from zcube.traffic.workloads.common.schedule import Schedule
 
 MOST_AT_ONCE = 32
 
 _PATIENCE_S = 10.0
+_CONNECT_ATTEMPT_S = 0.9
 _LOOK_EVERY_S = 0.05
 
 
@@ -35,7 +37,7 @@ class Bursts:
     def __init__(self, emulator: Emulator, policy: Policy) -> None:
         self.observer = Observer()  # it is called from the bursts' threads
         self.router = policy
-        self.changing = threading.Lock()  # held while the cables change, and while a connection is opened
+        self.connecting = threading.Lock()  # held while a connection is taken from the pool
         self.closing = False
         self._emulator = emulator
         self._pool = _SharedPool(emulator)
@@ -71,7 +73,7 @@ class _SharedPool(Pool):
     """One thread at a time may take a connection, and any may give one back meanwhile."""
 
     def __init__(self, emulator: Emulator) -> None:
-        super().__init__(emulator)
+        super().__init__(emulator, _CONNECT_ATTEMPT_S)
         self._returned = deque[QueuePair]()
 
     def take(self, route: Route) -> QueuePair:
@@ -90,15 +92,20 @@ class _ReroutingCarrier(SocketCarrier, Observer):
         super().__init__(pool, Scale(rate_scale, rate_scale), self._check_open, _PATIENCE_S, skip_idle=False)
         self.playback = Playback(job, self, observer=self)
         self._bursts, self._down = bursts, job.router.down
-        self._began_s = time.monotonic()
-        self._held: list[Leg] = []  # their routes broke between their choice and their start
+        self._began_s = self._connected_s = time.monotonic()
+        self._held: list[Leg] = []  # those that have no connection yet
 
     def start(self, leg: Leg) -> None:
-        with self._bursts.changing:
-            if self._bursts.router.carries(leg.route):
+        """A connection is tried only briefly, since the cables may change meanwhile. If it fails, the leg is held."""
+        with self._bursts.connecting, suppress(MachineError):
+            if not self._bursts.closing and self._bursts.router.carries(leg.route):
                 super().start(leg)
-            else:
-                self._held.append(leg)
+                self._connected_s = time.monotonic()
+                return
+        self._held.append(leg)
+        self._check_open()
+        if time.monotonic() > self._connected_s + CONNECT_TIMEOUT_S:
+            raise MachineError("no connection can be opened")
 
     def stop(self, leg: Leg) -> float:
         if leg not in self._held:
@@ -112,7 +119,7 @@ class _ReroutingCarrier(SocketCarrier, Observer):
             self.start(leg)
         now_s, ended = super().advance(min(until_s, self.clock.now_s() + _LOOK_EVERY_S / self._scale.stretch))
         if (down := self._bursts.router.down) != self._down:
-            self._down = down
+            self._down, self._connected_s = down, time.monotonic()
             self.playback.call_at(now_s, partial(self.playback.apply, Change(now_s, "", down, {}, False)))
             self.playback.call_at(now_s, self._report_routes)
         return now_s, ended

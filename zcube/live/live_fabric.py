@@ -2,6 +2,7 @@
 
 import itertools
 import subprocess
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -46,6 +47,7 @@ class LiveFabric:
         self.bursts = Bursts(emulator, setup.policy)
         self._reader = QueueReader(emulator)
         self._faults: set[frozenset[int]] = set()  # the cables of each part that has been failed
+        self._changing = threading.Lock()
         self._transfer_ids = itertools.count()
         self._capture: tuple[Capture, Path] | None = None
         if isinstance(emulator.control, process.RemoteController):
@@ -148,34 +150,31 @@ class LiveFabric:
         if not isinstance(name, str) or not name.strip():
             raise InputError("name a switch (leaf1), a port (g0-eth1) or a link (leaf1-leaf2)")
         named = cables_named(self.fabric, name)
-        with self.bursts.changing:
-            before = self._down()
-            if failed:
-                self._faults.add(named)
-            elif named in self._faults:  # a cable stays down if another failed part has it too
-                self._faults.remove(named)
-            else:
-                self._faults = {fault - named for fault in self._faults}
-            if (down := self._down()) == before:
-                return
-            change = Change(time.monotonic(), f"{'-'.join(name.split())} {'down' if failed else 'up'}", down, {}, False)
-            self.bursts.observer.observe(ChangeApplied(change, []))
-            cables.set_down(self.emulator, before, down)
-            if self.setup.controller.is_users:  # the way is up to it, and hosts only avoid their own dead ports
-                down = frozenset(cable for cable in down if self.fabric.tier(2 * cable) != "fabric")
-            self.bursts.router = self.setup.policy.without(down)
+        what, began_s = f"{'-'.join(name.split())} {'down' if failed else 'up'}", time.monotonic()
+        with self._changing:
+            faults = _with_part(self._faults, named, failed)
+            before, down, apps_error = _cables(self._faults), _cables(faults), None
+            if down != before:
+                try:
+                    cables.set_down(self.emulator, before, down)
+                except InputError as error:  # the cables have changed all the same
+                    apps_error = error
+                self._follow(Change(began_s, what, down, {}, restarts_controller=False))
+            self._faults = faults
+        if apps_error:
+            raise InputError(f"{what}, but {apps_error}") from apps_error
 
     def reload(self, apps: Sequence[str] = ()) -> None:
         """Start the controller again. A user's apps are read anew, or replaced by `apps`, and the rules are cleared."""
         control = self.emulator.control
-        with self.bursts.changing:
+        with self._changing:
             if isinstance(control, process.UsersController):
-                control.reload(tuple(map(find_app, apps)) or control.apps, self._down())
+                control.reload(tuple(map(find_app, apps)) or control.apps, _cables(self._faults))
                 return
             if apps or not isinstance(control, process.Controller | process.RemoteController):
-                raise InputError("there is no app of yours to reload; start with --controller FILE.py")
+                raise InputError("the shell is not running an app of yours; that needs --controller FILE.py")
             control.restart()
-            control.settle(self._down())
+            control.settle(_cables(self._faults))
 
     def start_capture(self, where: str, file: Path) -> None:
         if self._capture:
@@ -209,8 +208,13 @@ class LiveFabric:
             self.pfc_agent.stop()
         self.emulator.stop()
 
-    def _down(self) -> frozenset[int]:
-        return frozenset[int]().union(*self._faults)
+    def _follow(self, change: Change) -> None:
+        """Reroute the bursts. A user's controller chooses the way, so its hosts only avoid their own dead ports."""
+        avoided = change.down
+        if self.setup.controller.is_users:
+            avoided = frozenset(cable for cable in avoided if self.fabric.tier(2 * cable) != "fabric")
+        self.bursts.observer.observe(ChangeApplied(change, []))
+        self.bursts.router = self.setup.policy.without(avoided)
 
     def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
         """The ports of one copy of a flooded packet: the first to arrive, or else the last that was seen."""
@@ -242,6 +246,17 @@ class LiveFabric:
             if name.lower() in (lowered := [known.lower() for known in names]):
                 return lowered.index(name.lower())
         raise InputError(f"there is no GPU or switch {name!r:.40}; {suggest(name, self.fabric.names):.200}")
+
+
+def _with_part(faults: set[frozenset[int]], part: frozenset[int], failed: bool) -> set[frozenset[int]]:
+    """After what was failed is repaired, a cable stays down if another failed part has it too."""
+    if failed:
+        return faults | {part}
+    return faults - {part} if part in faults else {fault - part for fault in faults}
+
+
+def _cables(faults: set[frozenset[int]]) -> frozenset[int]:
+    return frozenset[int]().union(*faults)
 
 
 def paired(senders: str, receivers: str) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 Mininet's own knows one address of each host, and waits ten seconds for each lost answer, one after another.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,8 +12,8 @@ from zcube.live.live_fabric import LiveFabric
 _AT_ONCE = 16
 
 
-def ping_all(live: LiveFabric, timeout_s: float) -> None:
-    names, sent, received = live.fabric.names[: live.fabric.gpus], 0, 0
+def ping_all(live: LiveFabric, names: Sequence[str], timeout_s: float) -> None:
+    sent = received = 0
     print("*** Ping: testing ping reachability")
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for source in names:

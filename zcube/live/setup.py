@@ -95,5 +95,5 @@ def _warnings(fabric: Fabric, controller: ControllerChoice) -> list[str]:
         return []
     return [
         f"{app} floods, and this fabric has loops: a flooded frame will circle and multiply for ever. "
-        "Add spanning tree, or try it on a tree, such as clos,gpus=4,gpus_per_server=1,per_leaf=2,oversubscription=2."
+        "Add spanning tree, or try it on a tree, such as --topo tree,depth=2."
     ]

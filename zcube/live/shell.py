@@ -21,7 +21,7 @@ from zcube.live.view.server import Listener
 from zcube.live.view.shell_view import showing
 from zcube.testbed.emulation.mininet_objects import CLI, setLogLevel
 from zcube.testbed.emulation.sandbox import Caller
-from zcube.testbed.errors import InputError, ZCubeError
+from zcube.testbed.errors import InputError, ZCubeError, suggest
 from zcube.testbed.io.units import format_rate, format_size, format_time
 from zcube.testbed.io.wording import counted
 from zcube.testbed.model.outcome import Outcome
@@ -35,10 +35,14 @@ _CLEAR = "\033[H\033[2J"
 class _Shell(CLI):
     readlineInited = True  # Mininet would write a history file into the home of whoever typed sudo
 
-    def __init__(self, live: LiveFabric, caller: Caller) -> None:
-        self._live, self._caller = live, caller
+    def __init__(self, live: LiveFabric, caller: Caller, first_commands: list[str]) -> None:
+        self._live, self._caller, self._first_commands = live, caller, first_commands
         self._bursts: list[Future[list[Outcome]]] = []
         super().__init__(live.emulator.net, stdin=sys.stdin)
+
+    def preloop(self) -> None:
+        while self._first_commands:
+            self.onecmd(self._first_commands.pop(0))
 
     def onecmd(self, line: str) -> Any:
         try:
@@ -74,7 +78,7 @@ class _Shell(CLI):
         src, dst = _words(line, 2, "trace g0 g9")
         traces, fabric = self._live.trace(src, dst, timeout_s=1.0), self._live.fabric
         if not traces:
-            print("These GPUs have no path over the fabric.")
+            print("They have no path over the fabric.")
         elif fabric.same_server(*(fabric.names.index(traces[0]["planned"][end]) for end in (0, -1))):
             print("These GPUs share a server, so their transfers use NVLink. Over the fabric:")
         for seen in traces:
@@ -101,7 +105,11 @@ class _Shell(CLI):
         (seconds,) = _words(line, 1, "pingall 2", "1")
         if not re.fullmatch(r"\d{1,3}(\.\d+)?", seconds) or not float(seconds):
             raise InputError("give the seconds to wait for an answer, like pingall 2")
-        ping_all(self._live, float(seconds))
+        ping_all(self._live, self._live.fabric.names[: self._live.fabric.gpus], float(seconds))
+
+    def do_pingpair(self, line: str) -> None:
+        """Ping between the first two hosts."""
+        ping_all(self._live, self._live.fabric.names[:2], timeout_s=1.0)
 
     def do_xterm(self, line: str, term: str = "xterm") -> None:
         """Open a terminal on each node. `zcube attach NODE` does the same in a terminal of your own.
@@ -121,8 +129,10 @@ class _Shell(CLI):
         """Stop or start a switch, as `fail` and `repair` do.
         Usage: switch leaf1 stop | switch leaf1 start"""
         name, action = _words(line, 2, "switch leaf1 stop")
-        if action not in ("stop", "start") or name not in self._live.fabric.names[self._live.fabric.gpus :]:
-            raise InputError(f"write it like: switch {self._live.fabric.switches[0].name} stop, or start")
+        if name not in (switches := self._live.fabric.names[self._live.fabric.gpus :]):
+            raise InputError(f"there is no switch {name!r:.40}; {suggest(name, switches):.200}")
+        if action not in ("stop", "start"):
+            raise InputError(f"write it like: switch {name} stop, or start")
         self._live.set_failed(name, action == "stop")
 
     def do_link(self, line: str) -> None:
@@ -198,6 +208,8 @@ class _Shell(CLI):
 
     def do_log(self, line: str) -> None:
         """Show the last lines that your own controller has printed."""
+        if self._live.setup.controller.remote_ports:
+            raise InputError("a remote controller prints in its own terminal")
         print(*self._live.controller_output()[-40:], sep="\n")
 
     def _report_bursts(self) -> None:
@@ -211,8 +223,8 @@ class _Shell(CLI):
                 print(f"{names[sent.src]} → {names[sent.dst]}: {format_size(sent.size_bytes)} {took}{remark}")
 
 
-def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> None:
-    """With a `listener`, the live view is served there."""
+def interact(caller: Caller, setup: LiveSetup, listener: Listener | None, xterms: bool) -> None:
+    """With a `listener`, the live view is served there. With `xterms`, every node gets a terminal."""
     live = LiveFabric(caller, setup, watched=bool(listener))
     live.emulator.start_shells()
     with showing(live, listener) if listener else nullcontext():
@@ -220,7 +232,7 @@ def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> Non
         caller.report("ready")
         signal.signal(signal.SIGINT, signal.default_int_handler)
         setLogLevel("output")
-        _Shell(live, caller)
+        _Shell(live, caller, [f"xterm {CONTROLLER} {' '.join(live.fabric.names)}"] if xterms else [])
     if stopped := _stop_capture(live):
         print(stopped, flush=True)
     if setup.model.transport.pfc:
@@ -231,10 +243,11 @@ def interact(caller: Caller, setup: LiveSetup, listener: Listener | None) -> Non
 def _greeting(live: LiveFabric) -> str:
     fabric, setup = live.fabric, live.setup
     first, *others, last = fabric.names[: fabric.gpus]
+    nics_bps = [fabric.capacity_bps(gpu) / setup.model.rate_scale for gpu in range(fabric.gpus)]
     return (
         f"{fabric.gpus} {'hosts' if fabric.hosts else 'GPUs'} and {counted(len(fabric.boxed_switches), 'switch')} "
         f"are ready ({setup.engine} engine, {live.emulator.datapath} datapath). "
-        f"NICs run at {format_rate(fabric.nic_bps / setup.model.rate_scale, 3)}.\n"
+        f"NICs run at {' to '.join(dict.fromkeys(format_rate(rate(nics_bps), 3) for rate in (min, max)))}.\n"
         f"Try: trace {first} {last} | rules {fabric.switches[0].name} | "
         f"burst {','.join([first, *others[:1]])} {last} | top | help | exit"
     )

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zcube.testbed.emulation import machine, tcpdump
+from zcube.testbed.emulation.namespaces import SANDBOX
 from zcube.testbed.emulation.processes import RUN_DIR
 from zcube.testbed.emulation.sandbox import child_environment, program_environment, python_module, search_path
 from zcube.testbed.errors import InputError, MachineError, suggest
@@ -44,6 +45,8 @@ def leave_card(name: str, own_namespace: dict[str, bool]) -> None:
 
 def attach(node: str, command: Sequence[str], shell_pid: int | None) -> int:
     """Run a command on a node, or else bash. Returns its exit status."""
+    if command and command[0].startswith("-"):
+        raise InputError(f"{command[0]} is not a program; options go before the node, like: attach --shell PID {node}")
     machine.check_programs({"nsenter": "util-linux"})
     pid, card = _choose_fabric(node, shell_pid)
     name = next(known for known in card.own_namespace if known.lower() == node.lower())
@@ -52,7 +55,14 @@ def attach(node: str, command: Sequence[str], shell_pid: int | None) -> int:
     if command and not shutil.which(command[0], path=search_path()):
         raise InputError(f"{command[0]}: no such program on this machine")
     _copy_display_key(pid)
-    words = ["nsenter", f"--target={pid}", "--mount", "--net", "--pid", f"--wd={os.getcwd()}"]
+    words = [
+        "nsenter",
+        f"--target={pid}",
+        "--mount",
+        f"--net={_inside(pid, Path(SANDBOX))}",
+        "--pid",
+        f"--wd={os.getcwd()}",
+    ]
     if not os.path.samefile(f"/proc/{pid}/ns/user", "/proc/self/ns/user"):
         words += ["--user", "--preserve-credentials"]
     words += ["--", "ip", "netns", "exec", name] if card.own_namespace[name] else ["--"]

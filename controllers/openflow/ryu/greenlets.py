@@ -20,6 +20,10 @@ class _Thread(gevent.Greenlet):
         self.join()
         return self.value
 
+    def is_alive(self) -> bool:
+        """As os-ken's threads have."""
+        return not self.dead
+
     def cancel(self) -> None:
         """End it, unless it has started."""
         if self.gr_frame is None:
@@ -52,6 +56,11 @@ def _spawn_after(seconds: float, function: Callable[..., Any], *args: Any, **kwa
     else:
         thread.start()
     return thread
+
+
+def interrupt_main() -> None:
+    """End the program as Ctrl-C would, from any greenlet."""
+    gevent.kill(gevent.get_hub().parent, KeyboardInterrupt)
 
 
 def install() -> None:

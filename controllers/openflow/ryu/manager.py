@@ -3,8 +3,9 @@
 import importlib
 import socket
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import traceback
+from bdb import BdbQuit
+from collections.abc import Sequence
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from os_ken.lib import hub
 from zcube.controllers.openflow.choice import REST_PORT
 from zcube.controllers.openflow.ryu import names, workarounds
 from zcube.controllers.openflow.serve import configure
-from zcube.testbed.errors import InputError, MachineError
+from zcube.testbed.errors import InputError, MachineError, ZCubeError
 
 _CLOSING_S = 2.0
 
@@ -43,13 +44,8 @@ def load(apps: Sequence[Path | str]) -> list[str]:
     ]
 
 
-def run(
-    modules: Sequence[str],
-    port: int,
-    rest_port: int = REST_PORT,
-    starting: Callable[[], AbstractContextManager[None]] = nullcontext,
-) -> None:
-    """Serve switches on loopback, until interrupted. The apps are made inside the block that `starting` gives."""
+def run(modules: Sequence[str], port: int, rest_port: int = REST_PORT) -> None:
+    """Serve switches on loopback, until interrupted."""
     _check_free(port)
     cfg.CONF.register_opt(cfg.IntOpt("wsapi-port", default=rest_port))
     configure(str(port), "--observe-links")
@@ -57,9 +53,7 @@ def run(
     workarounds.leave_failed_ports_down()
     manager = AppManager.get_instance()
     manager.load_apps([*modules, "os_ken.controller.ofp_handler"])
-    contexts = manager.create_contexts()
-    with starting():
-        services = manager.instantiate_apps(**contexts)
+    services = manager.instantiate_apps(**manager.create_contexts())
     workarounds.prefer_openflow_13(manager)
     hub.spawn(workarounds.repeat_link_probes)
     try:
@@ -69,11 +63,22 @@ def run(
             manager.close()
 
 
+def blame(error: BaseException, apps: Sequence[Path | str]) -> str:
+    """Describe an error, with the last line of an app that ran."""
+    if isinstance(error, ZCubeError):
+        return str(error)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in map(str, apps)]
+    where = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else Path(apps[0]).name
+    if isinstance(error, BdbQuit):
+        return f"{where}: a debugger needs a terminal; use --controller remote, and run the app with `zcube controller`"
+    return f"{where}: {type(error).__name__}: {error}"
+
+
 def _import_module(name: str) -> str:
     try:
         return importlib.import_module(name).__name__
     except ModuleNotFoundError as error:
-        raise InputError(f"os-ken has no {name}; give the app's file, such as one from Ryu's source") from error
+        raise InputError(f"os-ken has no {name}; copy its file here from Ryu's source") from error
 
 
 def _import_file(file: Path) -> str:

@@ -66,6 +66,7 @@ class LiveTrack(Observer):
             "queues": self._queues(self._few([one for one in taken if isinstance(one, QueuesSampled)])),
             "pauses": self._pauses([one for one in taken if isinstance(one, PortPaused | Pause)]),
             "pausedSince": list(self._paused_s.items()),
+            "listsAll": len(self._listed) < MOST_TRANSFERS,
         }
         if transfers or changes:
             self._feed.publish(

@@ -57,7 +57,9 @@ class RunView(Observer):
             name = job.label if job.case == ONLY_CASE else f"{job.label}, case {job.case}"
             notes = ["Its verdict, its victims and its ideal times come when the whole run has ended."]
             self._feed.publish(
-                messages.track_message(job.label, job.case, scene(job.fabric), live=True, notes=notes),
+                messages.track_message(
+                    job.label, job.case, scene(job.fabric), live=True, notes=notes, verdict="provisional"
+                ),
                 messages.state_message("running", f"Running {name}"),
             )
             self._interval_s = max(_SHORTEST_INTERVAL_S, len(job.fabric.ports) / _PORTS_PER_S)

@@ -21,6 +21,7 @@ _SCRIPTS = (
     "clock",
     "geometry",
     "links",
+    "marks",
     "picture",
     "chart",
     "causes",

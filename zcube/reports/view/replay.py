@@ -18,6 +18,7 @@ from zcube.results.rows import RunRows, TransferRow, TransferTimes
 from zcube.results.stored_fabric import stored_changes, stored_fabric
 from zcube.results.summary import Summary
 from zcube.testbed.errors import InputError, located
+from zcube.testbed.io.wording import counted
 from zcube.testbed.model.fabric import Fabric
 
 _MOST_QUEUE_CELLS = 400_000  # samples × ports that ever queued
@@ -63,6 +64,10 @@ def _track(summary: Summary, label: str, case: str, rows: RunRows, sent: Sequenc
     else:
         load_ends_s, loads = _estimated_loads(fabric, transfers)
         notes += ["These results have no link use over time, so it is estimated from the transfers."] if sent else []
+    if run.nvlink_transfers:
+        notes.append(f"Not shown: {counted(run.nvlink_transfers, 'transfer')} inside a server, over NVLink.")
+    if summary.fabrics[label].sender == "program":
+        notes.append("A program's traffic shows as load, and has no transfers.")
     if not rows.queues:
         notes.append(f"The {summary.engine} engine has no queues.")
     elif not run.real_queue_depths:
@@ -77,6 +82,7 @@ def _track(summary: Summary, label: str, case: str, rows: RunRows, sent: Sequenc
         finding=summary.cases[case].finding,
         explanation=run.explanation,
         notes=notes,
+        peaks=[row.peak_queued_bytes or 0 for row in rows.ports],
         listsAll=len(sent) == run.transfers,
         hotLinks=[
             {"port": ports[hot.port], "time": hot.peak_at_s, "offered": hot.peak_offered_bps} for hot in run.hot_links

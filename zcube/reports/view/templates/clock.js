@@ -12,6 +12,7 @@ const view = {
   playing: false,
   following: false, // whether the clock keeps up with a live track
   liveId: null,
+  listsMore: false,
   selection: null, // a track's `id` with one of: `port`, `transfer`, `shape`, `traces`
   draw: () => {},
 
@@ -23,6 +24,10 @@ const view = {
   },
   get end() {
     return d3.max(this.shownTracks, (track) => track.end) ?? 0;
+  },
+  /** The bytes that fill a queue's mark. Both fabrics have one scale, so that they can be compared. */
+  get fullTank() {
+    return d3.max(this.shownTracks, (track) => track.deepest);
   },
   /** The fabric's seconds in one of the viewer's. */
   get pace() {

@@ -57,8 +57,11 @@ async function saveCopy() {
             text: view.state === "running" ? "Replay, saved before the end" : "Replay",
           },
         ];
+  const withoutControls = received.map((message) =>
+    message.type === "run" ? { ...message, controls: false } : message,
+  );
   const packed = await (
-    await throughStream(JSON.stringify([...received, ...ending]), new CompressionStream("gzip"))
+    await throughStream(JSON.stringify([...withoutControls, ...ending]), new CompressionStream("gzip"))
   ).blob();
   const reader = new FileReader();
   reader.onload = () => {

@@ -16,7 +16,7 @@ async function perform(action, fields) {
     if (action === "trace") view.select(view.tracks.get(view.liveId), { traces: result });
     else Object.assign(view, { following: canAct(), playing: false }).changed();
   } catch (error) {
-    Object.assign(answer, { className: "error", textContent: `Not done: ${error.message}` });
+    Object.assign(answer, { className: "error", textContent: `⚠ ${error.message}` });
   }
 }
 

@@ -7,15 +7,8 @@ function drawDetails(states) {
   const track = view.tracks.get(selection?.id);
   const section = byId("details");
   if (selection !== section.selection || track !== section.track) {
-    const build = !track
-      ? noDetails
-      : selection.port !== undefined
-        ? portDetails
-        : selection.transfer !== undefined
-          ? transferDetails
-          : selection.traces
-            ? traceDetails
-            : shapeDetails;
+    const builders = { port: portDetails, transfer: transferDetails, traces: traceDetails, shape: shapeDetails };
+    const build = track ? builders[Object.keys(builders).find((kind) => selection[kind] !== undefined)] : noDetails;
     const [parts, update] = build(track, selection);
     section.replaceChildren(element("div", {}, parts));
     Object.assign(section, { selection, track, update, scrollTop: 0 });
@@ -37,7 +30,7 @@ function noDetails() {
       quiet(
         "Click a link for its port's queue and who is in it, a transfer for its paths and what held it up, or a switch or a GPU for its ports.",
       ),
-      quiet("Space plays and pauses, and the arrow keys step. Ctrl and the wheel zoom."),
+      quiet("Space plays and pauses, the arrow keys step, and + and − zoom."),
     ],
   ];
 }
@@ -51,6 +44,8 @@ function portDetails(track, { port }) {
     role,
     chart.svg.node(),
     users,
+    track.peaks[port] > 0 &&
+      paragraph(`The chart shows samples. The queue's peak was ${formatSize(track.peaks[port])}.`),
     paragraph("The other way: ", portLink(track, port ^ 1)),
     bundle.length > 0 &&
       paragraph(
@@ -114,9 +109,7 @@ function outcomeText(transfer) {
 function transferDetails(track, { transfer: id }) {
   const body = element("div");
   const describe = (transfer) => {
-    const elsewhere = view.shownTracks.filter(
-      (other) => other !== track && other.case === track.case && other.transfers.has(id),
-    );
+    const elsewhere = view.shownTracks.filter((other) => other !== track && other.sameTransfer(track, id));
     const bounds = [
       transfer.alone && `${formatTime(transfer.alone)} alone`,
       transfer.ideal && `${formatTime(transfer.ideal)} on a non-blocking fabric`,
@@ -131,6 +124,7 @@ function transferDetails(track, { transfer: id }) {
         elsewhere.map((other) => [
           " On ",
           linkButton(other.name, () => view.select(other, { transfer: id })),
+          other.transfers.get(id).dst !== transfer.dst && `, to ${other.transfers.get(id).dst}`,
           `: ${outcomeText(other.transfers.get(id))}.`,
         ]),
       ),
@@ -172,13 +166,12 @@ function shapeDetails(track, { shape }) {
   ];
   const update = (state) => {
     ports.forEach((port, row) => {
-      const condition = state.down.has(cableOf(port))
-        ? "down"
-        : state.paused.has(port)
-          ? "paused"
-          : state.roots.has(port)
-            ? "root"
-            : "";
+      const conditions = {
+        down: state.down.has(cableOf(port)),
+        paused: state.paused.has(port),
+        root: state.roots.has(port),
+      };
+      const condition = Object.keys(conditions).find((name) => conditions[name]) ?? "";
       [`${state.loads[port]}%`, track.queues.frames.length ? formatSize(state.queues[port]) : "–", condition].forEach(
         (text, column) => setText(cells[row][column], text),
       );
@@ -199,6 +192,6 @@ function traceDetails(track, { traces }) {
     (copied ? "; copies went elsewhere too" : "");
   const found = traces.length
     ? [paragraph("One real packet was sent over each path. It was seen on the green links."), bullets(traces.map(line))]
-    : paragraph("These GPUs have no path over the fabric.");
+    : paragraph("They have no path over the fabric.");
   return [[detailsTitle(track, "Trace"), found]];
 }

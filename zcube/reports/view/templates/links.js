@@ -42,7 +42,7 @@ function drawBusyLinks(pen, geometry, track, { loads, paused, down }, chosen) {
   const { unit } = geometry;
   const detailed = geometry.links.size <= MOST_LINKS_IN_DETAIL;
   const course = (port, aside) => {
-    const link = track.linkOfCable[cableOf(port)];
+    const link = track.linkOf(port);
     return [link, geometry.directed(link, link.ports.includes(port), aside)];
   };
   const busy = [];
@@ -60,18 +60,23 @@ function drawBusyLinks(pen, geometry, track, { loads, paused, down }, chosen) {
 
   pen.globalAlpha = 1;
   for (const port of chosen) strokeCourse(pen, ...course(port, 0), COLOURS.chosen, 10 * unit);
-  const chosenLinks = new Set(chosen.map((port) => track.linkOfCable[cableOf(port)]));
+  const chosenLinks = new Set(chosen.map((port) => track.linkOf(port)));
   const crowded = busy.length > MOST_LINKS_IN_DETAIL / 2;
+  const fewFull = d3.sum(busy, ({ percent }) => percent >= FULL_PERCENT) <= MOST_LINKS_IN_DETAIL / 4;
   for (const { link, forward, percent, alone } of busy.slice(-MOST_LINKS_DRAWN)) {
     const full = percent >= FULL_PERCENT;
     const ofGroup = geometry.shapes[link.b].kind === "group";
     const thin = crowded && !ofGroup;
-    const width = thin ? 1 : (1 + percent / (ofGroup ? 12 : 50) + full) * unit * (detailed || ofGroup ? 1 : 0.6);
+    const width = thin
+      ? full && fewFull
+        ? 2.2 * unit
+        : 1
+      : (1 + percent / (ofGroup ? 12 : 50) + full) * unit * (detailed || ofGroup ? 1 : 0.6);
     const way = geometry.directed(link, forward, detailed && !alone ? width / 2 + 0.5 : 0);
-    const strength = thin ? (full ? 0.8 : 0.1 + percent / 250) : 1;
+    const strength = thin ? (full ? 0.9 : 0.1 + percent / 250) : 1;
     pen.globalAlpha = chosen.length > 1 && !chosenLinks.has(link) ? 0.3 * strength : strength;
     strokeCourse(pen, link, way, LOAD_COLOURS[percent], width);
-    if (!thin) drawArrow(pen, way, LOAD_COLOURS[percent], width + 3 * unit);
+    if (!thin || (full && fewFull)) drawArrow(pen, way, LOAD_COLOURS[percent], width + 3 * unit);
   }
 
   pen.globalAlpha = 1;

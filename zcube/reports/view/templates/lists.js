@@ -1,6 +1,9 @@
 // The two lists below the pictures: what happened on each fabric, and its transfers.
 
-const MOST_ROWS = 40; // of each fabric's transfers
+const FIRST_ROWS = 8; // of the shown fabrics' transfers, so that both can be seen
+const MOST_ROWS = 100; // of each fabric's, when more are asked for
+const SAMPLE_MISSED_PEAK = 0.9; // a sample below this share of the peak
+const IDEAL = "Its time over that on a non-blocking fabric. It is below 1 if its rivals were held up elsewhere.";
 const MOST_NAMED = 5;
 
 const shownKey = () => view.shownTracks.map((track) => `${track.id} ${track.live} ${track.revision}`).join();
@@ -21,7 +24,9 @@ function drawLists() {
     .value.toLowerCase()
     .split(/[\s,→>]+/)
     .filter(Boolean);
-  refill(byId("transfers"), `${shownKey()} ${wanted}`, () => tracks.map((track) => transferTable(track, wanted)));
+  refill(byId("transfers"), `${shownKey()} ${wanted} ${view.listsMore}`, () =>
+    tracks.map((track) => transferTable(track, wanted)),
+  );
 }
 
 function highlights(track) {
@@ -57,6 +62,8 @@ function highlights(track) {
       "Deepest queue: ",
       portLink(track, worstQueue.port, worstQueue.time),
       `, ${formatSize(worstQueue.bytes)}.`,
+      worstQueue.sampled < SAMPLE_MISSED_PEAK * worstQueue.bytes &&
+        ` That was between two samples; the picture shows up to ${formatSize(worstQueue.sampled)}.`,
     ],
     !worstQueue &&
       hottest && [
@@ -90,11 +97,22 @@ function transferTable(track, wanted) {
     outcomeText(transfer),
     ...(track.live ? [] : [transfer.took === null ? "" : `${delayOf(transfer).toFixed(2)}×`]),
   ];
-  const headings = [element("b", {}, track.name), "Start", "Size", "Took", ...(track.live ? [] : ["vs ideal"])];
+  const rows = view.listsMore || wanted.length ? MOST_ROWS : FIRST_ROWS / view.shownTracks.length;
+  const more = linkButton("Show more", () => Object.assign(view, { listsMore: true }).changed());
+  const headings = [
+    element("b", {}, track.name),
+    "Start",
+    "Size",
+    "Took",
+    ...(track.live ? [] : [element("abbr", { title: IDEAL }, "vs ideal")]),
+  ];
   return [
-    table(headings, ranked.slice(0, MOST_ROWS).map(row)),
+    table(headings, ranked.slice(0, rows).map(row)),
     !found.length && quiet(wanted.length ? "None matches." : track.live ? "None so far." : "None is listed."),
-    found.length > MOST_ROWS &&
-      quiet(`The ${MOST_ROWS} ${track.live ? "latest" : "most delayed"} of ${found.length.toLocaleString("en")}.`),
+    found.length > rows &&
+      quiet(
+        `The ${rows} ${track.live ? "latest" : "most delayed"} of ${found.length.toLocaleString("en")}. `,
+        rows < MOST_ROWS && more,
+      ),
   ];
 }

@@ -41,7 +41,7 @@ class Panel {
   draw(track, state) {
     const verdict = track.verdict === "unchecked" ? "" : (track.verdict ?? "");
     setText(this.verdict, verdict);
-    this.verdict.className = verdict.startsWith("faithful") ? "verdict" : "verdict bad";
+    this.verdict.className = track.live || verdict.startsWith("faithful") ? "verdict" : "verdict bad";
     setText(this.about, (this.about.title = track.about ?? ""));
     const active = track.activeAt(view.time);
     const facts = [
@@ -50,7 +50,8 @@ class Panel {
         : `${counted(active.length, track.listsAll ? "transfer" : "listed transfer")} under way`,
       state.paused.size && `${counted(state.paused.size, "port")} paused`,
       state.down.size && `${counted(state.down.size, "cable")} down`,
-      track.deepest && `a full queue mark is ${formatSize(track.deepest)}`,
+      track.deepest && `a full tank is ${formatSize(view.fullTank)}`,
+      track.scene.switchless && "r5 is the router inside g5",
       track.scene.grouped && "grouped by switch: a link shows its cables' mean load",
     ];
     setText(this.now, (this.now.title = facts.filter(Boolean).join(" · ")));
@@ -120,7 +121,7 @@ view.draw = () => {
   drawDetails(states);
 };
 
-setUpTransport();
+setUpTransport(panels);
 setUpControls();
 byId("filter").oninput = () => view.changed();
 byId("save").onclick = saveCopy;

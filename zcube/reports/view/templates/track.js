@@ -13,10 +13,10 @@ class Track {
   pausedSince = new Map(); // by port, in a live track: the start of a pause that has not ended
   changes = [];
   deepest = 0; // of all queues
-  worstQueue = null; // of a switch's port
+  worstSample = null; // of a switch's queue
 
   constructor(message) {
-    Object.assign(this, { notes: [], hotLinks: [], deadlock: [], listsAll: true }, message);
+    Object.assign(this, { notes: [], hotLinks: [], deadlock: [], peaks: [], listsAll: true }, message);
     const ports = this.scene.portNodes.length;
     this.loads = new Series(Uint8Array, ports);
     this.queues = new Series(Float32Array, ports);
@@ -32,7 +32,8 @@ class Track {
     }
   }
 
-  update({ end, loads, queues, transfers = [], pauses = [], pausedSince, changes = [] }) {
+  update({ end, loads, queues, transfers = [], pauses = [], pausedSince, changes = [], listsAll }) {
+    this.listsAll = listsAll ?? this.listsAll;
     this.end = Math.max(this.end, end);
     if (loads) this.loads.add(loads);
     if (queues) this.queues.add(queues).forEach((frame) => this.#noteDepths(frame));
@@ -51,8 +52,8 @@ class Track {
   #noteDepths({ time, ports, values }) {
     values.forEach((bytes, column) => {
       if (bytes > this.deepest) this.deepest = bytes;
-      if (bytes > (this.worstQueue?.bytes ?? 0) && !this.isNic(ports[column]))
-        this.worstQueue = { time, port: ports[column], bytes };
+      if (bytes > (this.worstSample?.bytes ?? 0) && !this.isNic(ports[column]))
+        this.worstSample = { time, port: ports[column], bytes };
     });
   }
 
@@ -66,6 +67,8 @@ class Track {
     return this.live ? 2 * this.queues.gap : this.end / 200;
   }
 
+  linkOf = (port) => this.linkOfCable[cableOf(port)];
+  shapeOf = (port) => (this.linkOf(port).ports.includes(port) ? this.linkOf(port).a : this.linkOf(port).b);
   isNic = (port) => this.scene.portNodes[port] < this.scene.gpus;
   nodeName = (port) => this.scene.names[this.scene.portNodes[port]];
   portName = (port) => `${this.nodeName(port)}-eth${this.scene.portNumbers[port]}`;
@@ -78,8 +81,35 @@ class Track {
 
   /** The ports that are drawn as one with this one. */
   bundle(port) {
-    const { ports } = this.linkOfCable[cableOf(port)];
+    const { ports } = this.linkOf(port);
     return ports.includes(port) ? ports : ports.map((other) => other ^ 1);
+  }
+
+  /** The shapes that have no cable left. */
+  deadShapes(down) {
+    const isAlive = (port) => !down.has(cableOf(port)) && this.shapeOf(port) !== this.shapeOf(port ^ 1);
+    return new Set(
+      d3.range(down.size && this.portsOfShape.length).filter((shape) => !this.portsOfShape[shape].some(isAlive)),
+    );
+  }
+
+  /** This track's copy of another's transfer. A scheduler may have sent it elsewhere; some workloads' ids mean nothing here. */
+  sameTransfer(other, id) {
+    const [ours, theirs] = [this.transfers.get(id), other?.transfers.get(id)];
+    return other?.case === this.case && ours && ours.src === theirs?.src && ours.bytes === theirs.bytes
+      ? ours
+      : undefined;
+  }
+
+  /** The switch's port with the highest peak, which may have come between two samples. `time` is its deepest sample's. */
+  get worstQueue() {
+    if (this.live || !this.queues.frames.length) return this.worstSample;
+    if (this.worstPeak === undefined) {
+      const port = d3.greatest(d3.range(this.peaks.length), (one) => (this.isNic(one) ? 0 : this.peaks[one]));
+      const [time, sampled] = d3.greatest(this.queues.history(port), ([, bytes]) => bytes);
+      this.worstPeak = this.peaks[port] && !this.isNic(port) ? { port, time, sampled, bytes: this.peaks[port] } : null;
+    }
+    return this.worstPeak;
   }
 
   changeAt(time) {

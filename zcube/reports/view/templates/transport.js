@@ -45,7 +45,7 @@ function jumpTo({ time, track, port }) {
   if (port !== undefined) view.select(track, { port });
 }
 
-function setUpTransport() {
+function setUpTransport(panels) {
   byId("play").onclick = () => view.play(!view.playing && !view.following);
   byId("scrub").oninput = (event) => view.seek(view.start + (event.target.value / 1000) * (view.end - view.start));
   byId("follow").onclick = () => {
@@ -61,16 +61,24 @@ function setUpTransport() {
     };
     kind.button = byId("jumps").appendChild(element("button", { onclick }));
   }
+  // Space is always play and pause, whichever button was last clicked. Enter presses a button.
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input:not(#scrub)")) return;
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step) view.seek(view.time + (step * (view.end - view.start)) / 200);
-    else if (event.key === " " && !event.target.matches("button")) byId("play").click();
-    else if (event.key === "f") byId("enlarge").click();
-    else if (event.key === "Escape") view.select(null, null);
-    else return;
-    event.preventDefault();
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input:not(#scrub)")) return;
+    const step = (steps) => view.seek(view.time + (steps * (view.end - view.start)) / 200);
+    const zoom = (factor) => panels.forEach(({ picture }) => picture.zoomBy(factor));
+    const action = {
+      arrowleft: () => step(-1),
+      arrowright: () => step(1),
+      " ": () => byId("play").click(),
+      f: () => byId("enlarge").click(),
+      "+": () => zoom(2),
+      "-": () => zoom(0.5),
+      escape: () => view.select(null, null),
+    }[event.key.toLowerCase()];
+    action?.();
+    if (action) event.preventDefault();
   });
+  addEventListener("keyup", (event) => event.key === " " && event.target.matches("button") && event.preventDefault());
 }
 
 function drawTransport() {
