@@ -117,6 +117,15 @@ def test_a_part_is_down_even_if_the_app_raises_on_hearing_of_it(zcube_network, t
     assert network.ping("h1", "h2")
 
 
+@pytest.mark.slow
+def test_the_shell_runs_several_apps(tmp_path):
+    (tmp_path / "greeter.py").write_text("from ryu.base.app_manager import RyuApp\nclass App(RyuApp): print('hello')\n")
+    apps = ("--controller", "ryu.app.simple_switch_13", "--app", "ryu.app.greeter")
+    said = zcube_command("shell", "--topo", "minimal", *apps, input="pingpair\nlog\n", cwd=tmp_path).stdout
+    assert "0% dropped (2/2 received)" in said
+    assert "hello" in said
+
+
 def move_the_main_thread(caller):
     before = os.stat(namespaces.SANDBOX).st_ino
     with namespaces.inside(namespaces.create("host")):

@@ -21,6 +21,8 @@ def surface():
 
 @pytest.mark.parametrize(("name", "released"), RELEASED.values(), ids=RELEASED)
 def test_what_was_released_can_still_be_called_in_the_same_way(surface, name, released):
-    assert {key: surface[name].get(key) for key in released} == released
+    now = {key: surface[name].get(key) for key in released}
+    made_optional = {key: "required" for key, value in now.items() if value and released[key] == "required"}
+    assert now | made_optional == released
     if name not in ("PathOption", "RoutingRequest"):  # users only read these two, so they may gain fields
         assert [key for key, default in surface[name].items() if default == "required" and key not in released] == []

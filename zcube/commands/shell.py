@@ -22,12 +22,15 @@ def shell(
     policy: PolicyOption = None,
     pfc: Annotated[bool, typer.Option("--pfc", help="Make the fabric lossless, with the default thresholds.")] = False,
     controller: Annotated[
-        list[str] | None,
+        str | None,
         typer.Option(
             metavar="FILE.py|remote[,port=N]",
-            help="Your own os-ken or Ryu app, in place of ours; it runs with your rights. Repeatable. "
+            help="Your own os-ken or Ryu app, in place of ours; it runs with your rights. "
             "`remote` is a controller that you run in another terminal.",
         ),
+    ] = None,
+    app: Annotated[
+        list[str] | None, typer.Option(metavar="FILE.py", help="Another app, to run beside that one. Repeatable.")
     ] = None,
     real_arp: Annotated[bool, typer.Option("--real-arp", help="Hosts find each other by ARP.")] = False,
     topo: Annotated[
@@ -56,7 +59,8 @@ def shell(
 
     if switch.partition(",")[0] not in ("ovs", "ovsk", "default"):
         raise InputError(f"--switch {switch}: the switches are Open vSwitch; leave the option out")
-    setup = set_up(LiveOptions(spec, engine, policy, pfc, rate_scale, controller or [], real_arp, topo, custom))
+    apps = list(filter(None, [controller, *(app or ())]))
+    setup = set_up(LiveOptions(spec, engine, policy, pfc, rate_scale, apps, real_arp, topo, custom))
     machine.check_programs(machine.SHELL_PROGRAMS)
     machine.check_room_for_shells(setup.policy.fabric)
     progress, remote_ports = TerminalProgress(), setup.controller.remote_ports
