@@ -72,7 +72,7 @@ def _open_and_play(folder: Path) -> tuple[float, float, float, float]:
 
 def replay() -> Rows:
     yield (
-        "Results of `kv-burst-1024`",
+        "Results from",
         "Command to address",
         "Address to picture",
         "Frames a second",

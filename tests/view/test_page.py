@@ -12,6 +12,7 @@ from tests.browser import HOSTILE, chromium, serving, watched_page
 from tests.helpers import ROOT, flows_scenario, zcube_in_process
 from zcube.testbed.io.units import format_size
 
+STORED_RUNS = sorted(folder.name for folder in (ROOT / "tests/formats").glob("[0-9]*"))
 VICTIM_FLOWS = [*(f"0,g{src},g31,20MB" for src in (0, 1, 3, 8, 9, 11, 16, 17)), "0.001,g2,g23,20MB"]
 VICTIM_FABRICS = """
 fabrics: {roft: {type: roft, per_leaf: 4}, zcube: {type: zcube, per_switch: 8}}
@@ -119,7 +120,9 @@ def test_names_stay_text_in_a_served_replay_and_in_the_copy_that_it_saves(browse
     assert page.locator("img").count() == 0
 
 
-@pytest.mark.parametrize("name", sorted(folder.name for folder in (ROOT / "tests/formats").glob("[0-9]*")))
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name == "1-pfc" else pytest.mark.slow) for name in STORED_RUNS]
+)
 def test_the_results_of_every_release_replay(page, tmp_path, name):
     folder = ROOT / "tests/formats" / name / "results"
     open_replay(page, folder, tmp_path / "replay.html")

@@ -15,6 +15,7 @@ from zcube.live.bursts import Bursts
 from zcube.live.rules import read_rules
 from zcube.live.setup import LiveSetup
 from zcube.live.terminals import leave_card
+from zcube.live.traces import trace_route
 from zcube.testbed.emulation import cables
 from zcube.testbed.emulation.addresses import route_ends
 from zcube.testbed.emulation.capture import Capture
@@ -30,7 +31,6 @@ from zcube.testbed.model.observer import ChangeApplied
 from zcube.testbed.model.outcome import Outcome
 from zcube.testbed.model.routing import Route
 from zcube.testbed.model.workload import Transfer
-from zcube.traffic.sockets.probe import MAX_SIGHTINGS, trace
 
 MAX_BURST_BYTES = 10**10
 
@@ -76,23 +76,7 @@ class LiveFabric:
         return self.bursts.router.candidates(*self._pair(src, dst))
 
     def trace(self, src: object, dst: object, timeout_s: float = 2.0) -> list[dict[str, Any]]:
-        found = []
-        for route in self.routes(src, dst):
-            seen = trace(self.emulator, route, timeout_s)
-            chain = self._one_copy(seen.ports, self.fabric.far_node(route.ports[-1]))
-            found.append(
-                {
-                    "path": Route(chain).nodes(self.fabric) if chain else route.nodes(self.fabric)[:1],
-                    "ports": list(map(self.fabric.port_name, chain)),
-                    "copied": len(chain) < len(seen.ports),
-                    "delivered": seen.delivered,
-                    "looped": len(seen.ports) >= MAX_SIGHTINGS or len(set(seen.ports)) < len(seen.ports),
-                    "planned": route.nodes(self.fabric),
-                    "as_planned": seen.ports == route.ports,
-                    "address": route_ends(self.fabric, route)[1],
-                }
-            )
-        return found
+        return [trace_route(self.emulator, route, timeout_s) for route in self.routes(src, dst)]
 
     def ping(self, src: object, dst: object, timeout_s: float = 2.0) -> bool:
         for route in self.usable_routes(src, dst):
@@ -152,17 +136,15 @@ class LiveFabric:
         named = cables_named(self.fabric, name)
         what, began_s = f"{'-'.join(name.split())} {'down' if failed else 'up'}", time.monotonic()
         with self._changing:
-            faults = _with_part(self._faults, named, failed)
-            before, down, apps_error = _cables(self._faults), _cables(faults), None
-            if down != before:
-                try:
-                    cables.set_down(self.emulator, before, down)
-                except InputError as error:  # the cables have changed all the same
-                    apps_error = error
+            before, self._faults = _cables(self._faults), _with_part(self._faults, named, failed)
+            if (down := _cables(self._faults)) == before:
+                return
+            try:
+                cables.set_down(self.emulator, before, down)
+            except InputError as error:
+                raise InputError(f"{what}, but {error}") from error
+            finally:  # the cables have changed, even if the wait for the controller was cut short
                 self._follow(Change(began_s, what, down, {}, restarts_controller=False))
-            self._faults = faults
-        if apps_error:
-            raise InputError(f"{what}, but {apps_error}") from apps_error
 
     def reload(self, apps: Sequence[str] = ()) -> None:
         """Start the controller again. A user's apps are read anew, or replaced by `apps`, and the rules are cleared."""
@@ -215,18 +197,6 @@ class LiveFabric:
             avoided = frozenset(cable for cable in avoided if self.fabric.tier(2 * cable) != "fabric")
         self.bursts.observer.observe(ChangeApplied(change, []))
         self.bursts.router = self.setup.policy.without(avoided)
-
-    def _one_copy(self, ports: tuple[int, ...], dst: int) -> tuple[int, ...]:
-        """The ports of one copy of a flooded packet: the first to arrive, or else the last that was seen."""
-        fabric = self.fabric
-        if all(fabric.far_node(a) == fabric.ports[b].node for a, b in itertools.pairwise(ports)):
-            return ports
-        chain = [next((port for port in ports if fabric.far_node(port) == dst), ports[-1])]
-        while earlier := [
-            port for port in ports[: ports.index(chain[0])] if fabric.far_node(port) == fabric.ports[chain[0]].node
-        ]:
-            chain.insert(0, earlier[0])
-        return tuple(chain)
 
     def _pair(self, src: object, dst: object) -> tuple[int, int]:
         source, destination = self._gpu(src), self._gpu(dst)

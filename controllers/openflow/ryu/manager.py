@@ -34,14 +34,8 @@ def load(apps: Sequence[Path | str]) -> list[str]:
             raise InputError(f"{Path(app).name} has no class that extends OSKenApp or RyuApp")
         modules.append(module)
     # A module such as ryu.topology.api needs an app to run, and notes that on whichever module imported it.
-    return [
-        *modules,
-        *{
-            app
-            for module in list(sys.modules.values())
-            for app in getattr(module, "__dict__", {}).get("_REQUIRED_APP", ())
-        },
-    ]
+    namespaces = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
+    return [*modules, *{app for namespace in namespaces for app in namespace.get("_REQUIRED_APP", ())}]
 
 
 def run(modules: Sequence[str], port: int, rest_port: int = REST_PORT) -> None:
