@@ -166,7 +166,8 @@ def test_a_run_with_more_connections_than_file_descriptors_closes_idle_ones():
 
 def test_the_shell_traces_pings_and_survives_a_mistake():
     script = "trace g0 g99\ntrace g0 g3\ng0 ping -c 1 g3\npingall\nsh ovs-ofctl dump-flows leaf1\n"
-    script += "iperf g1 g2\nlink g0 leaf1 down\ntrace g0 g2\nexit\n"
+    script += "iperf g1 g2\nlink g0 leaf1 down\ntrace g0 g2\n"
+    script += "g1 ip link set g1-eth0 down\ntrace g1 g3\nexit\n"
     done = zcube_command("shell", "zcube,gpus=4,per_switch=2,gpus_per_server=1", input=script)
     assert done.returncode == 0
     for expected in (
@@ -177,10 +178,11 @@ def test_the_shell_traces_pings_and_survives_a_mistake():
         "12/12",
         "nw_dst",
         "g1 → leaf2 → leaf1 → g2  ",
-        "g0 → lost",
+        "g1 → lost",
         "g0 → leaf2 → leaf1 → g2  (out of",
     ):
         assert expected in done.stdout + done.stderr
+    assert "g0 → lost" not in done.stdout  # `link` is `fail`, so g0 no longer uses that port
 
 
 @pytest.mark.slow

@@ -21,7 +21,13 @@ def test_the_page_shows_the_whole_example_which_is_short():
     assert EXAMPLE.read_text().partition("\n\n")[2] in PAGE
 
 
-@pytest.mark.parametrize("emulated", [False, pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow])])
+@pytest.mark.parametrize(
+    "emulated",
+    [
+        pytest.param(False, marks=pytest.mark.slow),
+        pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow]),
+    ],
+)
 def test_the_walk_from_a_file_to_a_figure_and_back(tmp_path, emulated):
     """The commands that send real packets run only among the slow tests."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -10,6 +10,8 @@ from zcube.commands.terminal import TerminalProgress
 from zcube.live.network import DEFAULT_RATE_SCALE
 from zcube.testbed.errors import InputError
 
+_MININETS_NAMES_FOR_OPEN_VSWITCH = ("default", "ovs", "ovsk")
+
 
 def shell(
     spec: Annotated[
@@ -57,7 +59,7 @@ def shell(
     from zcube.testbed.emulation import machine
     from zcube.testbed.emulation.sandbox import Sandbox
 
-    if switch.partition(",")[0] not in ("ovs", "ovsk", "default"):
+    if switch.partition(",")[0] not in _MININETS_NAMES_FOR_OPEN_VSWITCH:
         raise InputError(f"--switch {switch}: the switches are Open vSwitch; leave the option out")
     apps = list(filter(None, [controller, *(app or ())]))
     setup = set_up(LiveOptions(spec, engine, policy, pfc, rate_scale, apps, real_arp, topo, custom))
