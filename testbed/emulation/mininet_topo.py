@@ -1,11 +1,13 @@
 """Makes a fabric of an ordinary Mininet `Topo`, keeping its names, ports, datapath ids and addresses."""
 
 import ipaddress
+import itertools
 import re
 import runpy
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +15,13 @@ from typing import Any
 from zcube.testbed.emulation.addresses import address
 from zcube.testbed.emulation.mininet_objects import TOPOS, Topo, splitArgs
 from zcube.testbed.errors import InputError, located, suggest
-from zcube.testbed.fabrics.shape import MAX_CABLES
 from zcube.testbed.io.remarks import remark
 from zcube.testbed.io.textfile import read_text
 from zcube.testbed.io.wording import listed, some
 from zcube.testbed.model.fabric import MAX_NIC_PORTS, Fabric, Host, Port, Switch
 from zcube.testbed.plugins.users_code import users_code
 
+_MOST_PARTS = 50_000  # nodes and links together
 _USUAL_BPS = 400e9  # of a link with no `bw`, before it is scaled down
 _NAME = re.compile(r"[A-Za-z]\w{0,8}", re.ASCII)  # with "-eth99", at most Linux's 15 characters
 _MAC = re.compile(r"[0-9a-f][02468ace](:[0-9a-f]{2}){5}")
@@ -33,17 +35,35 @@ _OUR_CLASSES = {"Host", "OVSSwitch", "Link", "TCLink"}
 def topo_fabric(name: str, custom: Path | None, rate_scale: float) -> Fabric:
     """`name` and `custom` are as in `mn --topo NAME --custom FILE`. A link's `bw` is its rate as emulated."""
     topos = TOPOS | (_custom_topos(custom) if custom else {})
-    with users_code(f"--topo {name}"):
+    with users_code(f"--topo {name}"), _limiting_size():
         key, arguments, keywords = splitArgs(name)
         if key not in topos:
             raise InputError(f"there is no such topology; {suggest(key, map(str, topos))}")
-        if any(isinstance(value, int) and value > MAX_CABLES for value in (*arguments, *keywords.values())):
-            raise InputError(f"a topology has at most {MAX_CABLES:,} links")
         topo = topos[key](*arguments, **keywords)
     with located(f"--topo {name}"):
         if not isinstance(topo, Topo):
             raise InputError(f"it gives a {type(topo).__name__}, and not a Topo")
         return _fabric(topo, key, rate_scale)
+
+
+@contextmanager
+def _limiting_size() -> Iterator[None]:
+    """Stop a Topo as it grows past the limit. Its arguments do not tell its size: `tree,30` has a billion hosts."""
+    parts, originals = itertools.count(1), (Topo.addNode, Topo.addLink)
+
+    def counting(add: Callable[..., object]) -> Callable[..., object]:
+        def add_within_limit(*args: object, **kwargs: object) -> object:
+            if next(parts) > _MOST_PARTS:
+                raise InputError(f"a topology has at most {_MOST_PARTS:,} nodes and links together")
+            return add(*args, **kwargs)
+
+        return add_within_limit
+
+    Topo.addNode, Topo.addLink = map(counting, originals)
+    try:
+        yield
+    finally:
+        Topo.addNode, Topo.addLink = originals
 
 
 def _custom_topos(file: Path) -> dict[str, Any]:

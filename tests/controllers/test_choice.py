@@ -56,6 +56,13 @@ def test_mininets_own_topologies_keep_their_names_ports_and_ids():
     assert backwards.port_name(backwards.ports_of[0][0] ^ 1) == "s1-eth3"
 
 
+@pytest.mark.parametrize("name", ["tree,depth=30", "linear,1000,1000", "single,1000000000"])
+def test_a_huge_topology_is_refused_before_it_is_whole(name):
+    with pytest.raises(InputError, match="at most 50,000 nodes and links"):
+        topo_fabric(name, None, rate_scale=20_000)
+    assert topo_fabric("minimal", None, rate_scale=20_000).gpus == 2
+
+
 def custom(tmp_path, extra):
     (file := tmp_path / "mine.py").write_text(
         "from mininet.topo import MinimalTopo\n"
