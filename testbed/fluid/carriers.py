@@ -9,22 +9,42 @@ from zcube.testbed.fluid.solver import Solver
 from zcube.testbed.model.bulk import Floats, Indices
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.link_use import LinkUse, LinkUseCounter
-from zcube.testbed.model.observer import BytesSent
+from zcube.testbed.model.observer import BytesSent, Observer
 from zcube.testbed.model.outcome import Leg
 
 Capacities = Callable[[Change | None], list[float]]  # by port, at the start or after a change
-OnCount = Callable[[BytesSent], None]
 
 _BATCH = 4096  # legs
 _LEAST_SHARE = 1e-6  # of a port, that the lower class keeps; with none its flows would have no end
 
 
+class _LinkUseMeter:
+    """Counts the bytes that the solvers' links have carried together, and reports each count."""
+
+    def __init__(self, solvers: list[Solver], ports: int, observer: Observer) -> None:
+        self._solvers, self._observer = solvers, observer
+        self._counter = LinkUseCounter(ports)
+
+    def advanced(self, before_s: float, now_s: float) -> None:
+        if now_s >= self._counter.next_s:
+            self._count(before_s)
+            self._observer.observe(BytesSent(now_s, self._count(now_s)))
+
+    def result(self) -> LinkUse:
+        self._count(self._solvers[0].now_s)
+        return self._counter.result()
+
+    def _count(self, time_s: float) -> Floats:
+        sent_bytes: Floats = np.sum([solver.sent(time_s) for solver in self._solvers], axis=0) / 8
+        self._counter.add(time_s, sent_bytes)
+        return sent_bytes
+
+
 class FluidCarrier:
     """Legs that start together are handed to the solver together."""
 
-    def __init__(self, capacities: Capacities, on_count: OnCount | None = None) -> None:
-        """With `on_count`, the links' use is counted, and that is told of each count."""
-        self._on_count = on_count
+    def __init__(self, capacities: Capacities, observer: Observer | None = None) -> None:
+        """The links' use is counted only if there is an `observer`."""
         self._capacities = capacities
         self._full_bps = np.array(capacities(None))
         self.available_bps = self._full_bps.copy()  # what steady loads leave
@@ -34,7 +54,7 @@ class FluidCarrier:
         self._legs = np.empty(0, object)  # by flow
         self._flows: dict[Leg, int] = {}  # at the latest change
         self._running = 0
-        self._use = LinkUseCounter(len(self._full_bps)) if on_count else None
+        self._meter = _LinkUseMeter([self.solver], len(self._full_bps), observer) if observer else None
 
     @property
     def peak_load(self) -> float:
@@ -72,10 +92,8 @@ class FluidCarrier:
         self.hand_over()
         before_s = self.solver.now_s
         flows = self.solver.advance(until_s)
-        if self._use and self._on_count and self.solver.now_s >= self._use.next_s:
-            for time_s in (before_s, self.solver.now_s):
-                self._use.add(time_s, sent_bytes := self.solver.sent(time_s) / 8)
-            self._on_count(BytesSent(self.solver.now_s, sent_bytes))
+        if self._meter:
+            self._meter.advanced(before_s, self.solver.now_s)
         if self._running:
             self.busy_s += self.solver.now_s - before_s
         if not len(flows):
@@ -86,9 +104,8 @@ class FluidCarrier:
         return self.solver.now_s, ended
 
     def link_use(self) -> LinkUse:
-        assert self._use
-        self._use.add(self.solver.now_s, self.solver.sent(self.solver.now_s) / 8)
-        return self._use.result()
+        assert self._meter
+        return self._meter.result()
 
     def hand_over(self) -> None:
         if not (legs := self._starting):
@@ -105,13 +122,10 @@ class FluidCarrier:
 class PriorityCarrier:
     """Transfers and bulk traffic in separate classes. The lower class shares what the higher one leaves."""
 
-    def __init__(self, capacities: Capacities, bulk_first: bool, on_count: OnCount | None = None) -> None:
-        def count_both(count: BytesSent) -> None:
-            assert on_count
-            transfers, bulk = self._transfers.solver, self._bulk.solver
-            on_count(BytesSent(count.time_s, (transfers.sent(count.time_s) + bulk.sent(count.time_s)) / 8))
-
-        self._transfers, self._bulk = (FluidCarrier(capacities, count_both if on_count else None) for _ in range(2))
+    def __init__(self, capacities: Capacities, bulk_first: bool, observer: Observer | None = None) -> None:
+        self._transfers, self._bulk = FluidCarrier(capacities), FluidCarrier(capacities)
+        solvers, ports = [self._transfers.solver, self._bulk.solver], len(self._bulk.available_bps)
+        self._meter = _LinkUseMeter(solvers, ports, observer) if observer else None
         self._higher, self._lower = (self._bulk, self._transfers) if bulk_first else (self._transfers, self._bulk)
         self.start, self.start_bulk = self._transfers.start, self._bulk.start_bulk
 
@@ -124,9 +138,8 @@ class PriorityCarrier:
         return max(self._higher.busy_s, self._lower.busy_s)
 
     def link_use(self) -> LinkUse:
-        """The two classes keep one clock, so their intervals are the same."""
-        higher, lower = self._higher.link_use(), self._lower.link_use()
-        return LinkUse(higher.times_s, higher.sent_bytes + lower.sent_bytes)
+        assert self._meter
+        return self._meter.result()
 
     def stop(self, leg: Leg) -> float:
         return (self._bulk if self._bulk.carries(leg) else self._transfers).stop(leg)
@@ -146,5 +159,9 @@ class PriorityCarrier:
         lower.hand_over()
         left_bps = lower.available_bps - higher.solver.loads()
         lower.solver.set_capacities(np.maximum(left_bps, _LEAST_SHARE * lower.available_bps))
-        until_s = max(higher.solver.now_s, min(until_s, higher.solver.next_end_s(), lower.solver.next_end_s()))
-        return until_s, higher.advance(until_s)[1] + lower.advance(until_s)[1]
+        before_s = higher.solver.now_s
+        until_s = max(before_s, min(until_s, higher.solver.next_end_s(), lower.solver.next_end_s()))
+        ended = higher.advance(until_s)[1] + lower.advance(until_s)[1]
+        if self._meter:
+            self._meter.advanced(before_s, higher.solver.now_s)
+        return until_s, ended

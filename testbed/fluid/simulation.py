@@ -29,11 +29,10 @@ def simulate(job: Job, observer: Observer | None = None, rate_share: float = 1.0
 
     background_load_bps = sum(stream.rate_bps * len(route.ports) for stream, route in job.routed_streams())
     capacities, priority = partial(spare_capacities, job, rate_share=rate_share), job.bulk_priority
-    on_count = observer.observe if observer else None
     carrier = (
-        FluidCarrier(capacities, on_count)
+        FluidCarrier(capacities, observer)
         if priority == "same"
-        else PriorityCarrier(capacities, priority == "higher", on_count)
+        else PriorityCarrier(capacities, priority == "higher", observer)
     )
     playback = Playback(job, carrier, observer)
     outcomes = playback.run()

@@ -36,6 +36,11 @@ class Job:
         return self.router.fabric
 
     @property
+    def title(self) -> str:
+        """What messages call it."""
+        return self.label if self.case == ONLY_CASE else f"{self.label}, case {self.case}"
+
+    @property
     def streams(self) -> list[Stream]:
         """The background traffic of all the workloads."""
         return [stream for named in self.workloads for stream in named.background]

@@ -49,6 +49,10 @@ class TransferUnfinished(NamedTuple):
     outcome: Outcome
 
 
+# For `isinstance`, which is faster with a tuple than with a union.
+TRANSFER_OBSERVATIONS = (TransferStarted, TransferEnded, TransferUnfinished)
+
+
 class ChangeApplied(NamedTuple):
     """The scenario's events of one moment have happened: failures, repairs or slowed links."""
 

@@ -1,3 +1,4 @@
+import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +49,7 @@ def view(
             print_json({"address": listener.address, "remarks": []})
         else:
             print(listener.address)
-        print(end="", flush=True)
+        sys.stdout.flush()
         progress.note("Open that address in a browser. Ctrl-C ends the server.")
         while True:
             time.sleep(3600)

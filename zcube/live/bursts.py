@@ -14,7 +14,12 @@ from zcube.testbed.emulation.emulator import Emulator
 from zcube.testbed.errors import InputError, MachineError
 from zcube.testbed.model.events import Change
 from zcube.testbed.model.job import Job
-from zcube.testbed.model.observer import Observation, Observer, TransferEnded, TransferStarted, TransferUnfinished
+from zcube.testbed.model.observer import (
+    TRANSFER_OBSERVATIONS,
+    Observation,
+    Observer,
+    TransferStarted,
+)
 from zcube.testbed.model.outcome import Leg, Outcome
 from zcube.testbed.model.playback import Playback
 from zcube.testbed.model.routing import Route
@@ -128,7 +133,7 @@ class _ReroutingCarrier(SocketCarrier, Observer):
         """Do nothing: the cables have changed already, and the switches have their new rules."""
 
     def observe(self, observation: Observation) -> None:
-        if isinstance(observation, TransferStarted | TransferEnded | TransferUnfinished):
+        if isinstance(observation, TRANSFER_OBSERVATIONS):
             self._bursts.observer.observe(type(observation)(self.as_emulated(observation.outcome)))
 
     def as_emulated(self, outcome: Outcome) -> Outcome:

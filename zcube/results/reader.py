@@ -84,9 +84,8 @@ def read_some_transfers(folder: Path, places: Mapping[str, Container[int]]) -> d
     with _open_csv(folder / "transfers.csv") as table:
         header = list(table.fieldnames or ())
         case_column = header.index("case")
-        for cells in filter(
-            None, table.reader
-        ):  # only the chosen rows are made into dicts, since there may be millions
+        # Only the chosen rows are made into dicts, since there may be millions.
+        for cells in filter(None, table.reader):
             case = cells[case_column]
             if seen[case] in places.get(case, ()):
                 row = dict(zip(header, cells, strict=False))

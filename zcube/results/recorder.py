@@ -9,19 +9,16 @@ from zcube.testbed.model.job import Job
 from zcube.testbed.model.link_use import LinkUse
 from zcube.testbed.model.measurements import BulkTotals, Emulation, Pause, PfcTotals, PortCounters, RoceTotals
 from zcube.testbed.model.observer import (
+    TRANSFER_OBSERVATIONS,
     ChangeApplied,
     Observation,
     Observer,
     QueuesSampled,
-    TransferEnded,
     TransferStarted,
-    TransferUnfinished,
     WorkloadRecorded,
 )
 from zcube.testbed.model.outcome import Outcome
 from zcube.testbed.statistics.thinning import ThinnedSamples
-
-_OF_TRANSFERS = (TransferStarted, TransferEnded, TransferUnfinished)
 
 
 class Recorder(Observer):
@@ -48,7 +45,7 @@ class Recorder(Observer):
 
     def observe(self, observation: Observation) -> None:
         # There may be millions of these, and `match` takes several times as long as `isinstance`.
-        if isinstance(observation, _OF_TRANSFERS):
+        if isinstance(observation, TRANSFER_OBSERVATIONS):
             outcome = observation.outcome
             number = outcome.transfer.id
             if type(observation) is TransferStarted and number in self._outcomes:

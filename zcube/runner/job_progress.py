@@ -1,7 +1,7 @@
 """The observer that shows a run's progress."""
 
 from zcube.progress import Progress
-from zcube.testbed.model.job import ONLY_CASE, Job
+from zcube.testbed.model.job import Job
 from zcube.testbed.model.observer import (
     JobEnded,
     JobStarted,
@@ -40,9 +40,9 @@ class JobProgress(Observer):
         job, expected = started
         self._has_bar, self._started, self._ended = expected is not None and not job.program_gpus, 0, 0
         if job.program_gpus:
-            self._progress.status(lambda: f"{_name(job)}: the program is running")
+            self._progress.status(lambda: f"{job.title}: the program is running")
         elif expected is None:
-            self._progress.status(lambda: f"{_name(job)}: {self._counts(job)}")
+            self._progress.status(lambda: f"{job.title}: {self._counts(job)}")
         else:
             self._progress.begin(job.label, len(expected))
 
@@ -55,9 +55,5 @@ class JobProgress(Observer):
         if self._has_bar:
             self._progress.end()
         elif not ended.stopped and not job.program_gpus:
-            self._progress.note(f"{_name(job)}: {self._ended:,} transfers modelled.")
-        self._progress.status(lambda: f"{_name(job)}: analysing the run, and writing its tables")
-
-
-def _name(job: Job) -> str:
-    return job.label if job.case == ONLY_CASE else f"{job.label}, case {job.case}"
+            self._progress.note(f"{job.title}: {self._ended:,} transfers modelled.")
+        self._progress.status(lambda: f"{job.title}: analysing the run, and writing its tables")

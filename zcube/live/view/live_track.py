@@ -12,19 +12,20 @@ from zcube.reports.view.messages import MOST_TRANSFERS
 from zcube.testbed.model.fabric import Fabric
 from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.observer import (
+    TRANSFER_OBSERVATIONS,
     BytesSent,
     ChangeApplied,
     Observation,
     Observer,
     PortPaused,
     QueuesSampled,
-    TransferEnded,
     TransferStarted,
-    TransferUnfinished,
 )
 from zcube.testbed.model.outcome import Outcome
 
-_OF_TRANSFERS = (TransferStarted, TransferEnded, TransferUnfinished)
+SHORTEST_INTERVAL_S = 0.25  # between two calls of `publish`
+
+_PORTS_PER_S = 8000  # a larger fabric is shown less often, since drawing it takes processor time from the traffic
 _SHOWN = (BytesSent, QueuesSampled, ChangeApplied, PortPaused, Pause)
 _MOST_CELLS = 4000  # samples × ports in one message, which has one sample at least
 
@@ -35,6 +36,7 @@ class LiveTrack(Observer):
     def __init__(self, track: str, fabric: Fabric, feed: Feed, rate_scale: float = 1.0, zero_s: float = 0.0) -> None:
         """Observations' times count from `zero_s`, and their links run at 1/`rate_scale` of the fabric's rates."""
         self._id, self._names, self._feed, self._zero_s = track, fabric.names, feed, zero_s
+        self.interval_s = max(SHORTEST_INTERVAL_S, len(fabric.ports) / _PORTS_PER_S)
         self._rates_bps = np.array([port.rate_bps / rate_scale for port in fabric.ports])
         self._waiting = deque[Observation]()
         self._listed: set[int] = set()  # the ids of the transfers that the page is told of
@@ -43,7 +45,7 @@ class LiveTrack(Observer):
         self._end_s = 0.0
 
     def observe(self, observation: Observation) -> None:
-        if isinstance(observation, _OF_TRANSFERS):
+        if isinstance(observation, TRANSFER_OBSERVATIONS):
             number = observation.outcome.transfer.id
             if len(self._listed) < MOST_TRANSFERS and observation.outcome.over_fabric:
                 self._listed.add(number)
@@ -55,7 +57,10 @@ class LiveTrack(Observer):
     def publish(self) -> None:
         if not (taken := [self._waiting.popleft() for _ in range(len(self._waiting))]):
             return
-        transfers = {one.outcome.transfer.id: self._transfer(one) for one in taken if isinstance(one, _OF_TRANSFERS)}
+        of_transfers = (one for one in taken if isinstance(one, TRANSFER_OBSERVATIONS))
+        transfers = {
+            one.outcome.transfer.id: self._transfer(one.outcome, type(one) is TransferStarted) for one in of_transfers
+        }
         changes = [
             messages.change_entry(one.change.description, one.change) | {"time": self._time(one.change.time_s)}
             for one in taken
@@ -114,24 +119,18 @@ class LiveTrack(Observer):
                 )
         return ended
 
-    def _transfer(self, observation: TransferStarted | TransferEnded | TransferUnfinished) -> dict[str, Any]:
-        outcome: Outcome = observation.outcome
+    def _transfer(self, outcome: Outcome, started: bool) -> dict[str, Any]:
+        """`started` says that it was reported as started, and not as ended or unfinished."""
         number, src, dst, size_bytes, _ = outcome.transfer
-        self._time(outcome.start_s + (outcome.completion_s or 0))
-        return {
-            "id": number,
-            "src": self._names[src],
-            "dst": self._names[dst],
-            "bytes": size_bytes,
-            "start": self._time(outcome.start_s),
-            "took": outcome.completion_s,
-            "paths": list(dict.fromkeys(leg.ports for leg in outcome.legs)),
-            "waited": outcome.waited_s,
-            "interruptions": outcome.interruptions,
-            "cutOff": outcome.cut_off,
-            "retransmissions": outcome.retransmissions,
-            "running": isinstance(observation, TransferStarted) and outcome.completion_s is None,
-            "stopped": self._end_s
-            if not isinstance(observation, TransferStarted) and not outcome.completion_s
-            else None,
-        }
+        self._time(outcome.start_s + (outcome.completion_s or 0))  # the track lasts until then
+        unfinished = outcome.completion_s is None
+        return messages.transfer_entry(
+            number,
+            (self._names[src], self._names[dst]),
+            size_bytes,
+            self._time(outcome.start_s),
+            (leg.ports for leg in outcome.legs),
+            outcome,
+            running=unfinished and started,
+            stopped=self._end_s if unfinished and not started else None,
+        )

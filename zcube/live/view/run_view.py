@@ -6,23 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from zcube.live.view.feed import Feed
-from zcube.live.view.live_track import LiveTrack
+from zcube.live.view.live_track import SHORTEST_INTERVAL_S, LiveTrack
 from zcube.reports.view import messages
 from zcube.reports.view.replay import replay
 from zcube.reports.view.scene import scene
 from zcube.testbed.errors import ZCubeError
-from zcube.testbed.model.job import ONLY_CASE
 from zcube.testbed.model.observer import JobEnded, JobStarted, Observation, Observer
-
-_SHORTEST_INTERVAL_S = 0.25
-_PORTS_PER_S = 8000  # a larger fabric is shown less often, since drawing it takes the run's processors
 
 
 class RunView(Observer):
     def __init__(self, feed: Feed, title: str, engine: str) -> None:
         self._feed = feed
         self._track: LiveTrack | None = None
-        self._interval_s = _SHORTEST_INTERVAL_S
         self._publishing = threading.Lock()
         feed.publish(
             messages.run_message(title, f"engine {engine}"),
@@ -39,10 +34,7 @@ class RunView(Observer):
             yield
         except BaseException as error:
             self._publish()
-            reason = f"failed: {error}" if isinstance(error, ZCubeError) else "failed; the terminal says why"
-            self._feed.end(
-                "failed", f"The run {'was interrupted' if isinstance(error, KeyboardInterrupt) else reason}."
-            )
+            self._feed.end("failed", _why_it_stopped(error))
             raise
         finally:
             stopped.set()
@@ -54,15 +46,13 @@ class RunView(Observer):
     def observe(self, observation: Observation) -> None:
         if type(observation) is JobStarted:
             job = observation.job
-            name = job.label if job.case == ONLY_CASE else f"{job.label}, case {job.case}"
             notes = ["Its verdict, its victims and its ideal times come when the whole run has ended."]
             self._feed.publish(
                 messages.track_message(
                     job.label, job.case, scene(job.fabric), live=True, notes=notes, verdict="provisional"
                 ),
-                messages.state_message("running", f"Running {name}"),
+                messages.state_message("running", f"Running {job.title}"),
             )
-            self._interval_s = max(_SHORTEST_INTERVAL_S, len(job.fabric.ports) / _PORTS_PER_S)
             self._track = LiveTrack(messages.track_id(job.label, job.case), job.fabric, self._feed)
         elif type(observation) is JobEnded:
             self._publish()
@@ -70,10 +60,16 @@ class RunView(Observer):
             self._track.observe(observation)
 
     def _publish_until(self, stopped: threading.Event) -> None:
-        while not stopped.wait(self._interval_s):
+        while not stopped.wait(self._track.interval_s if self._track else SHORTEST_INTERVAL_S):
             self._publish()
 
     def _publish(self) -> None:
         with self._publishing:
             if self._track:
                 self._track.publish()
+
+
+def _why_it_stopped(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "The run was interrupted."
+    return f"The run failed: {error}." if isinstance(error, ZCubeError) else "The run failed; the terminal says why."

@@ -16,9 +16,6 @@ from zcube.testbed.errors import MachineError
 from zcube.testbed.model.job import ONLY_CASE
 from zcube.testbed.model.observer import BytesSent, QueuesSampled
 
-_SHORTEST_INTERVAL_S = 0.25
-_PORTS_PER_S = 4000
-
 
 @contextmanager
 def showing(live: LiveFabric, listener: Listener) -> Iterator[None]:
@@ -50,7 +47,7 @@ def showing(live: LiveFabric, listener: Listener) -> Iterator[None]:
 def _sample(live: LiveFabric, track: LiveTrack, feed: Feed, stopped: threading.Event) -> None:
     reader = QueueReader(live.emulator)
     try:
-        while not stopped.wait(max(_SHORTEST_INTERVAL_S, len(live.fabric.ports) / _PORTS_PER_S)):
+        while not stopped.wait(track.interval_s):
             counters, now_s = reader.read(), time.monotonic()
             track.observe(BytesSent(now_s, payload_bytes(counters)))
             track.observe(QueuesSampled(now_s, counters["queued_bytes"]))
@@ -60,7 +57,7 @@ def _sample(live: LiveFabric, track: LiveTrack, feed: Feed, stopped: threading.E
             live.check_switches()
     except MachineError as error:
         feed.end("failed", f"The fabric can no longer be shown: {error}.")
-        while live.pfc_agent and not stopped.wait(_SHORTEST_INTERVAL_S):
+        while live.pfc_agent and not stopped.wait(track.interval_s):
             live.pfc_agent.take_updates()  # or else its loop would block
 
 

@@ -8,7 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from zcube.results.rows import TransferRow
 from zcube.testbed.model.events import Change
+from zcube.testbed.model.outcome import Outcome
 
 Message = dict[str, Any]
 State = Literal["replay", "running", "ended", "failed"]
@@ -54,6 +56,34 @@ def load_series(ends_s: Iterable[float], loads: NDArray[Any]) -> dict[str, Any]:
 def queue_series(times_s: Iterable[float], queued_bytes: NDArray[Any]) -> dict[str, Any]:
     """`queued_bytes` is sample × port."""
     return _series(times_s, queued_bytes.astype("<f4"))
+
+
+def transfer_entry(
+    number: int,
+    ends: tuple[str, str],
+    size_bytes: int,
+    start_s: float,
+    paths: Iterable[tuple[int, ...]],
+    result: Outcome | TransferRow,
+    **details: object,
+) -> dict[str, Any]:
+    """Each path is its ports. Details that are zero, false or unknown are left out."""
+    details |= {
+        "waited": result.waited_s,
+        "interruptions": result.interruptions,
+        "cutOff": result.cut_off,
+        "retransmissions": result.retransmissions,
+    }
+    return {
+        "id": number,
+        "src": ends[0],
+        "dst": ends[1],
+        "bytes": size_bytes,
+        "start": start_s,
+        "took": result.completion_s,
+        "paths": list(map(list, dict.fromkeys(paths))),
+        **{name: value for name, value in details.items() if value},
+    }
 
 
 def change_entry(description: str, change: Change) -> dict[str, Any]:

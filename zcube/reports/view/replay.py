@@ -133,18 +133,9 @@ def _shown(rows: RunRows) -> set[int]:
 
 
 def _transfer(row: TransferRow, ports: _Numbers) -> dict[str, Any]:
-    paths = [[ports[name] for name in path.split(">")] for path in dict.fromkeys((row.ports or "").split())]
-    details = {
-        "waited": row.waited_s,
-        "interruptions": row.interruptions,
-        "cutOff": row.cut_off,
-        "victim": row.victim,
-        "retransmissions": row.retransmissions,
-        "ideal": row.ideal_s,
-        "alone": row.alone_s,
-    }
-    always = {"id": row.id, "src": row.src, "dst": row.dst, "bytes": row.bytes, "start": row.start_s}
-    return always | {"took": row.completion_s, "paths": paths} | {key: value for key, value in details.items() if value}
+    paths = (tuple(ports[name] for name in path.split(">")) for path in (row.ports or "").split())
+    details = {"victim": row.victim, "ideal": row.ideal_s, "alone": row.alone_s}
+    return messages.transfer_entry(row.id, (row.src, row.dst), row.bytes, row.start_s, paths, row, **details)
 
 
 def _by_port(columns: Mapping[str, NDArray[Any]], ports: _Numbers, length: int) -> NDArray[np.float32]:

@@ -31,6 +31,7 @@ class _Layout(NamedTuple):
     shapes: list[Shape]
     shape_of_port: list[int]
     captions: list[tuple[str, float]]  # of the rows, with their heights
+    is_grid: bool = False
 
 
 def scene(fabric: Fabric, rate_scale: float = 1.0) -> dict[str, Any]:
@@ -127,9 +128,10 @@ def _switch_rows(fabric: Fabric) -> tuple[list[Sequence[int]], list[Sequence[int
 def _switchless(fabric: Fabric) -> _Layout:
     """A grid, or else a ring. A GPU and its router are one shape."""
     dims = _grid_dims(fabric)
-    places = _on_grid(dims) if len(dims) > 1 else _on_ring(fabric.gpus)
+    is_grid = len(dims) > 1
+    places = _on_grid(dims) if is_grid else _on_ring(fabric.gpus)
     shapes = [Shape(name, "gpu", *place) for name, place in zip(fabric.names, places, strict=False)]
-    return _Layout(shapes, [port.node % fabric.gpus for port in fabric.ports], [])
+    return _Layout(shapes, [port.node % fabric.gpus for port in fabric.ports], [], is_grid)
 
 
 def _on_ring(gpus: int) -> Iterator[tuple[float, float, float]]:
@@ -176,11 +178,10 @@ def _links(fabric: Fabric, layout: _Layout, grouped: bool) -> list[dict[str, Any
     shortest: dict[float, float] = {}  # by direction
     for direction, length in steps:
         shortest[direction] = min(length or math.inf, shortest.get(direction, math.inf))
-    on_a_grid = fabric.switchless and len(_grid_dims(fabric)) > 1
     links = []
     for ((a, b), ports), (direction, length) in zip(between.items(), steps, strict=True):
         # A straight link would pass through the shapes between its ends.
-        curved = length > 1.5 * shortest[direction] if on_a_grid else not fabric.switchless and direction == 0
+        curved = length > 1.5 * shortest[direction] if layout.is_grid else not fabric.switchless and direction == 0
         bundles = [ports] if grouped or len(ports) > _MOST_PARALLEL else [[port] for port in ports]
         links += [
             {"a": a, "b": b, "ports": bundle, "lane": place - (len(bundles) - 1) / 2, "curved": curved}
