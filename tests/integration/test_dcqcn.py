@@ -21,7 +21,9 @@ def run(folder, engine, rows=INCAST, **settings):
     return summary["fabrics"]["f"], {row["peer"]: row for row in read_csv(folder / "out/f/ports.csv")}
 
 
-@pytest.mark.parametrize("engine", [pytest.param("ovs", marks=pytest.mark.core_full), "linux"])
+@pytest.mark.parametrize(
+    "engine", [pytest.param("ovs", marks=pytest.mark.core_full), pytest.param("linux", marks=pytest.mark.slow)]
+)
 def test_marks_at_the_last_hop_slow_the_senders_at_true_scale(tmp_path, engine):
     fabric, ports = run(tmp_path, engine, scale={"rate": 20_000}, roce={"increase_timer_us": 50})
     assert (fabric["completed"], fabric["drops"], fabric["retransmissions"], fabric["pause_frames"]) == (3, 0, 0, 0)

@@ -98,6 +98,7 @@ def test_a_run_that_would_take_days_is_refused(tmp_path):
         zcube.run("incast", out=tmp_path / "out", settings={"scale": {"rate": 1000, "stretch": 1e12}})
 
 
+@pytest.mark.slow
 def test_only_the_degraded_fabric_is_retried_and_only_once(tmp_path, monkeypatch):
     monkeypatch.setenv("ZCUBE_CACHE", str(tmp_path / "cache"))
     measured = find_emulated_engine("linux").measure_capacity()

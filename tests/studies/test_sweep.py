@@ -97,7 +97,8 @@ def test_points_are_reused_until_an_input_file_changes_and_labels_stay_text(tmp_
     assert "<b>" not in (tmp_path / "out/sweep.html").read_text()
 
 
-@pytest.mark.parametrize("signal_number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL])
+@pytest.mark.slow
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
 def test_a_sweep_resumes_after_an_interruption_and_repeats_nothing(tmp_path, uninterrupted_csv, signal_number):
     with ExitStack() as stack:
         process = start(stack, *ZCUBE, *LONG, "--out", tmp_path, "--jobs", 2)
