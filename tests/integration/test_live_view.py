@@ -48,10 +48,18 @@ def test_a_leaf_is_failed_from_the_page_and_the_traffic_moves(page):
         page.get_by_role("button", name="Trace").click()
         expect(page.locator("#details li")).to_have_text(["g0 → leaf2 → leaf3 → leaf4 → g2"])
 
+        page.fill("[name=part]", "leaf2")
+        page.get_by_role("button", name="Fail", exact=True).click()
+        expect(page.locator("#transfers")).to_contain_text("cut off")
+        page.locator("#transfers button").first.click()
+        expect(page.locator("#details li")).to_contain_text(
+            ["leaf1 down", "leaf2 down", "left no path"], timeout=20_000
+        )
+
         page.fill("[name=part]", HOSTILE)
         page.get_by_role("button", name="Repair", exact=True).click()
         expect(page.locator("#answer")).to_contain_text("there is no GPU or switch '<img'")
-        shell.stdin.write("repair leaf1\n")
+        shell.stdin.write("repair leaf1\nrepair leaf2\n")
         shell.stdin.flush()
         expect(page.locator(".shape.dead")).to_have_count(0)
         shell.communicate("exit\n", timeout=60)

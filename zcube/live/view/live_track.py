@@ -132,5 +132,6 @@ class LiveTrack(Observer):
             (leg.ports for leg in outcome.legs),
             outcome,
             running=unfinished and started,
-            stopped=self._end_s if unfinished and not started else None,
+            # One that was cut off ended with its failure, which the page finds among the changes.
+            stopped=self._end_s if unfinished and not started and not outcome.cut_off else None,
         )
