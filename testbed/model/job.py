@@ -30,6 +30,7 @@ class Job:
     scale: ScaleSettings = field(default_factory=ScaleSettings)
     planned_transfers: int = 0  # of the workloads that know how many they will send
     medium: Medium = "shares"  # the engine's, also while the fluid model forecasts the job for it
+    watched: bool = False  # in the live view, whose browser may share this machine
 
     @property
     def fabric(self) -> Fabric:

@@ -63,6 +63,14 @@ def test_a_collective_keeps_the_wide_margins_however_long_it_runs():
     assert tuning == Tuning(careful)
 
 
+@pytest.mark.parametrize(("forced", "times"), [({}, 2), ({"rate": 9000}, 1), ({"stretch": 3}, 1)])
+def test_a_watched_run_sends_the_same_frames_at_half_speed_unless_its_scale_is_forced(predicted_jobs, forced, times):
+    unwatched = [(replace(job, scale=ScaleSettings(**forced)), prediction) for job, prediction in predicted_jobs]
+    watched = [(replace(job, watched=True), prediction) for job, prediction in unwatched]
+    usual = tune(unwatched, MACHINE)
+    assert tune(watched, MACHINE) == Tuning(usual.scale.slower(times), usual.framing)
+
+
 def test_only_a_long_case_gets_narrow_margins_and_it_keeps_its_frames():
     short, careful = tuned(workload__requests=16)
     assert short == Tuning(careful)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +49,8 @@ def run_scenario(
     A new folder is brought up to date after every job. Earlier results are replaced only by a run that gets to its end.
     """
     jobs = make_jobs(scenario, functions)
+    if watcher:
+        jobs = {case: {label: replace(job, watched=True) for label, job in jobs[case].items()} for case in jobs}
     path = out or Path("results", f"{folder_name(scenario.name)}-{datetime.now():%Y%m%d-%H%M%S}")
     archive = make_archive(scenario, functions, path, source)
     with output_folder(path, "summary.json", archive.files_to_protect(path), numbered=not out) as folder:

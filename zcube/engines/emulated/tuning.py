@@ -14,6 +14,7 @@ LONG_JOB_S = 10.0  # a case with a longer job gets the narrower margins below
 QUICK = Margins(utilisation=0.7, transfer_s=0.1)
 FOR_MOONCAKE = Margins(utilisation=0.3, transfer_s=0.4)  # it copies its bytes, and has to be asked if it has finished
 WORTH_A_WIDE_WINDOW = 1.3  # times faster; a wide window shares links more coarsely
+SLOWER_WHEN_WATCHED = 2  # times; a browser takes the processors in bursts, each time that it draws
 LONGEST_LARGE_FRAME_S = 0.025  # links that are slower than this have no need of large frames
 
 
@@ -29,6 +30,14 @@ class Tuning(NamedTuple):
 
 def tune(predicted: Sequence[PredictedJob], capacity: Capacity | None) -> Tuning:
     """A case whose rate is forced needs no `capacity`."""
+    tuning, (job, _) = _tune_unwatched(predicted, capacity), predicted[0]
+    # A program's own CPU time is not stretched, so its times would change with the scale.
+    if job.watched and not (job.scale.rate or job.scale.stretch or job.program_gpus):
+        return tuning._replace(scale=tuning.scale.slower(SLOWER_WHEN_WATCHED))
+    return tuning
+
+
+def _tune_unwatched(predicted: Sequence[PredictedJob], capacity: Capacity | None) -> Tuning:
     jobs = [job for job, _ in predicted]
     forced = jobs[0].scale
     if jobs[0].program_gpus:
