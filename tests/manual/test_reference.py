@@ -4,33 +4,16 @@ import json
 import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import jsonschema
-import pytest
 import typer
 import yaml
 
 from tests.helpers import ROOT, zcube_command
+from tests.manual.pages import PAGES
 from zcube.commands.app import app
 from zcube.engines.registry import ENGINES
 from zcube.scenarios.json_schema import json_schema
-
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-
-
-@pytest.mark.parametrize("emulated", [False, pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow])])
-def test_the_tutorials_commands_work(tmp_path, emulated):
-    """The commands that send real packets run only among the slow tests."""
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    assert len(blocks) > 5
-    for block in (block for block in blocks if emulated or "# real packets" not in block):
-        done = subprocess.run(["bash", "-ec", block], cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, block + done.stderr
-        assert "***" not in done.stderr, block + done.stderr  # Mininet's mark of an error
 
 
 def commands(group=None, path=()):
