@@ -6,20 +6,20 @@ from difflib import get_close_matches
 
 
 class ZCubeError(Exception):
-    """Any failure that the testbed can explain."""
+    """The base class of the testbed's errors. The message names the cause, and says what to do."""
 
     exit_status = 3
     fluid_can = False  # whether the fluid engine could do what failed
 
 
 class InputError(ZCubeError, ValueError):
-    """A file, spec or option is wrong."""
+    """A file, spec or option is wrong. A command exits with status 2 on this error."""
 
     exit_status = 2
 
 
 class MachineError(ZCubeError):
-    """This machine cannot do what was asked, or a run failed on it."""
+    """This machine cannot do what was asked, or a run failed on it. A command exits with status 3 on this error."""
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

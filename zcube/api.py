@@ -1,7 +1,7 @@
 """The commands as functions. Each returns what its command prints with `--json`.
 
-`plugins` is what `--plugin` would be given. A scenario is a file, a built-in name, or a dict of what a file would hold.
-They import what they need when called, so that `import zcube` and `zcube --help` stay quick.
+docs/python.md explains the arguments that several functions share, such as `scenario`, `out` and `settings`.
+The functions import what they need when called, so that `import zcube` and `zcube --help` stay quick.
 """
 
 import functools
@@ -41,7 +41,10 @@ def _command(function: Callable[_P, dict[str, Any]]) -> Callable[_P, dict[str, A
 
 @_command
 def fabric(spec: str, *, plugins: _Files = ()) -> dict[str, Any]:
-    """Return the size and shape of a fabric such as `zcube,gpus=32,per_switch=8`."""
+    """Describe the fabric that `spec` names, such as `zcube,gpus=32,per_switch=8`.
+
+    The result has the numbers of `gpus`, `switches` and `links`, the `oversubscription`, and the lengths of the paths.
+    """
     from zcube.planning.fabric_facts import fabric_facts
     from zcube.testbed.fabrics import build_fabric
 
@@ -58,9 +61,13 @@ def route(
     down: Sequence[str] = (),
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Return a policy's paths between two GPUs, with the switches, ports and links in `down` out of service.
+    """List the paths from the GPU `src` to the GPU `dst`. Give a GPU as `3` or `"g3"`.
 
-    There are no paths if the GPUs are cut off from each other, or share a server and use NVLink.
+    `policy` names a routing policy to use in place of the fabric's default. `down` lists the switches (`leaf1`),
+    ports (`g0-eth1`) and links (`leaf1-leaf2`) that are out of service.
+
+    In the result, `paths` has the nodes of each path, and `links` has its ports and rates. There are no paths if the
+    GPUs are cut off from each other, or if they share a server and use NVLink.
     """
     from zcube.controllers.policies.registry import make_policy
     from zcube.testbed.fabrics import build_fabric
@@ -115,10 +122,9 @@ def run(
     trust: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Run a scenario, write its results to `out`, and return the summary.
+    """Run a scenario on each of its fabrics, and write the results to the folder `out`.
 
-    `settings` holds what `--set` would: `{"workload.load": 0.8}`. `policy` is a name or a function, for
-    every fabric, or a mapping from labels to those. `trust` lets a workload of type `program` run its command.
+    The result is the contents of `summary.json`. Its key `fabrics` has the measurements of each fabric, by label.
     """
     from zcube.progress import Progress
     from zcube.runner.experiment import run_scenario
@@ -135,10 +141,10 @@ def run(
 
 @_command
 def inspect(file: _File, *, columns: Mapping[str, str] | None = None, plugins: _Files = ()) -> dict[str, Any]:
-    """Return how the testbed reads a trace, a model's config or name, a flow list, a fabric's file or a scenario.
+    """Show how the testbed reads `file`: a trace, a model's config or name, a flow list, a topology or a scenario.
 
-    `columns` may name a trace's `time`, `date`, `input_tokens` and `output_tokens`, and give its `time_unit`,
-    `block_tokens` and `turns`.
+    `columns` is for a trace. It names the columns for `time`, `date`, `input_tokens` and `output_tokens`, and can give
+    `time_unit`, `block_tokens` and `turns`. In the result, `kind` is the kind of file, and decides the other keys.
     """
     from zcube.interchange.inspection import inspect_file
     from zcube.testbed.io import settings
@@ -166,10 +172,14 @@ def sweep(
     trust: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Run a scenario for every combination of the values in `vary`, with each seed.
+    """Run a scenario for every combination of settings and seeds. Runs that are already in `out` are not repeated.
 
-    Points that `out` already holds are not run again.
-    With `jobs` above 1 it starts processes, so a script must call it under `if __name__ == "__main__"`.
+    - `vary` maps each setting to its values: `{"workload.load": [0.3, 0.6]}`.
+    - `seeds` is a number of seeds, or a list of seeds.
+    - `metrics` lists the columns of `sweep.csv` to plot. By default the workload chooses them.
+    - `baseline` is the label, or the `KEY=VALUE`, that ratios are relative to. The default is the first fabric.
+
+    The result has the `curves`, their `ratios` to the baseline, the paths of the `figures`, and any `failures`.
     """
     from zcube.progress import Progress
     from zcube.scenarios.overrides import resolve_policies
@@ -201,9 +211,15 @@ def search(
     jobs: int = 1,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Find the Pareto front of cost, time and the worst single failure. Returns what search.json holds.
+    """Find the topologies on the Pareto front of cost, time and the worst single failure, for one or more `scenarios`.
 
-    `scheduler` and `jobs` work as they do in `sweep`.
+    - `switch` is the capacity of the switch that every design is built from, such as `"12.8T"`.
+    - `gpus` replaces the scenarios' number of GPUs.
+    - `topologies` names the topologies to search. By default all are searched.
+    - `candidates` is the largest number of designs to try on `fluid`. The best `finalists` then run on `roce`.
+    - `seeds` is the number of seeds that a design's time is averaged over.
+
+    The result is the contents of `search.json`, with the `finding` and all the `designs`.
     """
     from zcube.progress import Progress
     from zcube.studies.search.runner import load_search, run_search
@@ -216,7 +232,7 @@ def search(
 
 
 def load(folder: _File) -> "Results":
-    """Open the results of a run or a sweep: `.summary`, and tables such as `.transfers` and `.ports` as DataFrames."""
+    """Open the `folder` of a run or a sweep. The result has its summary, and its tables as pandas DataFrames."""
     from zcube.results.frames import Results
 
     return Results(Path(folder).expanduser())
@@ -224,7 +240,10 @@ def load(folder: _File) -> "Results":
 
 @_command
 def compare(*folders: _File) -> dict[str, Any]:
-    """Set runs beside the first: the settings that differ, and the change in mean times with its interval."""
+    """Compare the runs in two or more results `folders`. The first run is the baseline.
+
+    The result has the `settings` that differ, and the `differences` in mean times, with their confidence intervals.
+    """
     from zcube.studies.comparison.runner import compare_runs
 
     return compare_runs([Path(folder).expanduser() for folder in folders])
@@ -232,9 +251,10 @@ def compare(*folders: _File) -> dict[str, Any]:
 
 @_command
 def rerun(folder: _File, *, out: _File, trust: bool = False, overwrite: bool = False, jobs: int = 1) -> dict[str, Any]:
-    """Run a stored run, sweep or search again, and say whether its numbers are the `same`.
+    """Repeat the run, sweep or search that is stored in `folder`, and compare the new numbers with the stored ones.
 
-    `trust` allows the Python code in the folder's plugins/ to be run.
+    Here `trust` also allows the Python code in the folder's `plugins/` to run. In the result, `same` says whether the
+    numbers are equal, and `differences` lists unequal ones. `same` is None if no numbers of a model were compared.
     """
     from zcube.progress import Progress
     from zcube.studies import rerun
@@ -259,9 +279,13 @@ def capacity(
     jobs: int = 1,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Find each fabric's highest load within the SLO and its price of a token. Returns what capacity.json holds.
+    """Find the highest load that each fabric serves within the SLO (the latency targets), and the price of a token.
 
-    `confirm` names an engine that repeats the chosen points. `jobs` works as it does in `sweep`.
+    - `seeds` is the number of seeds that give the confidence intervals. `seed` is the first of them.
+    - `split` also searches for the best division of the GPUs between prefill and decode.
+    - `confirm="roce"` repeats the chosen points on that engine.
+
+    The result is the contents of `capacity.json`, with the `recommendation` and the figures of all the `fabrics`.
     """
     from zcube.progress import Progress
     from zcube.scenarios.loader import load_scenario, source_file
@@ -276,9 +300,9 @@ def capacity(
 def validate(
     file: _File, *, settings: Mapping[str, object] | None = None, jobs: int = 1, plugins: _Files = ()
 ) -> dict[str, Any]:
-    """Predict each row of a table of serving benchmarks, and return the predictions and their errors.
+    """Predict each row of `file`, a table of serving benchmarks. `settings` changes the scenario of every row.
 
-    `settings` changes every row's scenario: `{"workload.corrections": False}`. `jobs` works as it does in `sweep`.
+    In the result, `rows` has each prediction beside its measurement, and `errors` summarises the relative errors.
     """
     from zcube.progress import Progress
     from zcube.studies.validation.runner import run_validation
@@ -297,10 +321,13 @@ def claims(
     long: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Test the published claims, write the results to `out`, and return what claims.json holds.
+    """Test the published claims about ZCube. This takes some minutes.
 
-    `packets` names an engine that repeats the 32-GPU experiment with real packets. `jobs` works as it does in `sweep`.
-    `long` adds the runs on roce at full size, and larger sets of conditions.
+    - `packets`, `"ovs"` or `"linux"`, is an engine that repeats the 32-GPU experiment with real packets.
+    - `assumptions` is a file of your own in the form of `zcube/studies/claims/assumptions.yaml`.
+    - `long` adds the runs on `roce` at full size, and larger sets of conditions.
+
+    The result is the contents of `claims.json`. Its key `claims` has each claim beside the testbed's result.
     """
     from zcube.progress import Progress
     from zcube.studies.claims.runner import run_claims
@@ -323,7 +350,15 @@ def plan(
     overwrite: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Write a plan folder, and return its plan.json. `settings` overrides keys of the site: `{"rack_kw": 60}`."""
+    """Plan the cost, racks, cables, addresses and configs of a fabric. With `out=None`, no folder is written.
+
+    - `settings` changes settings of the site: `{"rack_kw": 60}`.
+    - `prefix` is the network for all addresses. The default is the old plan's network, or else 10.0.0.0/8.
+    - `against` is the spec of a fabric to compare the cost with.
+    - `migrate_from` is the spec or the plan folder of a fabric to replace, in as many `stages` as you give.
+
+    The result is the contents of `plan.json`, with the totals in `cost_usd` and the items in `bill`.
+    """
     from zcube.planning.planner import PlanOptions, make_plan
 
     old = os.fspath(migrate_from) if migrate_from else None
@@ -333,7 +368,11 @@ def plan(
 
 @_command
 def prove(plan: _File, *, plugins: _Files = ()) -> dict[str, Any]:
-    """Boot a plan folder's configs with FRR, and trace every pair's paths. It runs the plan's scripts, as root."""
+    """Boot the configs in the folder `plan` with FRR, and trace the paths between every pair of GPUs.
+
+    This function needs root, and runs the plan's scripts as root. Give it only a plan that you trust.
+    The result has the numbers of `pairs`, `paths` and `paths_checked`, and a list of `faults`.
+    """
     from zcube.planning import proof
 
     return proof.prove(Path(plan))
@@ -350,10 +389,13 @@ def verify(
     seed: int = 1,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Find a plan's cabling faults.
+    """Compare the cabling with the plan in the folder `plan`. Give either `observed` or `live`.
 
-    They are found in the LLDP dumps in `observed` or, with `live`, on an emulated fabric that is built with
-    `miswire` random mistakes.
+    - `observed` is a folder of LLDP dumps, a cable list, or the output of `ibnetdiscover`.
+    - `aliases` is a CSV file that maps the names in `observed` to the plan's names.
+    - `live` checks an emulated fabric, which is built with `miswire` random mistakes. `seed` chooses the mistakes.
+
+    The result has the number of `confirmed` cables, and a list of `faults`, each with its `fix`.
     """
     from zcube.planning.cabling.check import check_dumps, check_live
     from zcube.planning.folder import read_fabric
@@ -381,9 +423,14 @@ def export(
     overwrite: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Export the fabric of a spec or scenario, or a scenario's workload, in another tool's format.
+    """Write a fabric or a workload in the format of another tool. `source` is a spec or a scenario.
 
-    The text is written to `out`. Without `out`, it is returned under the key `text`.
+    - `format` is `simai`, `hpcc`, `containerlab`, `ptm`, `graphml` or `cables` for a fabric, and `hpcc-flows` or
+      `htsim` for a workload.
+    - `fabric` and `case` choose one of a scenario's fabrics and one of its cases. The default is the first of each.
+    - `out` is the file to write. Without `out`, the result has the file's contents under `text`.
+
+    The result's `notes` give the settings that the other tool needs, and say what the format cannot express.
     """
     from zcube.interchange import export
 

@@ -54,10 +54,11 @@ POLICIES = Registry[_Definition]("policy")
 
 
 def policy(name: str, *, extra_hops: int = 0, avoid_cycles: bool = False) -> Callable[[T], T]:
-    """Decorate a function that is given a `zcube.RoutingRequest`, and returns a path, a list, or a dict of weights.
+    """Return a decorator that adds a function as the routing policy `name`.
 
-    With `extra_hops` it is also offered paths that cross up to so many more switches than the usual ones.
-    `avoid_cycles` keeps only those of them that cannot make a cycle of buffers with each other.
+    The function takes a `zcube.RoutingRequest`. It returns one of the request's paths, a list of them, or a dict from
+    paths to weights. With `extra_hops`, from 0 to 8, the request also has paths that cross up to that many more
+    switches. `avoid_cycles` keeps only the longer paths that cannot form a cycle of buffers, which PFC could deadlock.
     """
     name = POLICIES.checked_name(name)
     if extra_hops not in range(MAX_EXTRA_HOPS + 1):

@@ -17,19 +17,26 @@ _SLOWEST_NUMBER_BPS = 1e6  # a smaller bare number was surely meant in Mb/s or G
 
 
 class Topology:
-    """A fabric that is being wired. Its GPUs exist already, and each must get the same number of links."""
+    """The first argument of a topology's function, which adds switches and links to it.
+
+    The GPUs exist already. Every GPU must get the same number of cables.
+    """
 
     def __init__(self, gpus: int, gpus_per_server: int, nic_bps: float, switch_bps: float | None) -> None:
         self.gpus = range(gpus)
+        """The numbers of the GPUs, as a `range`, server by server."""
         self.gpus_per_server = gpus_per_server
+        """The number of GPUs in a server."""
         self.nic_bps = nic_bps
-        self.switch_bps = switch_bps  # None unless the setting `switch` is given
+        """The rate of a GPU's NIC, in bits per second."""
+        self.switch_bps = switch_bps
+        """The capacity of a switch in bits per second, or None if the setting `switch` is not given."""
         self._switches: dict[str, str] = {}  # by their names in lower case
         self._cables: list[Cable] = []
         self._ports: Counter[str] = Counter()  # in use, by node
 
     def add_switch(self, name: str | None = None) -> str:
-        """Add a switch, and return its name. By default the names are s1, s2 and so on."""
+        """Add a switch called `name`, and return the name. By default the names are s1, s2 and so on."""
         name = f"s{len(self._switches) + 1}" if name is None else str(name)
         if GPU_NAME.fullmatch(name) or name.lower() in self._switches:
             raise InputError(f"{name!r:.40} is the name of a GPU or of another switch")
@@ -39,10 +46,10 @@ class Topology:
         return name
 
     def add_link(self, a: int | str, b: int | str, rate: str | float | None = None, cables: int = 1) -> None:
-        """Join two nodes by parallel cables. A node is a GPU's number or a switch's name.
+        """Join the nodes `a` and `b` with a number of parallel `cables`. A node is a GPU's number or a switch's name.
 
-        `rate` is each cable's, as "400G" or in bits per second. By default a GPU's cables share the NIC's rate, and
-        a cable between switches has the NIC's rate.
+        `rate` is the rate of each cable, as `"400G"` or in bits per second. By default a GPU's cables share the NIC's
+        rate, and a cable between switches has the NIC's rate.
         """
         ends = self._node(a), self._node(b)
         if ends[0] == ends[1]:

@@ -19,9 +19,10 @@ SHAPES = Registry[type[Shape]]("topology")
 
 
 def topology(name: str, *, search: Mapping[str, Sequence[object]] | None = None) -> Callable[[T], T]:
-    """Decorate a function that adds switches and links to a `zcube.Topology`, its first argument.
+    """Return a decorator that adds a function as the topology `name`.
 
-    Its other parameters become the topology's settings. `search` lists the values of each that `zcube search` may try.
+    The function adds switches and links to its first argument, a `zcube.Topology`. Its other parameters become the
+    topology's settings. `search` maps a setting to the values that `zcube search` may try: `{"groups": [2, 4, 8]}`.
     """
     name = SHAPES.checked_name(name)
 

@@ -17,16 +17,18 @@ _TEXT = ("case", "workload", "src", "dst", "port", "node", "peer", "peer_port", 
 
 
 class Results:
-    """A folder that `zcube run` or `zcube sweep` wrote. Each table is read when it is first used.
+    """The results of a run or a sweep, as `zcube.load` returns them. Each table is read when it is first used.
 
-    Every table has the columns `fabric` and `case`. A sweep's also have each varied setting, `seed` and `engine`.
-    A table is empty if no run has it.
+    Every table has the columns `fabric` and `case`. The tables of a sweep also have a column for each varied setting,
+    and the columns `seed` and `engine`. A table is empty if no run has it.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        """The folder that the results are read from."""
         self._is_sweep = is_sweep(folder)
         self.summary: dict[str, Any] = read_sweep(folder) if self._is_sweep else read_summary(folder).as_dict()
+        """The dict that `zcube.run` or `zcube.sweep` returned."""
 
     def __repr__(self) -> str:
         return f"zcube.load({str(self.folder)!r})"
@@ -50,36 +52,42 @@ class Results:
 
     @cached_property
     def transfers(self) -> pandas.DataFrame:
+        """A row for each transfer."""
         return self._table("transfers.csv")
 
     @cached_property
     def ports(self) -> pandas.DataFrame:
+        """A row for each port, with what it sent and how much it queued."""
         return self._table("ports.csv")
 
     @cached_property
     def nodes(self) -> pandas.DataFrame:
+        """A row for each GPU and switch, with the bytes that it sent and received."""
         return self._table("nodes.csv")
 
     @cached_property
     def requests(self) -> pandas.DataFrame:
+        """A row for each request of a `serving` workload."""
         return self._table("requests.csv")
 
     @cached_property
     def pauses(self) -> pandas.DataFrame:
+        """The PFC pauses, each with the port that was stopped."""
         return self._table("pauses.csv")
 
     @cached_property
     def rates(self) -> pandas.DataFrame:
+        """The rates of the slowest transfers over time, on `roce` or with DCQCN."""
         return self._table("rates.csv")
 
     @cached_property
     def queues(self) -> pandas.DataFrame:
-        """A row for each sample of each port that ever queued."""
+        """A row for each sample of each port that ever had a queue, with its `queued_bytes`."""
         return self._table("queues.csv", by_port="queued_bytes")
 
     @cached_property
     def link_use(self) -> pandas.DataFrame:
-        """A row for each interval of each port that sent anything."""
+        """A row for each time interval of each port that sent anything, with its `load`."""
         return self._table("link_use.csv", by_port="load")
 
     @cached_property

@@ -31,9 +31,11 @@ SCHEDULERS = Registry[Scheduler]("scheduler")
 
 
 def scheduler(name: str, *, lowest_cost: float | None = None) -> Callable[[Cost], Cost]:
-    """Decorate a function that gives the cost of a `zcube.Candidate`. The cheapest receiver wins.
+    """Return a decorator that adds a function as the scheduler `name`.
 
-    If no cost can be below `lowest_cost`, say so: the first receiver with that cost then ends the search.
+    The function takes a `zcube.Candidate` and returns its cost, a number. The candidate with the lowest cost receives
+    the request. If no cost can be below some value, give that value as `lowest_cost`. The first candidate with that
+    cost then ends the search, which saves time on a large cluster.
     """
     name = SCHEDULERS.checked_name(name)
 

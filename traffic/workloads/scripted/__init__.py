@@ -17,9 +17,10 @@ T = TypeVar("T", bound=AnyFunction)
 
 
 def workload(name: str) -> Callable[[T], T]:
-    """Decorate a function that sends transfers through a `zcube.Traffic`, its first argument.
+    """Return a decorator that adds a function as the workload `name`.
 
-    Its other parameters become the workload's settings.
+    The function is called at the start of every run, and sends transfers through its first argument, a
+    `zcube.Traffic`. Its other parameters become the workload's settings.
     """
     name = WORKLOADS.checked_name(name)
 

@@ -23,14 +23,22 @@ Action = Callable[[], object]
 
 
 class Traffic:
-    """The cluster and the clock of one run. Times are in seconds from its start, in real units on every engine."""
+    """The first argument of a workload's function: the cluster and the clock of one run.
+
+    Times are in seconds from the start of the run. They are real times, even on an engine that scales its links down.
+    """
 
     def __init__(self, cluster: Cluster, seed: int) -> None:
         self.gpus = range(cluster.gpus)
+        """The numbers of the GPUs, as a `range`."""
         self.gpus_per_server = cluster.gpus_per_server
+        """The number of GPUs in a server."""
         self.nic_bps = cluster.nic
+        """The rate of a GPU's NIC, in bits per second."""
         self.random = Random(f"{seed}/workload")
+        """A random number generator that has the same seed on every fabric."""
         self.now_s = 0.0
+        """The current time."""
         self._count = 0
         self._starts: list[tuple[float, Transfer]] = []  # that the network has not yet been told of
         self._actions: dict[int, Action] = {}  # by the transfer whose arrival they wait for
@@ -39,7 +47,11 @@ class Traffic:
     def send(
         self, src: int | str, dst: int | str, size: float | str, at_s: float | None = None, then: Action | None = None
     ) -> None:
-        """Start a transfer now, or at `at_s`. `size` is in bytes, or like "64MB". `then()` is called as it arrives."""
+        """Start a transfer from the GPU `src` to the GPU `dst`, now or at the time `at_s`.
+
+        `size` is a number of bytes, or text such as `"64MB"`. `then` is a function with no arguments, which is called
+        when the transfer has arrived. It is not called if a failure cuts the transfer off.
+        """
         src, dst = parse_gpu(src, len(self.gpus)), parse_gpu(dst, len(self.gpus))
         start_s = self.now_s if at_s is None else float(at_s)
         if src == dst:
@@ -56,7 +68,7 @@ class Traffic:
         self._count += 1
 
     def record(self, name: str, value: float) -> None:
-        """Keep a number for the summary, the report and sweeps. A later value replaces an earlier one."""
+        """Store `value` under `name` in the summary, the report and sweeps. A later value replaces an earlier one."""
         if not re.fullmatch(r"[A-Za-z]\w{0,59}", name) or not math.isfinite(value):
             raise InputError(
                 f"{name!r:.70} = {value}: a name has letters, digits and _, and a value is a finite number"
