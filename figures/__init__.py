@@ -1,0 +1,1 @@
+"""Draws the manual's diagrams, from the testbed's own fabrics, routes and results."""
