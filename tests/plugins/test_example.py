@@ -21,18 +21,12 @@ def test_the_page_shows_the_whole_example_which_is_short():
     assert EXAMPLE.read_text().partition("\n\n")[2] in PAGE
 
 
-@pytest.mark.parametrize(
-    "emulated",
-    [
-        pytest.param(False, marks=pytest.mark.slow),
-        pytest.param(True, marks=[pytest.mark.integration, pytest.mark.slow]),
-    ],
-)
-def test_the_walk_from_a_file_to_a_figure_and_back(tmp_path, emulated):
-    """The commands that send real packets run only among the slow tests."""
+@pytest.mark.slow
+def test_the_walk_from_a_file_to_a_figure_and_back(tmp_path):
+    """tests/manual/test_examples.py also runs the commands that send real packets."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    script = "\n".join(block for block in WALK if emulated or "# real packets" not in block)
+    script = "\n".join(block for block in WALK if "# real packets" not in block)
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "numbers are the same" in done.stdout
