@@ -350,7 +350,7 @@ def plan(
     overwrite: bool = False,
     plugins: _Files = (),
 ) -> dict[str, Any]:
-    """Plan the cost, racks, cables, addresses and configs of a fabric. With `out=None`, no folder is written.
+    """Plan the cost, racks, cables, addresses and configs of a fabric. With `out=None`, it goes under `plans/`.
 
     - `settings` changes settings of the site: `{"rack_kw": 60}`.
     - `prefix` is the network for all addresses. The default is the old plan's network, or else 10.0.0.0/8.

@@ -15,7 +15,10 @@ NEXT_RELEASE = "0.2.0"
 
 # The top-level folders that are installed, and the files beside the Python code that each of their packages may have.
 FOLDERS = ("zcube", "scenarios", "controllers", "traffic", "testbed")
-DATA_FILES = ("py.typed", "*.yaml", "*.j2", "builtin/*", "tables/*", "templates/*", "handouts/*/*")
+DATA_FILES = (
+    *("py.typed", "*.yaml", "*.j2", "builtin/*", "tables/*", "templates/*"),
+    *(f"{lab}/{part}" for lab in ("labs/*", "template") for part in ("*.*", "starter/*", "key/*")),
+)
 
 
 @functools.cache

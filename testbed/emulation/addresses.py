@@ -22,12 +22,20 @@ def address(gpu: int, nic_port: int = 0, lane: int = 0) -> str:
     return socket.inet_ntoa((_NETWORK | nic_port % 4 << 22 | lane % 64 << 16 | host).to_bytes(4))
 
 
+def port_address(fabric: Fabric, gpu: int, nic_port: int, lane: int = 0) -> str:
+    """As `address`, unless the user has chosen the fabric's addresses."""
+    if fabric.has_own_addresses:
+        return fabric.hosts[gpu].ip
+    return fabric.nic_addresses[gpu][nic_port] if fabric.nic_addresses else address(gpu, nic_port, lane)
+
+
 def route_ends(fabric: Fabric, route: Route) -> tuple[str, str]:
     """The source and the destination that make a packet take this route."""
     src, dst = fabric.ports[route.ports[0]].node, fabric.far_node(route.ports[-1])
-    if fabric.has_own_addresses:
-        return fabric.hosts[src].ip, fabric.hosts[dst].ip
-    return address(src, route.exit_port(fabric), route.lane), address(dst, route.entry_port(fabric), route.lane)
+    return (
+        port_address(fabric, src, route.exit_port(fabric), route.lane),
+        port_address(fabric, dst, route.entry_port(fabric), route.lane),
+    )
 
 
 def own_mac(fabric: Fabric, gpu: int, nic_port: int) -> str:

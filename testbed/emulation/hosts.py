@@ -103,6 +103,8 @@ def configuration(
         host = fabric.hosts[gpu]
         lines += [*(f"link set {name} up" for name in names), f"address add {host.address} dev {names[0]}"]
         return [*lines, f"route add default {host.default_route}"] if host.default_route else lines
+    if fabric.nic_addresses:
+        return lines + _with_users_addresses(fabric, gpu, forwarding, tcp, neighbours)
     onward = via if neighbours == "gateway" else "dev {}".format
     for number, name in enumerate(names):
         lines += port_up(name) if neighbours == "gateway" else [f"link set {name} up"]
@@ -125,6 +127,30 @@ def configuration(
         for entry, out in forwarding.default_exits.items()
         if entry < PORTS_WITH_PREFIX
     ]
+    return lines
+
+
+def _with_users_addresses(
+    fabric: Fabric, gpu: int, forwarding: Forwarding, tcp: str, neighbours: Neighbours
+) -> list[str]:
+    """Such addresses have no lanes and no common prefix, so each gets a route of its own."""
+    names, own = [fabric.port_name(port) for port in fabric.ports_of[gpu]], fabric.nic_addresses[gpu]
+    others = [
+        (destination, entry, own_mac(fabric, other, entry))
+        for other, addresses in enumerate(fabric.nic_addresses)
+        for entry, destination in enumerate(addresses)
+        if other != gpu
+    ]
+    lines = []
+    for number, name in enumerate(names):
+        lines += [f"link set {name} up", f"address add {own[number]}/32 dev {name}"]
+        lines.append(f"rule add from {own[number]} table {_FIRST_TABLE + number}")
+        lines.append(f"route add default dev {name} table {_FIRST_TABLE + number} {tcp}")
+        if neighbours == "static":
+            lines += [f"neighbour add {to} lladdr {mac} dev {name} nud permanent" for to, _, mac in others]
+    for destination, entry, _ in others:
+        out = forwarding.default_exits.get(entry, entry)
+        lines.append(f"route add {destination}/32 dev {names[out]} src {own[out]} {tcp}")
     return lines
 
 

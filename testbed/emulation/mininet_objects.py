@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from zcube.testbed.emulation import namespaces
-from zcube.testbed.emulation.addresses import address
+from zcube.testbed.emulation.addresses import port_address
 from zcube.testbed.model.fabric import Fabric, peer
 
 # Mininet imports distutils, which Python 3.12 dropped, to compare two versions. The copy in setuptools is slow to load.
@@ -101,7 +101,7 @@ def add_links(net: Any, fabric: Fabric) -> None:
         net.addLink(fabric.names[a.node], fabric.names[b.node], port1=a.number, port2=b.number)
     for gpu, host in enumerate(net.hosts):
         for number, interface in host.intfs.items():
-            interface.ip = fabric.hosts[gpu].ip if fabric.has_own_addresses else address(gpu, number)
+            interface.ip = port_address(fabric, gpu, number)
             interface.prefixLen = 32
     net.built = True
 

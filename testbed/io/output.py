@@ -65,9 +65,9 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """Returns the number of rows under the header."""
     remaining, count = iter(rows), 0
     with _whole_file(path) as file:
-        file.write(_csv_lines([header]).encode(errors="replace"))
+        file.write(csv_text([header]).encode(errors="replace"))
         while batch := list(itertools.islice(remaining, _ROWS_AT_ONCE)):
-            file.write(_csv_lines(batch).encode(errors="replace"))
+            file.write(csv_text(batch).encode(errors="replace"))
             count += len(batch)
     return count
 
@@ -93,7 +93,7 @@ def _whole_file(path: Path) -> Iterator[BinaryIO]:
         unfinished.unlink(missing_ok=True)
 
 
-def _csv_lines(rows: Sequence[Sequence[object]]) -> str:
+def csv_text(rows: Sequence[Sequence[object]]) -> str:
     """If no cell needs quotes or an apostrophe, the cells are simply joined, which is five times as fast."""
     if len(set(map(len, rows))) == 1 and len(rows[0]) > 1:
         columns = [_plain_cells(column) for column in zip(*rows, strict=True)]

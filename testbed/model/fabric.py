@@ -93,6 +93,7 @@ class Fabric:
     users_wiring: bool = False  # from a file or a plug-in, so nothing may be assumed of its shape
     hosts: tuple[Host, ...] = ()  # these two only if it is a Mininet topology
     datapath_ids: tuple[int, ...] = ()
+    nic_addresses: tuple[tuple[str, ...], ...] = ()  # by GPU and NIC port, if a user chose them for a live fabric
 
     @property
     def has_own_addresses(self) -> bool:

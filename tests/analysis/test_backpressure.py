@@ -1,3 +1,5 @@
+import zcube
+from tests.helpers import read_csv
 from zcube.analysis.backpressure import Backpressure
 from zcube.testbed.model.measurements import Pause
 from zcube.testbed.model.outcome import Leg, Outcome
@@ -35,3 +37,24 @@ def test_a_victim_is_slowed_by_pauses_for_a_link_that_it_does_not_cross():
     )
     outcomes = [victim, culprit, slow_for_other_reasons, paused_but_not_slowed]
     assert Backpressure(CHAIN).victims(outcomes, [1, 1, 1, 2.9]) == [(victim, 1, UPLINK, HOT)]
+
+
+def test_following_the_ids_in_pauses_csv_always_leads_to_the_root(tmp_path):
+    """In this incast, leaf2-eth8 is paused at first, and is a root once g5 has finished."""
+    (tmp_path / "flows.csv").write_text("start_s,src,dst,bytes\n" + "".join(f"0,g{n},g15,20MB\n" for n in (0, 1, 2, 5)))
+    scenario = {
+        "cluster": {"gpus": 16, "gpus_per_server": 4},
+        "fabrics": {"z": "zcube,per_switch=4"},
+        "workload": {"type": "flows", "file": tmp_path / "flows.csv"},
+        "congestion_control": "none",
+        "roce": {"buffer": "4MB"},
+    }
+    zcube.run(scenario, engine="roce", out=tmp_path / "out")
+    rows = {row["id"]: row for row in read_csv(tmp_path / "out/z/pauses.csv")}
+    for row in rows.values():
+        last = row
+        while last["waited_for_id"]:
+            assert rows[last["waited_for_id"]]["port"] == last["waited_for"]
+            last = rows[last["waited_for_id"]]
+        assert last["waited_for"] == row["root"]
+    assert "leaf2-eth8" in {row["root"] for row in rows.values()} & {row["port"] for row in rows.values()}

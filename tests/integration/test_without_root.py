@@ -90,8 +90,10 @@ with zcube.Network({TINY!r}) as net:
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lab", ["routing", "pauses"])
-def test_the_labs_with_real_packets_can_be_checked(home, lab):
-    graded = json.loads(zcube_as_user(home, "lab", "check", lab, ROOT / "solutions" / lab, "--json").stdout)
+def test_a_lab_can_be_checked(home, lab):
+    graded = json.loads(
+        zcube_as_user(home, "lab", "check", lab, ROOT / "tests/teaching/released" / lab, "--json").stdout
+    )
     assert graded["score"] == graded["out_of"]
 
 

@@ -114,8 +114,9 @@ def test_the_installed_wheel_works_outside_the_clone(built, tmp_path):
     assert summary["fabrics"]["zcube"]["completed"] == 16
     assert summary["versions"]["zcube-testbed"].endswith(f"+g{built.commit}")
     zcube("plan zcube --out plan")
-    zcube("lab start collisions lab")
-    for file in ("run/report.html", "plan/plan.html", "lab/README.md"):
+    zcube("lab start collisions lab --student ada")
+    zcube("lab new own")
+    for file in ("run/report.html", "plan/plan.html", "lab/README.md", "lab/cure.py", "own/key/answers.yaml.j2"):
         assert (tmp_path / file).is_file()
 
 
@@ -133,4 +134,3 @@ def test_a_wheel_that_pip_builds_from_the_repository_runs_the_demo_with_real_pac
     for arguments in ("plan zcube", "run moe --engine fluid --fabric torus", "lab start collisions lab", "schema"):
         call(tmp_path, "venv/bin/zcube", *arguments.split())
     assert (tmp_path / "lab/README.md").exists()
-    assert not list(tmp_path.glob("venv/lib/*/site-packages/solutions"))

@@ -28,6 +28,7 @@ class Backpressure:
             self._by_port[pause.port].append(pause)
         self.paused_s = {port: sum(pause.paused_s for pause in pauses) for port, pauses in self._by_port.items()}
         self.counts = {port: sum(pause.pauses for pause in pauses) for port, pauses in self._by_port.items()}
+        self.waited_for = {pause: self._waited_for(pause) for pause in self.pauses}
         self.roots = {pause: self._root(pause) for pause in self.pauses}
 
     def victims(self, outcomes: Sequence[Outcome], fair_s: Sequence[float]) -> list[Victim]:
@@ -54,15 +55,19 @@ class Backpressure:
                         times_s[port, root] += overlap_s
         return times_s
 
+    def _waited_for(self, pause: Pause) -> Pause | None:
+        """The pause of the next port that held this pause's frames longest. None if that port was not paused then."""
+        further = {} if pause.cause is None else dict(self._during(pause.cause, pause.filling_s, pause.end_s))
+        return max(further, key=further.__getitem__, default=None)
+
     def _root(self, pause: Pause) -> int | None:
-        """Follow the frames' wait downstream until a port that was not itself paused. A cycle has no root."""
+        """Follow the frames' wait downstream until a port that was not paused at that time. A cycle has no root."""
         seen = set()
         while pause.cause is not None and pause.port not in seen:
             seen.add(pause.port)
-            further = dict(self._during(pause.cause, pause.filling_s, pause.end_s))
-            if not further:
+            if (further := self.waited_for[pause]) is None:
                 return pause.cause
-            pause = max(further, key=further.__getitem__)
+            pause = further
         return None
 
     def _during(self, port: int, start_s: float, end_s: float) -> Iterator[tuple[Pause, float]]:

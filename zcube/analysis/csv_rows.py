@@ -93,7 +93,9 @@ def _link_use(measurement: Measurement) -> LinkUseColumns | None:
 
 def _pauses(measurement: Measurement, traced: Backpressure) -> Iterator[PauseRow]:
     fabric = measurement.fabric
+    ids = {pause: number for number, pause in enumerate(traced.roots)}
     for pause, root in traced.roots.items():
+        further = traced.waited_for[pause]
         yield PauseRow(
             case=measurement.job.case,
             port=fabric.port_name(pause.port),
@@ -104,6 +106,8 @@ def _pauses(measurement: Measurement, traced: Backpressure) -> Iterator[PauseRow
             root=None if root is None else fabric.port_name(root),
             pauses=pause.pauses,
             paused_s=pause.paused_s,
+            id=ids[pause],
+            waited_for_id=None if further is None else ids[further],
         )
 
 

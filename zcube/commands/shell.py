@@ -35,6 +35,10 @@ def shell(
         list[str] | None, typer.Option(metavar="FILE.py", help="Another app, to run beside that one. Repeatable.")
     ] = None,
     real_arp: Annotated[bool, typer.Option("--real-arp", help="Hosts find each other by ARP.")] = False,
+    addresses: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --controller, a CSV of each NIC port's address: gpu,port,address."),
+    ] = None,
     topo: Annotated[
         str | None, typer.Option(metavar="NAME", help="A Mininet topology, such as tree,depth=2, or one of --custom.")
     ] = None,
@@ -62,7 +66,7 @@ def shell(
     if switch.partition(",")[0] not in _MININETS_NAMES_FOR_OPEN_VSWITCH:
         raise InputError(f"--switch {switch}: the switches are Open vSwitch; leave the option out")
     apps = list(filter(None, [controller, *(app or ())]))
-    setup = set_up(LiveOptions(spec, engine, policy, pfc, rate_scale, apps, real_arp, topo, custom))
+    setup = set_up(LiveOptions(spec, engine, policy, pfc, rate_scale, apps, real_arp, topo, custom, addresses))
     machine.check_programs(machine.SHELL_PROGRAMS)
     machine.check_room_for_shells(setup.policy.fabric)
     progress, remote_ports = TerminalProgress(), setup.controller.remote_ports

@@ -43,7 +43,8 @@ def ending_with_ctrl_c() -> Iterator[None]:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    """Text in any script is printed as it is, unless the output's encoding might lack its characters."""
+    print(json.dumps(value, indent=2, ensure_ascii=(sys.stdout.encoding or "").lower() != "utf-8"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -24,7 +24,8 @@ class Network:
 
     `controller` is a file with your own os-ken or Ryu app, a list of such files, or "remote,port=6653". In place of a
     `spec`, `topo` and `custom` name a topology as Mininet does. Links run at 1/`rate_scale` of their real rate, and
-    sizes and times here are as emulated.
+    sizes and times here are as emulated. With your own controller, `addresses` may name a CSV file that gives each NIC
+    port its IP address, in the columns `gpu`, `port` and `address`.
     """
 
     def __init__(
@@ -40,16 +41,18 @@ class Network:
         real_arp: bool = False,
         topo: str | None = None,
         custom: File | None = None,
+        addresses: File | None = None,
     ) -> None:
         from zcube.live.setup import LiveOptions, set_up
         from zcube.testbed.emulation.sandbox import Sandbox
         from zcube.testbed.plugins.registry import using_plugins
 
         apps = [controller] if isinstance(controller, str | os.PathLike) else controller or []
-        topo_file = Path(custom) if custom else None
+        apps = list(filter(None, apps))
+        topo_file, address_file = (Path(file) if file else None for file in (custom, addresses))
         with using_plugins(plugins):
             setup = set_up(
-                LiveOptions(spec, engine, policy, pfc, rate_scale, list(filter(None, apps)), real_arp, topo, topo_file)
+                LiveOptions(spec, engine, policy, pfc, rate_scale, apps, real_arp, topo, topo_file, address_file)
             )
         for warning in setup.warnings:
             warnings.warn(warning, stacklevel=2)
@@ -75,6 +78,7 @@ class Network:
         self.close()
 
     def close(self) -> None:
+        """Stop the fabric and every program on it. Leaving the `with` block does this."""
         if self._open:
             with self._open, suppress(MachineError):
                 self._call("close")
@@ -105,6 +109,7 @@ class Network:
         self._call("set_failed", name, True)
 
     def repair(self, name: str) -> None:
+        """Bring back what `fail` took down, and wait for the controller."""
         self._call("set_failed", name, False)
 
     def reload(self, *apps: File) -> None:

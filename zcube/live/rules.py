@@ -56,6 +56,9 @@ def _condition(emulator: Emulator, field: str) -> str:
     """
     if not (found := re.fullmatch(r"nw_dst=([\d.]+)(?:/([\d.]+))?", field)):
         return field
+    if by_gpu := emulator.fabric.nic_addresses:
+        owner = None if found[2] else next((gpu for gpu, own in enumerate(by_gpu) if found[1] in own), None)
+        return field if owner is None else f"to g{owner} port {by_gpu[owner].index(found[1])}"
     mask = found[2] or "32"
     mask = mask if "." in mask else str(IPv4Address(-1 << 32 - int(mask) & 0xFFFF_FFFF))
     gpu, nic_port, lane = decode(IPv4Address(found[1]).packed)

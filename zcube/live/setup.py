@@ -12,6 +12,7 @@ from zcube.controllers.policies.policy import Policy
 from zcube.controllers.policies.registry import make_policy
 from zcube.engines.ovs import OvsEngine
 from zcube.engines.registry import check_size, find_emulated_engine
+from zcube.live.address_file import with_addresses
 from zcube.scenarios.options import Options
 from zcube.testbed.emulation import machine
 from zcube.testbed.emulation.links import DEFAULT_BUFFER_BYTES, LinkModel
@@ -36,6 +37,7 @@ class LiveOptions:
     real_arp: bool
     topo: str | None
     custom: Path | None
+    addresses: Path | None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def set_up(options: LiveOptions) -> LiveSetup:
         raise InputError("rate_scale must be between 1 and 1,000,000")
     fabric = _fabric(options)
     check_size(engine, fabric)
+    if options.addresses:
+        fabric = with_addresses(fabric, options.addresses)
     router, controller = make_policy(fabric, options.policy), choose_controller(options.controller)
     if controller.is_users and (pfc or not engine.abilities.controller):
         raise InputError("your own controller needs the ovs engine, and no PFC, which has to know the rules")
@@ -65,6 +69,8 @@ def set_up(options: LiveOptions) -> LiveSetup:
             "the built-in controller routes only the addresses 10.0.0.1, 10.0.0.2, …; leave out the hosts' ip and "
             "defaultRoute, or give your own controller, such as --controller ryu.app.simple_switch_13"
         )
+    if fabric.nic_addresses and not controller.is_users:
+        raise InputError("the built-in controller routes only its own addresses; with yours, give --controller too")
     build = engine.build
     if isinstance(engine, OvsEngine):
         build = partial(engine.build, live_with=controller, real_arp=options.real_arp or fabric.has_own_addresses)

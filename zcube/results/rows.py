@@ -88,6 +88,8 @@ class PauseRow(NamedTuple):
     root: str | None
     pauses: int = 1  # more if the run had too many to list
     paused_s: float | None = None  # without the gaps between them
+    id: int | None = None  # within its case
+    waited_for_id: int | None = None  # the pause of `waited_for` that held its frames up; None if that port is the root
 
 
 class RateRow(NamedTuple):

@@ -1,1 +1,1 @@
-"""The graded labs. Each has a folder in handouts/, and a module here that checks a submission."""
+"""The course: labs that are folders, each student's own variant of them, and grading."""

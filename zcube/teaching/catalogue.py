@@ -1,30 +1,25 @@
-"""Lists the labs in order, and copies their starter files."""
+"""Lists the built-in labs in order, and finds a lab by its name, its number or its folder."""
 
 from pathlib import Path
 
-from zcube.teaching import collisions, pauses, repair, routing, wiring
-from zcube.teaching.checks import HANDOUTS, Lab
+from zcube.teaching.lab import SETTINGS, Lab
 from zcube.testbed.errors import InputError, suggest
-from zcube.testbed.io.output import write_bytes
-from zcube.testbed.io.output_folder import output_folder
 
-LABS = {lab.name: lab for lab in (wiring.LAB, routing.LAB, collisions.LAB, pauses.LAB, repair.LAB)}
-
-
-def find_lab(name: str) -> Lab:
-    """Returns the lab that has this name or number."""
-    for number, lab in enumerate(LABS.values(), 1):
-        if name.lower() in (lab.name, str(number), f"lab{number}"):
-            return lab
-    raise InputError(f"there is no lab '{name}'; {suggest(name, LABS)}")
+NAMES = ("wiring", "routing", "collisions", "pauses", "repair", "dcqcn", "budget")
+_UNWEIGHTED_WHEN_SHARED = NAMES[:5]
 
 
-def start(lab: Lab, folder: Path) -> list[str]:
-    with output_folder(folder, "README.md") as output:
-        if not output.is_empty:
-            raise InputError(f"{folder} is not empty; give a new folder, so that no work is lost")
-        for file in filter(Path.is_file, (HANDOUTS / lab.name).iterdir()):
-            write_bytes(output.draft / file.name, file.read_bytes())
-        lab.prepare(output.draft)
-        output.publish()
-    return sorted(entry.name for entry in folder.iterdir())
+def built_in(name: str) -> Lab:
+    return Lab.in_folder(Path(__file__).with_name("labs") / name, name in _UNWEIGHTED_WHEN_SHARED)
+
+
+def find_lab(given: str) -> Lab:
+    """A built-in name wins over a folder of the same name, which can be given as ./NAME."""
+    for number, name in enumerate(NAMES, 1):
+        if given.lower() in (name, str(number), f"lab{number}"):
+            return built_in(name)
+    if Path(given, SETTINGS).is_file():
+        return Lab.in_folder(Path(given))
+    if Path(given).is_dir():
+        raise InputError(f"the folder {given} is not a lab, since it has no {SETTINGS}; give the lab's name first")
+    raise InputError(f"there is no lab '{given}'; {suggest(given, NAMES)}")

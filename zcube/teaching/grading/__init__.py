@@ -1,0 +1,1 @@
+"""Grading: from a folder or a zip of submissions to the files that a teacher imports."""
