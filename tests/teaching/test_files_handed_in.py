@@ -63,8 +63,51 @@ def test_names_that_contain_each_other_are_told_apart():
 
 @pytest.mark.parametrize("other", ["old/wiring.py", "wiring_old.py", "wiring (1).py", "run1/inputs/wiring.py"])
 def test_the_exact_name_at_the_top_counts(other):
-    work = work_of("wiring", {other: "old", "wiring.py": "right", "run1/summary.json": "{}"})
+    work = work_of("wiring", {other: "old", "wiring.py": "right", "run1/summary.json": "{}", "run1/report.html": ""})
     assert work.files["wiring.py"] == b"right"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"part2.csv": "u", "part1.csv": "a"}, {"avoidable.csv": b"a", "unavoidable.csv": b"u"}),
+        ({"Un-avoidable.csv": "u", "ada_cure.txt": "c"}, {"unavoidable.csv": b"u", "cure.py": b"c"}),
+    ],
+)
+def test_loosely_named_files_go_to_the_right_checks(files, expected):
+    assert work_of("collisions", files).files == expected
+
+
+def test_among_uploads_the_edited_file_counts_and_a_students_test_does_not(tmp_path):
+    starter = (started("wiring", "ada", tmp_path / "work") / "wiring.py").read_text()
+    files = {"a_1_5_wiring.py": starter, "a_1_4_wiring_fixed.py": starter + "#", "a_LATE_1_9_test_wiring.py": "test"}
+    (tmp_path / "all.zip").write_bytes(zipped(files))
+    (upload,) = find_uploads(built_in("wiring"), tmp_path / "all.zip", False).uploads
+    assert find_work(built_in("wiring"), upload.entries).files["wiring.py"].decode() == starter + "#"
+
+
+def test_loose_files_of_different_students_are_a_class(tmp_path):
+    for student in ("ada", "bob"):
+        (solved("wiring", student, tmp_path / f".{student}") / "wiring.py").rename(tmp_path / f"{student}.py")
+    assert [upload.name for upload in find_uploads(built_in("wiring"), tmp_path, False).uploads] == ["ada.py", "bob.py"]
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp932", "'機能'"), ("cp950", "'成功'"), ("cp1252", "größe = 2")])
+def test_a_program_in_a_code_page_keeps_its_syntax(encoding, line):
+    work = work_of("wiring", {"wiring.py": f"{line}\nx = 1\n".encode(encoding)})
+    exec(work.files["wiring.py"], names := {})
+    assert names["x"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "loop",
+    ["import time\nwhile True: time.sleep(1)", "while True:\n  try: int(input()); break\n  except: print('again')"],
+)
+def test_a_stray_loop_costs_nothing(tmp_path, loop):
+    file = solved("wiring", "ada", tmp_path) / "wiring.py"
+    file.write_text(file.read_text() + loop)
+    assert checked("wiring", file)["score"] == 100
 
 
 def test_a_starter_that_was_never_edited_does_not_hide_the_work(tmp_path):
@@ -147,7 +190,16 @@ def test_a_name_in_utf8_is_read_even_if_the_zip_does_not_say_so(tmp_path):
     ("names", "students"),
     [
         (["wiring.py", "old/wiring.py", "img_2026_01_a.png"], None),
-        (["wiring.py", "run1/summary.json", "run1/wiring.py", "run2/summary.json", "run2/wiring.py"], None),
+        (
+            ["wiring.py", *(f"run{n}/{name}" for n in "12" for name in ("summary.json", "report.html", "wiring.py"))],
+            None,
+        ),
+        (["wiring.py", "cables_16_4_old.csv", "cables_32_4_old.csv"], None),
+        (["ada/wiring.py", "bob/wiring.py", "bob/summary.json", "marks_2027_01_15.csv"], ["ada", "bob"]),
+        (["lab_1_2027_ada/wiring.py", "lab_1_2027_bob/wiring.py"], ["lab_1_2027_ada", "lab_1_2027_bob"]),
+        (["ada/my_wiring.py", "bob/lab1.py"], ["ada", "bob"]),
+        (["शर्मा_1_5_wiring.py", "ใจดี_2_6_wiring.py"], ["शर्मा", "ใจดี"]),
+        (["anon_ab3De_5_wiring.py", "LATE_anon_12345_6_wiring.py"], ["anon_12345", "anon_ab3De"]),
         (["lab.json", "a/wiring.py", "b/wiring.py"], None),
         (["ada/wiring.py", "notes.txt"], ["ada"]),
         (["ada/x/wiring.py", "bob/Wiring.py", "cy/essay.pdf", "wiring.py"], ["ada", "bob", "cy", "wiring.py"]),

@@ -1,12 +1,13 @@
 import json
 import signal
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.helpers import ROOT, ZCUBE, read_csv, wait_until, zcube_command, zcube_in_process
-from tests.teaching.course import checked, refusal, secret_file, solved, started, zipped
+from tests.teaching.course import checked, edit, refusal, secret_file, solved, started, zipped
 
 CANVAS_HEAD = (
     "Student,ID,SIS User ID,SIS Login ID,Section,Essay (70),Lab 1: Wiring (71),Current Score\n"
@@ -131,6 +132,30 @@ def test_without_a_roster_two_claims_to_one_id_are_held_back(tmp_path, right):
     )
 
 
+@pytest.mark.parametrize(
+    ("roster", "rows"),
+    [
+        ("Student ID,Name\n104,Ada Lovelace\n105,Bob Stone\n", []),  # nobody is called wangvictor
+        ("Student,ID,SIS User ID,Section\nAda,101,104,A\nVictor,104,105,A\n", [("104", "0")]),
+    ],
+)
+def test_a_copy_earns_nothing_although_its_owner_handed_nothing_in(tmp_path, right, roster, rows):
+    (tmp_path / "all.zip").write_bytes(zipped({"wangvictor_104_5_wiring.py": right("104")}))
+    (tmp_path / "class.csv").write_text(roster)
+    result = checked(1, tmp_path / "all.zip", "--secret", secret_file(tmp_path), "--roster", tmp_path / "class.csv")
+    assert [(row["ID"], row["wiring"]) for row in read_csv(result["gradebook"])[1:]] == rows
+
+
+def test_a_teachers_edits_survive_grading_again(tmp_path, right):
+    (tmp_path / "all.zip").write_bytes(zipped({"ada_1_5_wiring.py": right("a")}))
+    result = checked(1, tmp_path / "all.zip")
+    edit(Path(result["gradebook"]), "ada,1,,,,100", "ada,1,,,,90")
+    checked(1, tmp_path / "all.zip")
+    assert read_csv(tmp_path / "all-gradebook-earlier-1.csv")[1]["wiring"] == "90"
+    edit(Path(result["csv"]), ",hints", ",oral,hints")
+    assert "give another --out" in refusal("check", 1, tmp_path / "all.zip")
+
+
 def test_gradescope_gets_one_submissions_results(tmp_path, right):
     (tmp_path / "submission/lab1").mkdir(parents=True)
     (tmp_path / "submission/lab1/wiring.py").write_text(without_savings(right("ada")))
@@ -196,6 +221,7 @@ def test_grading_resumes_after_an_interruption(tmp_path, right):
     ("roster", "cause"),
     [
         ("name,grade\nAda,1\n", "must name the columns ID"),
+        ("id\n2.02301E+11\n", "a spreadsheet has rounded"),
         ("id,name\n", "lists no students"),
         ("id,name\n1,Ada\n1,Bob\n", "line 3: the ID 1 is also on line 2"),
     ],

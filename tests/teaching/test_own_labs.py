@@ -2,6 +2,7 @@ import pytest
 
 from tests.helpers import zcube_in_process
 from tests.teaching.course import checked, edit, hints, refusal, solved, started
+from zcube.teaching.checking.submission import Submission
 
 CHECKS = """
 import pytest
@@ -60,6 +61,13 @@ def test_points_are_shared_among_cases_and_a_bare_assert_shows_its_line(lab):
         ("checks.py", "x = 1\n", "has no checks"),
         ("checks.py", "def test_a(submision): pass\n", "the fixture submision"),
         ("checks.py", "import pytest\n@pytest.mark.check(3)\ndef test_a(): pass\n", "write the mark of test_a"),
+        (
+            "checks.py",
+            CHECKS.replace("def test_with", "@pytest.mark.check('squares')\ndef test_with"),
+            "two checks are",
+        ),
+        ("checks.py", "import pytest\n@pytest.mark.chekc\ndef test_a(): pass\n", "chekc"),
+        ("conftest.py", "1 / 0", "cannot load the checks"),
         ("variant.py", "def variant(random):\n    return 1 / 0\n", "ZeroDivisionError at line 2"),
         ("lab.yaml", "name: a\ntitle: A\nhand_in: [../a.py]\n", "hand_in"),
     ],
@@ -67,6 +75,12 @@ def test_points_are_shared_among_cases_and_a_bare_assert_shows_its_line(lab):
 def test_a_fault_in_the_lab_is_the_teachers_error_and_not_a_students_zero(lab, file, text, cause):
     (lab / file).write_text(text)
     assert cause in refusal("check", lab, lab.parent / "square.py")
+
+
+@pytest.mark.parametrize(("text", "value"), [("12 m/s2", 12), ("1e3us", 1000), ("2,5 GB", 2.5), ("-4%", -4)])
+def test_a_number_may_have_a_unit(tmp_path, text, value):
+    (tmp_path / "answers.yaml").write_text(f"Time: {text}")
+    assert Submission(tmp_path, {}, print).number("Time") == value
 
 
 def test_a_fault_in_a_handout_is_named(lab):

@@ -5,7 +5,8 @@ import pytest
 
 from tests.helpers import zcube_in_process
 from tests.teaching.course import SECRET, refusal, secret_file
-from zcube.teaching.students import stamped_student, student_from_secret, student_with_code
+from zcube.teaching.record import stamped, stamped_student
+from zcube.teaching.students import student_from_secret, student_with_code
 from zcube.testbed.errors import InputError
 
 
@@ -29,7 +30,7 @@ def test_a_code_may_be_typed_loosely_but_not_wrongly():
 @pytest.mark.parametrize("student", ["李雷", "a (code B)", "o'neil@example.edu"])
 def test_a_stamp_names_its_student(student):
     student = student_from_secret(student, SECRET)
-    assert stamped_student(f"# my notes\n{student.stamp}x = 1") == student
+    assert stamped_student("# my notes\n" + stamped("x = 1", student)) == student
 
 
 def test_a_students_code_starts_the_same_lab_as_the_secret(tmp_path):

@@ -118,10 +118,10 @@ def _busiest_link(measurement: Measurement) -> list[str]:
     inner = [port for port in range(len(loads)) if fabric.tier(port) == "fabric"]
     if fabric.switchless:
         cables = measurement.port_bytes[inner].sum() / measurement.node_bytes[0][: fabric.gpus].sum()
-        return [
-            f"GPUs forward for each other: the mean path's length was {cables:.3g}, and the links were "
-            f"{loads[inner].mean():.0%} busy."
-        ]
+        paths = f"GPUs forward for each other: the mean path's length was {cables:.3g}"
+        if round(cables, 2) <= 1:
+            paths = "Every path was a single cable"
+        return [f"{paths}, and the links were {loads[inner].mean():.0%} busy."]
     hottest = max(inner, key=lambda port: loads[port], default=None)
     at_nics = max(load for port, load in enumerate(loads) if fabric.tier(port) != "fabric")
     if hottest is None or loads[hottest] <= (1 + RESOLUTION) * at_nics:

@@ -1,3 +1,5 @@
+import io
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -138,6 +140,8 @@ def codes(
     if as_json:
         print_json({"students": [dict(zip(header, row, strict=True)) for row in rows]})
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # a file in the system's code page could lose names
         print(csv_text([header, *rows]), end="")
 
 

@@ -26,7 +26,7 @@ SetOption = Annotated[
 ]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
 JobsOption = Annotated[
-    int | None, typer.Option(min=1, max=256, help="Processes for the fluid engine; one for each core if not given.")
+    int | None, typer.Option(min=1, max=256, help="Processes for fluid and roce; one for each core if not given.")
 ]
 PoliciesOption = Annotated[
     list[str] | None,

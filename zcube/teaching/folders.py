@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zcube.progress import Progress
 from zcube.teaching.lab import HANDOUT, SETTINGS, Lab, files_under
-from zcube.teaching.record import write_record
+from zcube.teaching.record import stamped, write_record
 from zcube.teaching.students import Student
 from zcube.testbed.errors import InputError
 from zcube.testbed.io.output import folder_name, make_directory, write_bytes, write_text
@@ -24,7 +24,7 @@ def start(lab: Lab, folder: Path, student: Student | None) -> list[str]:
         variant = lab.variant(lab.seed(student))
         lab.write_starter(variant, student, draft)
         lab.write_handout(variant, student, draft)
-        _stamp(lab, draft, student)
+        _stamp(lab, draft, student, is_starter=True)
         write_record(draft, lab.name, student, lab.hand_in)
     return _names_in(folder)
 
@@ -42,7 +42,7 @@ def write_keys(lab: Lab, folder: Path, students: Sequence[Student], progress: Pr
                 names[student.id], variant = name, lab.variant(lab.seed(student))
                 lab.write_key(variant, student, draft / name)
                 lab.write_handout(variant, student, draft / name)
-                _stamp(lab, draft / name, student)
+                _stamp(lab, draft / name, student, is_starter=False)
                 progress.advance(len(names))
         finally:
             progress.end()
@@ -71,11 +71,11 @@ def _new_folder(folder: Path, marker: str) -> Iterator[Path]:
         output.publish()
 
 
-def _stamp(lab: Lab, folder: Path, student: Student | None) -> None:
+def _stamp(lab: Lab, folder: Path, student: Student | None, is_starter: bool) -> None:
     """Students often hand in single files, without lab.json, so each file names its student too."""
     for file in (folder / name for name in lab.hand_in):
         if student and file.suffix in _STAMPED_SUFFIXES and file.exists():
-            write_text(file, student.stamp + read_text(file, MAX_CHARACTERS, "a starter file"))
+            write_text(file, stamped(read_text(file, MAX_CHARACTERS, "a starter file"), student, is_starter))
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import runpy
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -108,6 +109,7 @@ class Lab:
     def _definitions(self) -> dict[str, Any]:
         if not (file := self.folder / VARIANT).exists():
             return {}
+        sys.path.append(str(self.folder))  # it may import the lab's other modules
         with users_code(str(file)):
             return runpy.run_path(str(file))
 

@@ -18,18 +18,12 @@ MIN_SECRET_CHARACTERS = 16
 MAX_ID_CHARACTERS = 100
 
 _BODY_LETTERS, _CHECK_LETTERS = 9, 3
-_STAMP = re.compile(r"^\W*Student: (.+) \(code ([A-Z2-7-]+)\)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Student:
     id: str
     code: str
-
-    @property
-    def stamp(self) -> str:
-        """The comment that says whose variant a file belongs to."""
-        return f"# Student: {self.id} (code {self.code}). Keep this line: it says which variant this is.\n"
 
     @property
     def has_practice_code(self) -> bool:
@@ -52,17 +46,9 @@ def student_with_code(student_id: str, code: str) -> Student:
     return Student(student_id, whole)
 
 
-def stamped_student(text: str) -> Student | None:
-    """The student whom a file's stamp names. A damaged stamp names nobody."""
-    found = _STAMP.search(text)
-    try:
-        return student_with_code(found[1], found[2]) if found else None
-    except InputError:
-        return None
-
-
 def read_secret(file: Path) -> str:
-    secret = read_text(file, 10_000, "a secret").strip()
+    """An editor may change the spacing or the form of accents, so neither counts."""
+    secret = " ".join(unicodedata.normalize("NFKC", read_text(file, 10_000, "a secret")).split())
     if len(secret) < MIN_SECRET_CHARACTERS:
         raise InputError(
             f"{file}: a secret needs at least {MIN_SECRET_CHARACTERS} characters, so that no student can guess it"
@@ -72,6 +58,8 @@ def read_secret(file: Path) -> str:
 
 def checked_id(text: str) -> str:
     student_id = " ".join(unicodedata.normalize("NFC", text).split())
+    if "\ufffd" in student_id:
+        raise InputError(f"the ID {student_id:.40} has a character that could not be read; save the file as UTF-8")
     has_controls = any(unicodedata.category(character) in ("Cc", "Cs") for character in student_id)
     if not 0 < len(student_id) <= MAX_ID_CHARACTERS or has_controls:
         raise InputError(f"{text!r:.40} cannot be a student's ID; give 1 to {MAX_ID_CHARACTERS} characters of text")

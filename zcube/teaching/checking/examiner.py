@@ -42,7 +42,8 @@ def main(folder: Path) -> None:
         *("--assert=plain", "--capture=no", "--tb=line", "--import-mode=importlib", "--strict-markers"),
     ]
     plugin = LabPlugin(lab, task["seed"], folder / "work", task["missing"], report)
-    pytest.main([*options, str(lab.folder / CHECKS)], plugins=[plugin])
+    if pytest.main([*options, str(lab.folder / CHECKS)], plugins=[plugin]) == pytest.ExitCode.USAGE_ERROR:
+        report(broken_lab=f"pytest cannot load the checks in {lab.folder}; run `pytest --collect-only {CHECKS}` there")
 
 
 if __name__ == "__main__":

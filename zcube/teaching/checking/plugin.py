@@ -58,11 +58,14 @@ class LabPlugin:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             lines = [line[1:].strip() for line in report.longreprtext.splitlines() if line.startswith("E ")]
-            self._report(broken_lab=f"{self._lab.folder / 'checks.py'} cannot be loaded: {' '.join(lines):.400}")
+            cause = " ".join(lines) or report.longreprtext
+            self._report(broken_lab=f"{self._lab.folder / 'checks.py'} cannot be loaded: {cause:.400}")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         try:
             checks = [_check_of(item) for item in session.items]
+            if twice := [name for name, points in checks if dict(checks)[name] != points]:
+                raise InputError(f"two checks are called '{twice[0]}'; give each its own name")
         except InputError as error:
             self._report(broken_lab=f"{self._lab.folder / 'checks.py'}: {error}")
             return
@@ -92,7 +95,7 @@ def _check_of(item: pytest.Item) -> tuple[str, float]:
     mark = item.get_closest_marker("check")
     given = dict(zip(("name", "points"), mark.args, strict=False), **mark.kwargs) if mark else {}
     name, points = given.pop("name", usual_name), given.pop("points", 1)
-    if given or not isinstance(name, str) or not isinstance(points, int | float) or not 0 < points < 1e6:
+    if given or not isinstance(name, str) or not isinstance(points, int | float) or not 0.01 <= points < 1e6:
         raise InputError(f"write the mark of {item.name} like @pytest.mark.check('its name', points=5)")
     return name, points
 
@@ -102,4 +105,7 @@ def _hint(error: BaseException) -> str:
         return f"Your work does not pass this test: {traceback.extract_tb(error.__traceback__)[-1].line}"
     if isinstance(error, AssertionError | ZCubeError | pytest.fail.Exception):
         return str(error)
-    return f"The check could not use your answer ({error!r}). Compare its form with the handout's example."
+    return (
+        f"The check stopped with {error!r:.200}. Compare the form of your answer with the handout's example. "
+        "If it is the same, the fault may be in the lab: tell your teacher."
+    )

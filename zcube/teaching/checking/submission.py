@@ -6,11 +6,12 @@ import math
 import re
 import signal
 import sys
+import traceback
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from zcube.testbed.errors import InputError, located
@@ -23,7 +24,9 @@ from zcube.testbed.plugins.users_code import users_code
 ANSWERS = "answers.yaml"
 CALL_LIMIT_S = 2  # of processor time, so a busy machine does not use it up
 
+_WAIT_LIMIT_S = 10  # on the clock, for a statement outside the functions
 _MAX_ITEMS = 10**5
+_UNIT = re.compile(r"\s*(?!e[-+]?\d)(?:[^\W\d]|%).*")
 
 
 class _OutOfTime(BaseException):
@@ -58,7 +61,9 @@ class Submission:
         text = unicodedata.normalize("NFKC", self.text(ANSWERS)).expandtabs(2)
         with located(ANSWERS):
             given = parse_yaml(re.sub(r"(?m)^(\w+):(?=\S)", r"\1: ", text))
-        value = {name.lower(): value for name, value in given.items()}.get(key) if isinstance(given, dict) else None
+        value = (
+            {name.lower(): value for name, value in given.items()}.get(key.lower()) if isinstance(given, dict) else None
+        )
         if not value:
             raise InputError(f"You gave no answer for `{key}`. Write it in {ANSWERS}, after `{key}:`.")
         items = value if isinstance(value, list) else [value] if count == 1 else re.split("→|->|,", str(value))
@@ -69,7 +74,7 @@ class Submission:
     def number(self, key: str) -> float:
         """One number from answers.yaml. A unit after it is ignored."""
         text = self.answer(key)
-        value = NumberColumn(f"Your `{key}`", ",").read(re.sub(r"\s*[^\d\s.,]\D*$", "", text))
+        value = NumberColumn(f"Your `{key}`", ",").read(_UNIT.sub("", text))
         if not math.isfinite(value):
             raise InputError(f"You gave {text!r:.40} for `{key}`, but it is not a number. Write it like 12.5.")
         return value
@@ -85,7 +90,7 @@ class Submission:
                 raise InputError(self._endless[name])
             shown = ", ".join(repr(value) if isinstance(value, int | float | str) else "…" for value in arguments)
             try:
-                with _time_limit(), users_code(f"Your {name}({shown})"):
+                with _time_limit(self._folder), users_code(f"Your {name}({shown})"):
                     result = function(*arguments)
                     return list(itertools.islice(result, _MAX_ITEMS)) if isinstance(result, Iterator) else result
             except _OutOfTime:
@@ -108,10 +113,11 @@ class Submission:
         for statement in statements:
             is_import = isinstance(statement, ast.Import | ast.ImportFrom)  # a large library may take long to load
             try:
-                with _time_limit(0 if is_import else CALL_LIMIT_S), users_code(file):
+                limit = nullcontext() if is_import else _time_limit(self._folder, _WAIT_LIMIT_S)
+                with limit, users_code(file):
                     exec(compile(ast.Module([*future, statement], []), path, "exec"), vars(module))
             except _OutOfTime:
-                errors.append(f"Line {statement.lineno} of {file} was stopped after {CALL_LIMIT_S} s: does it loop?")
+                errors.append(f"Line {statement.lineno} of {file} did not end, and was stopped.")
             except InputError as error:
                 errors.append(f"{error}.")
         for text in errors[:3]:
@@ -120,16 +126,22 @@ class Submission:
 
 
 @contextmanager
-def _time_limit(limit_s: float = CALL_LIMIT_S) -> Iterator[None]:
-    def stop(*_: object) -> None:
-        raise _OutOfTime
+def _time_limit(folder: Path, clock_s: float = 0) -> Iterator[None]:
+    """Stops the code in `folder` after CALL_LIMIT_S of processor time, or after `clock_s` if that is given."""
 
-    if sys.platform == "win32":  # it has no such timer, so only the limit for the whole submission applies
+    def stop(_: int, frame: FrameType | None) -> None:
+        if any(Path(caller.f_code.co_filename).parent == folder for caller, _ in traceback.walk_stack(frame)):
+            raise _OutOfTime
+
+    if sys.platform == "win32":  # it has no such timers, so only the limit for the whole submission applies
         yield
         return
-    signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, limit_s)
+    timers = ((signal.SIGPROF, signal.ITIMER_PROF, CALL_LIMIT_S), (signal.SIGALRM, signal.ITIMER_REAL, clock_s))
+    for number, timer, limit_s in timers:
+        signal.signal(number, stop)
+        signal.setitimer(timer, limit_s, 0.005)  # it repeats, because a bare `except:` may swallow the exception
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        for _, timer, _ in timers:
+            signal.setitimer(timer, 0)

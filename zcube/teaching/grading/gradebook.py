@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from zcube.teaching.grading.examination import tidy
 from zcube.teaching.grading.grade import Grade, hints_of
@@ -43,26 +42,26 @@ class Gradebook:
         return _MOODLE_COLUMNS if self._lms == "moodle" else _PLAIN_COLUMNS
 
     def write(self, file: Path, graded: Sequence[tuple[Grade, Member | None]]) -> None:
-        rows = [self._row(grade, member) for grade, member in graded if not grade["held"]]
+        most = self._most or max(grade["out_of"] for grade, _ in graded)
+        rows = [self._row(grade, member, most) for grade, member in graded if not grade["held"]]
         if self._lms == "canvas":
-            most = self._most or max(grade["out_of"] for grade, _ in graded)
-            rows = [(*row[:-1], tidy(most * row[-1])) for row in rows]
             rows.insert(0, ("Points Possible", "", "", "", "", tidy(most)))
         write_csv(file, self.header, rows)
 
-    def _row(self, grade: Grade, member: Member | None) -> tuple[Any, ...]:
-        """For Canvas, the last cell is a share of the points."""
+    def _row(self, grade: Grade, member: Member | None, most: float) -> tuple[object, ...]:
+        """`most` is the points that the gradebook gives for work that is all right."""
         cells = member.row.cells if member and self._roster else {}
         name, lms_id = member.name if member else grade["submission"], (member and member.lms_id) or grade["lms_id"]
-        share = grade["score"] / grade["out_of"]
+        if member and cells.get("Maximum Grade"):
+            most = member.row.number("Maximum Grade")
+        points = tidy(most * grade["score"] / grade["out_of"])
         if self._lms == "canvas":
-            return (name, lms_id, *(cells.get(heading, "") for heading in _CANVAS_COLUMNS[2:]), share)
+            return (name, lms_id, *(cells.get(heading, "") for heading in _CANVAS_COLUMNS[2:]), points)
         if self._lms == "moodle":
-            most = member.row.number("Maximum Grade") if member and cells.get("Maximum Grade") else grade["out_of"]
             feedback = "".join(f"<p>{html.escape(text)}</p>" for text in (*hints_of(grade), *grade["notes"]))
             changed = cells.get("Last modified (grade)", "").strip("-")
-            return (cells.get("Identifier", f"Participant {lms_id}"), name, tidy(most * share), changed, feedback)
-        return (member.id if member else grade["student"], name, grade["score"])
+            return (cells.get("Identifier", f"Participant {lms_id}"), name, points, changed, feedback)
+        return (member.id if member else grade["student"], name, points)
 
 
 def _canvas_assignment(lab: Lab, roster: Roster | None, given: str | None) -> str:

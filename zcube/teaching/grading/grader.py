@@ -14,7 +14,7 @@ from zcube.teaching.grading.grade import Grade, grade_of
 from zcube.teaching.grading.gradebook import Gradebook
 from zcube.teaching.grading.identity import Submitted, identify
 from zcube.teaching.grading.journal import Journal
-from zcube.teaching.grading.outputs import Outputs
+from zcube.teaching.grading.outputs import Outputs, keep_earlier
 from zcube.teaching.grading.roster import Roster, read_roster
 from zcube.teaching.grading.uploads import Uploads, find_uploads
 from zcube.teaching.grading.work import find_work
@@ -59,7 +59,10 @@ def grade(lab: Lab, source: Path, options: GradingOptions, progress: Progress) -
     if outputs.out:
         reports.write_table(outputs.out, grades)
     if outputs.gradebook:
+        earlier = outputs.gradebook.read_bytes() if outputs.gradebook.exists() else None
         gradebook.write(outputs.gradebook, [(g, one.member) for g, one in zip(grades, submissions, strict=True)])
+        if kept := keep_earlier(outputs.gradebook, earlier):
+            progress.note(f"The earlier gradebook was different, and is kept as {kept}.")
     if outputs.gradescope:
         reports.write_gradescope(outputs.gradescope, grades[0])
     if outputs.junit:

@@ -7,6 +7,7 @@ first: the option --student, and then the roster.
 from collections import Counter
 from dataclasses import dataclass, field
 
+from zcube.teaching.grading.examination import one_line
 from zcube.teaching.grading.roster import Member, Roster
 from zcube.teaching.grading.uploads import Upload, Uploads
 from zcube.teaching.grading.work import Work
@@ -40,7 +41,7 @@ def identify(
         claim = submitted.work.claimed
         if roster:
             submitted.member = roster.member_with_id(given) if given else roster.member_for(submitted.upload, found.lms)
-        if roster and claim and not (submitted.member or given) and claim_counts[id_key(claim.id)] == 1:
+        if roster and claim and not (submitted.member or given or found.is_class):
             submitted.member = roster.member_with_id(claim.id)
         student_id = _known_id(submitted, given, secret) or _unknown_id(submitted, secret, claim_counts, found)
         if student_id and claim and id_key(student_id) == id_key(claim.id) and not secret:
@@ -72,7 +73,8 @@ def _unknown_id(submitted: Submitted, secret: str | None, claim_counts: Counter[
     if not claim:
         if secret and not found.is_class:
             raise InputError("this work does not say whose it is; give --student too")
-        return "".join(filter(str.isprintable, own_id)).strip()[:MAX_ID_CHARACTERS] or "unnamed" if secret else None
+        usable_id = one_line(own_id.replace("\ufffd", "?"))[:MAX_ID_CHARACTERS] or "unnamed"
+        return usable_id if secret else None
     if claim_counts[id_key(claim.id)] > 1 and id_key(claim.id) not in (id_key(own_id), id_key(upload.name)):
         submitted.held = True
         submitted.notes.append(f"Another submission also says that it is by {claim.id}. A roster would settle that.")

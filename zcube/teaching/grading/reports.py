@@ -12,9 +12,12 @@ JUNIT_START = "<?xml version='1.0' encoding='utf-8'?>\n<testsuites"
 GRADESCOPE_START = '{\n  "score"'
 
 
+def table_header(checks: list[str]) -> list[str]:
+    return [*FIRST_COLUMNS, *checks, "hints", "student", "lms_id", "late", "held", "notes"]
+
+
 def write_table(file: Path, grades: list[Grade]) -> None:
-    names = [check["name"] for check in grades[0]["checks"]]
-    header = [*FIRST_COLUMNS, *names, "hints", "student", "lms_id", "late", "held", "notes"]
+    header = table_header([check["name"] for check in grades[0]["checks"]])
     rows = (
         (
             *(grade["submission"], grade["lab"], int(grade["passed"]), grade["score"], grade["out_of"]),

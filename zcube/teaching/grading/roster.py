@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zcube.teaching.grading.uploads import Lms, Upload
@@ -87,6 +88,8 @@ def _member(row: Row, lms: Lms | None, id_heading: str) -> Member:
     id_headings = {id_heading} | {find_heading(cells, [known]) for known in _ID_HEADINGS[:-1]}
     with located(f"line {row.line}"):
         student_id = checked_id(cells[id_heading] or lms_id or "")
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", student_id):
+            raise InputError(f"a spreadsheet has rounded the ID to {student_id}; export the roster again")
     ids = {student_id, lms_id, *(cells[heading] for heading in id_headings if heading)}
     return Member(student_id, name or student_id, lms_id, frozenset(id_key(text) for text in ids if text), row)
 
@@ -101,7 +104,12 @@ def _distinct(members: list[Member]) -> list[Member]:
             )
     if not by_id:
         raise InputError("it lists no students")
-    return list(by_id.values())
+    # One student's number in Canvas may be another's ID at the university. Such a number identifies only the second.
+    counts = Counter(key for member in by_id.values() for key in member.ids)
+    return [
+        replace(member, ids=frozenset(key for key in member.ids if counts[key] == 1) | {own})
+        for own, member in by_id.items()
+    ]
 
 
 def _spellings(name: str) -> set[str]:

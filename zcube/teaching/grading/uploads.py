@@ -8,17 +8,19 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from zcube.teaching.grading.archives import Entry, class_allowance, entries_in, entry_of, members, unpacked
-from zcube.teaching.grading.work import is_named_for, without_output
+from zcube.teaching.grading.names import Match, best_match, is_record
+from zcube.teaching.grading.work import find_work, without_output
 from zcube.teaching.lab import Lab
-from zcube.teaching.record import RECORD
 from zcube.testbed.errors import InputError, located
 
 Lms = Literal["canvas", "moodle"]  # a learning management system
 
 # Canvas: NAME_[LATE_]USER_ATTACHMENT_FILE, or NAME_[LATE_]USER_text.html for an answer that was typed in.
 _CANVAS = re.compile(
-    r"(?P<name>\w*?)_(?P<late>LATE_|late_)?(?P<id>\d+)_(?:(?P<upload>\d+)_(?P<file>.+)|(?P<page>(?:text|link)\.html))"
+    r"(?P<name>[^\s.A-Z]*?)_(?P<late>LATE_|late_)?(?P<id>\d+)_(?:(?P<upload>\d+)_(?P<file>.+)|(?:text|link)\.html)"
 )
+# With anonymous grading: [LATE_]anon_LETTERS_ATTACHMENT_FILE.
+_CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<name>anon_[A-Za-z\d]{5})_(?P<upload>\d+)_(?P<file>.+)")
 # Moodle: FULL NAME_PARTICIPANT_assignsubmission_PLUGIN, as a folder or as the start of a file's name.
 _MOODLE = re.compile(r"(?P<name>.*)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
 _LOOSE_SUFFIXES = (".py", ".yaml")  # such a file gets a row of grades, although it is not in a student's folder
@@ -40,28 +42,66 @@ class Uploads(NamedTuple):
     stray: tuple[str, ...] = ()  # the files that belong to no student
 
 
+class _Owner(NamedTuple):
+    lms: Lms | None
+    name: str
+    lms_id: str | None
+    entry: Entry  # under the name that the student gave it
+
+
 def find_uploads(lab: Lab, path: Path, one_student: bool) -> Uploads:
-    """With `one_student`, only a download from Canvas or Moodle is taken for a class."""
+    """With `one_student`, only a download of several students' work from Canvas or Moodle is taken for a class."""
     entries, folders = _entries(path)
-    loose_work = [entry for entry in entries if len(entry.path.parts) == 1 and is_named_for(lab, entry)]
-    download = _from_lms(entries)
-    if download and (len(download.uploads) > 1 or not (loose_work or one_student)):
-        return download
+    if download := _from_lms(entries):
+        # Other files may happen to have such names, as marks_2027_01_15.csv has. See which side holds the work.
+        others = _by_top_name([entry for entry in entries if not _owner(entry)], set())
+        if _evidence(lab, download.uploads) > _evidence(lab, others) and (len(download.uploads) > 1 or not one_student):
+            return download
+    uploads = _by_top_name(entries, folders)
+    if one_student or not _is_class(lab, _by_top_name(without_output(entries), set()), folders):
+        return Uploads([Upload(path.resolve().name, entries)], is_class=False)
+    stray = tuple(
+        upload.name
+        for upload in uploads
+        if not (_is_container(upload, folders) or upload.name.lower().endswith(_LOOSE_SUFFIXES))
+    )
+    return Uploads([upload for upload in uploads if upload.name not in stray], True, None, stray)
+
+
+def _by_top_name(entries: list[Entry], folders: set[str]) -> list[Upload]:
     by_name = {name: Upload(name) for name in folders}
     for entry in entries:
         top, *rest = entry.path.parts
         by_name.setdefault(top, Upload(top)).entries.append(replace(entry, path=PurePosixPath(*rest or [top])))
-    # A class's folder may have a stray copy of a starter file, and a student's may have a subfolder with an old copy.
-    with_work = [name for name, upload in by_name.items() if _holds_work(lab, upload, name in folders)]
-    is_started_lab = any(entry.path.name == RECORD for entry in loose_work)
-    if one_student or is_started_lab or len(with_work) <= bool(loose_work):
-        return Uploads([Upload(path.resolve().name, entries)], is_class=False)
-    stray = tuple(
-        name
-        for name, upload in by_name.items()
-        if name not in folders and not upload.entries[0].is_archive and not name.lower().endswith(_LOOSE_SUFFIXES)
-    )
-    return Uploads([by_name[name] for name in sorted(by_name) if name not in stray], True, None, stray)
+    return [by_name[name] for name in sorted(by_name)]
+
+
+def _is_container(upload: Upload, folders: set[str]) -> bool:
+    return upload.name in folders or upload.entries[0].is_archive
+
+
+def _is_class(lab: Lab, uploads: list[Upload], folders: set[str]) -> bool:
+    containers = [_best_match(lab, upload) for upload in uploads if _is_container(upload, folders)]
+    loose = [upload for upload in uploads if not _is_container(upload, folders)]
+    if any(is_record(upload.name) for upload in loose):
+        return False
+    if any(_best_match(lab, upload) <= Match.COPY for upload in loose):
+        # A class's folder may have a stray copy of a starter file, and a student's may have one folder of old work.
+        return sum(how <= Match.COPY for how in containers) > 1
+    students = {find_work(lab, upload.entries).claimed for upload in loose} - {None}
+    if students or any(_best_match(lab, upload) == Match.CONTAINS for upload in loose):
+        return len(students) > 1 or sum(how <= Match.COPY for how in containers) > 1
+    return any(how != Match.NONE for how in containers)
+
+
+def _evidence(lab: Lab, uploads: list[Upload]) -> tuple[int, ...]:
+    """How many of the uploads hold a file with a name like the lab's; then of the right type; then any file."""
+    matches = [_best_match(lab, upload) for upload in uploads]
+    return tuple(sum(how <= worst for how in matches) for worst in (Match.CONTAINS, Match.SAME_TYPE, Match.NONE))
+
+
+def _best_match(lab: Lab, upload: Upload) -> Match:
+    return min((best_match(lab, entry.path.name) for entry in unpacked(upload.entries)[0]), default=Match.NONE)
 
 
 def _entries(path: Path) -> tuple[list[Entry], set[str]]:
@@ -80,7 +120,6 @@ def _entries(path: Path) -> tuple[list[Entry], set[str]]:
             entries, folders = _unwrapped(members(file, class_allowance())), set()
     else:
         entries, folders = [file], set()
-    entries = without_output(entries) or entries
     return entries, folders | {entry.path.parts[0] for entry in entries if len(entry.path.parts) > 1}
 
 
@@ -106,28 +145,23 @@ def _from_lms(entries: list[Entry]) -> Uploads | None:
     stray, lms = [], None
     for entry in entries:
         if owner := _owner(entry):
-            lms, name, lms_id, renamed = owner
-            by_id.setdefault(lms_id, Upload(name or lms_id, lms_id=lms_id)).entries.append(renamed)
+            lms, upload = owner.lms, Upload(owner.name, lms_id=owner.lms_id)
+            by_id.setdefault(owner.lms_id or owner.name, upload).entries.append(owner.entry)
         else:
             stray.append(str(entry.path))
-    uploads = sorted(by_id.values(), key=lambda upload: (upload.name, upload.lms_id))
+    uploads = sorted(by_id.values(), key=lambda upload: (upload.name, upload.lms_id or ""))
     return Uploads(uploads, True, lms, tuple(stray)) if uploads else None
 
 
-def _owner(entry: Entry) -> tuple[Lms, str, str, Entry] | None:
-    """The system that named a file, its student's name and number, and the file as the student named it."""
+def _owner(entry: Entry) -> _Owner | None:
+    """The student whom Canvas or Moodle has put into a file's name."""
     top, *rest = entry.path.parts
     if found := _MOODLE.fullmatch(top):
-        return "moodle", found["name"], found["id"], replace(entry, path=PurePosixPath(found["file"], *rest))
-    if (found := _CANVAS.fullmatch(top)) and found["name"] == found["name"].lower():
-        path, upload = PurePosixPath(found["file"] or found["page"], *rest), int((found["upload"] or "0")[:18])
-        return "canvas", found["name"], found["id"], replace(entry, path=path, late=bool(found["late"]), upload=upload)
-    return None
-
-
-def _holds_work(lab: Lab, upload: Upload, is_folder: bool) -> bool:
-    if not is_folder and not upload.entries[0].is_archive:
-        return False
-    return any(is_named_for(lab, entry) for entry in upload.entries) or any(
-        is_named_for(lab, entry) for entry in unpacked(upload.entries)[0]
-    )
+        return _Owner("moodle", found["name"], found["id"], replace(entry, path=PurePosixPath(found["file"], *rest)))
+    if rest or not (found := _CANVAS_ANONYMOUS.fullmatch(top) or _CANVAS.fullmatch(top)):
+        return None
+    path, upload = PurePosixPath(found["file"] or "text.html"), int((found["upload"] or "0")[:18])
+    renamed = replace(entry, path=path, late=bool(found["late"]), upload=upload)
+    if found.re is _CANVAS_ANONYMOUS:  # no gradebook can be made for such a student
+        return _Owner(None, found["name"], None, renamed)
+    return _Owner("canvas", found["name"] or found["id"], found["id"], renamed)
