@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import zcube
 from tests.helpers import ROOT, read_csv, zcube_in_process
 from tests.manual.pages import blocks_of, follow
 from tests.teaching.course import SECRET, checked, edit, hints, secret_file, solved, started
@@ -124,6 +125,15 @@ def test_a_plausible_wrong_answer_gets_a_hint_that_names_the_fault(tmp_path, nam
         edit(tmp_path / file, old, new)
     for hint, part in zip(hints(checked(name, tmp_path)), expected, strict=True):
         assert hint is None if part is None else part in hint
+
+
+def test_every_students_fabric_in_the_routing_lab_has_zcubes_two_paths(tmp_path):
+    """The handout says so, and the check takes its paths from the fabric."""
+    for number in range(12):
+        cables = started("routing", f"s{number}", tmp_path / str(number)) / "cables.csv"
+        for dst in range(1, 9):
+            paths = zcube.route(f"custom,file={cables},gpus_per_server=1", 0, dst)["paths"]
+            assert list(map(len, paths)) == [4, 4]
 
 
 def test_some_right_fixes_earn_some_points_and_no_hint_gives_the_rest_away(tmp_path):

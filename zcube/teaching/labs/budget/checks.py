@@ -42,7 +42,7 @@ def test_the_fabric(variant: Variant, submission: Submission, credit: Callable[[
     ports = cluster.largest_switch(spec)
     assert ports <= SWITCH_PORTS, (
         f"Your fabric needs a switch of {format_rate(ports * fabric.nic_bps)}, but the largest on sale has "
-        f"{format_rate(SWITCH_PORTS * fabric.nic_bps)}. Put fewer GPUs on a leaf, or use more spines."
+        f"{format_rate(SWITCH_PORTS * fabric.nic_bps)}. Try another per_switch or per_leaf."
     )
     with located("Your fabric"):
         usd, ttft_s = cluster.usd(spec), cluster.ttft_s(spec)

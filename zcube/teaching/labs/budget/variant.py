@@ -97,7 +97,8 @@ def variant(random: Random) -> Variant:
             if cheaper and all(other.ttft_s > _LEAST_GAIN * trial.ttft_s for other in trials[:cheaper])
         ]
         if worth_it:
-            answer = random.choice(worth_it)
+            # A roft is worth its price most often, so the other types get more weight, and the answers vary.
+            (answer,) = random.choices(worth_it, [1 if trial.spec.startswith("roft") else 4 for trial in worth_it])
             budget_usd, goal_s = 100 * math.ceil(1.01 * answer.usd / 100), math.ceil(106 * answer.ttft_s) / 100
             return Variant(cluster, budget_usd, goal_s, answer, trials)
 

@@ -26,9 +26,11 @@ def result(variant: Variant, submission: Submission) -> Result:
             f"The block `roce` of your scenario.yaml {fault} {key:.40}. It must have just the five settings. {advice}."
         )
     with located("Your scenario.yaml"):
+        kmin_kb, kmax_kb = (parse_size(settings[key]) / 1000 for key in ("kmin", "kmax"))
+        assert kmin_kb <= kmax_kb, f"You set kmin to {kmin_kb:g} kB, but kmax is only {kmax_kb:g} kB. Raise kmax."
         measured = variant.incast.run(settings)
-    assert parse_size(settings["kmin"]) >= (1 - _TOLERANCE) * 1000 * variant.burst_queue_kb, (
-        f"You set kmin to {settings['kmin']}, but then the switch would mark the short burst. "
+    assert kmin_kb >= (1 - _TOLERANCE) * variant.burst_queue_kb, (
+        f"You set kmin to {kmin_kb:g} kB, but then the switch would mark the short burst. "
         "Make kmin at least as deep as the queue that the burst builds."
     )
     assert float(settings["increase_timer_us"]) >= variant.least_timer_us, (
@@ -57,7 +59,7 @@ def test_full_speed(variant: Variant, result: Result) -> None:
     assert result.time_ms <= variant.goal.time_ms, (
         f"With your settings, the incast ends after {result.time_ms:.2f} ms, but it must end within "
         f"{variant.goal.time_ms:g} ms. The link is idle while the senders recover from a cut. "
-        "Let them recover sooner, with a higher rai or a lower increase_timer_us."
+        "Lower increase_timer_us first. Then change rai: one that is too high causes further cuts."
     )
 
 

@@ -17,7 +17,7 @@ def test_root(variant: Variant, submission: Submission, credit: Credit) -> None:
     if not variant.asked:
         root = submission.answer("root")
         assert root in variant.incast.last_hops, (
-            f"You answered {root:.40}, but it is not the root of the first pauses. Begin at the first pause of a GPU's "
+            f"You answered {root:.40}, but it is not the root of the first pauses. Begin at an early pause of a GPU's "
             "port, and follow `waited_for_id` until it is empty. That row's `waited_for` is the root."
         )
         return

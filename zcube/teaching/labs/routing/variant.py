@@ -71,7 +71,8 @@ def variant(random: Random) -> Variant:
     second, third = random.sample(range(16, 32), 2), random.sample(range(1, 255), 2)
     return Variant(
         own=True,
-        k=random.choice([3, 4]),
+        n=random.choice([9, 12]),
+        k=3,  # at most m, or two GPUs would share both switches, and a fabric from a file would send through only one
         odd_port=random.randrange(2),
         odd_shift=random.randrange(3),
         even_shift=random.randrange(3),

@@ -18,6 +18,8 @@ def test_gpu_ports(variant: Variant, submission: Submission, size: int) -> None:
         given = switches_of(gpu, n, k)
         call = f"Your switches_of({gpu}, {n}, {k}) returned {given!r:.40}"
         assert _is_pair(given), f"{call}, but it must return two numbers. End it with `return first, second`."
+        is_reversed = list(map(_number, given)) == list(map(str, expected[::-1]))
+        assert not is_reversed, f"{call}, but the order is wrong. Return the switch of port 0 first."
         for port, (number, right) in enumerate(zip(given, expected, strict=True)):
             group, how = ("A", "in turn") if port == variant.port_in_a else ("B", "in blocks of k")
             assert _number(number) == str(right), (
@@ -53,7 +55,11 @@ def test_savings(variant: Variant, submission: Submission, kind: str) -> None:
             ", and then how many spines take the uplinks" * (kind == "roft")
         )
         spares = " Remember the reserved ports and the spare switches." if variant.reserved_ports else ""
-        assert given == variant.to_buy(kind, n, ports), (
+        expected = variant.to_buy(kind, n, ports)
+        assert not (variant.switches_per_spare and given == expected - 1), (
+            f"Your {kind}_switches({n}, {ports}) returned {given}, which is too few. Did you round the spares up?"
+        )
+        assert given == expected, (
             f"Your {kind}_switches({n}, {ports}) returned {given!r:.20}, which is not the number of switches. "
             f"{steps}.{spares}"
         )
