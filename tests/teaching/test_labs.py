@@ -11,6 +11,7 @@ from tests.manual.pages import blocks_of, follow
 from tests.teaching.course import SECRET, checked, edit, hints, secret_file, solved, started
 from zcube.teaching.catalogue import NAMES, built_in
 from zcube.teaching.students import student_from_secret
+from zcube.testbed.fabrics import build_fabric
 
 RELEASED = ROOT / "tests/teaching/released"
 
@@ -134,6 +135,13 @@ def test_every_students_fabric_in_the_routing_lab_has_zcubes_two_paths(tmp_path)
         for dst in range(1, 9):
             paths = zcube.route(f"custom,file={cables},gpus_per_server=1", 0, dst)["paths"]
             assert list(map(len, paths)) == [4, 4]
+
+
+def test_every_cluster_of_the_repair_lab_has_a_zcube_within_its_limits():
+    for cluster in {variant_of("repair", f"s{number}").cluster for number in range(300)}:
+        fabric = build_fabric(f"zcube,{cluster.settings},per_switch={cluster.per_switch}")
+        assert len(fabric.switches) <= cluster.most_switches
+        assert max(map(fabric.capacity_bps, fabric.switch_nodes)) <= cluster.switch_gbps * 1e9
 
 
 def test_some_right_fixes_earn_some_points_and_no_hint_gives_the_rest_away(tmp_path):

@@ -19,6 +19,9 @@ from zcube.testbed.model.routing import Route
 
 SPEC = "zcube,gpus=32,per_switch=8"
 
+# GPUs on a switch, and switches in a group, for ZCubes whose switches are exactly full.
+SHAPES = ((8, 2), (8, 4), (12, 2), (12, 3), (16, 2), (6, 3), (10, 5), (20, 2))
+
 _PLAN = build_fabric(SPEC)
 _LEAVES = [f"leaf{number}" for number in range(1, 9)]
 _GPU_PORTS, _LEAF_PORTS, _FREE_PORTS = range(1, 9), range(9, 13), range(13, 17)
@@ -97,7 +100,7 @@ def variant(random: Random) -> Variant:
     mistakes, dead_leaf = _mistakes(random), random.choice(_LEAVES[::2])
     gpus = [gpu for gpu in range(_PLAN.gpus) if dead_leaf in _leaves_of(gpu)]
     src, dst = random.choice([(a, b) for a in gpus for b in gpus if not _PLAN.same_server(a, b)])
-    per_switch, groups = random.choice([(8, 2), (8, 4), (12, 2), (12, 3), (16, 2), (6, 3), (10, 5), (14, 2)])
+    per_switch, groups = random.choice(SHAPES)
     per_server = random.choice([size for size in (2, 4, 8) if per_switch * groups % size == 0])
     cluster = Cluster(per_switch * groups, per_server, random.choice([100, 200, 400, 800]), per_switch, 2 * groups + 1)
     links = [(a, b) for a in _LEAVES for b in _LEAVES if b not in _group_of(a)]
