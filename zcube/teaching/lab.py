@@ -66,7 +66,7 @@ class Lab:
     def timeout_s(self) -> int:
         return self.settings.timeout_s or (300 if self.settings.real_packets else 60)
 
-    @property
+    @cached_property
     def starter_names(self) -> set[str]:
         return {file.name.removesuffix(TEMPLATE_SUFFIX) for file in files_under(self.folder / "starter")} | {HANDOUT}
 

@@ -1,6 +1,5 @@
 """Grades one submission or a whole class, and writes the results."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zcube.progress import Progress
+from zcube.studies.workers import cores
 from zcube.teaching.grading import reports
 from zcube.teaching.grading.examination import check_machine, examine, one_line
 from zcube.teaching.grading.grade import Grade, grade_of
@@ -23,7 +23,7 @@ from zcube.teaching.students import checked_id, read_secret
 from zcube.testbed.errors import InputError
 from zcube.testbed.io.wording import counted, some
 
-_MOST_JOBS = 8  # unless more are asked for; each takes about 300 MB
+_MOST_JOBS = 8  # unless more are asked for
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ def grade(lab: Lab, source: Path, options: GradingOptions, progress: Progress) -
     outputs.check(lab, gradebook, options.roster)
     submissions = _submissions(lab, found, roster, options.skip_late)
     identify(found, submissions, student, secret, roster)
-    journal = Journal(outputs.out if found.is_class else None, lab, options.timeout_s or lab.timeout_s)
-    grades = _grade_all(lab, submissions, options, journal, progress if found.is_class else Progress())
+    timeout_s = options.timeout_s or lab.timeout_s
+    journal = Journal(outputs.out if found.is_class else None, lab, timeout_s)
+    grades = _grade_all(lab, submissions, timeout_s, options.jobs, journal, progress if found.is_class else Progress())
     if outputs.out:
         reports.write_table(outputs.out, grades)
     if outputs.gradebook:
@@ -92,16 +93,16 @@ def _submissions(lab: Lab, found: Uploads, roster: Roster | None, skip_late: boo
 
 
 def _grade_all(
-    lab: Lab, submissions: list[Submitted], options: GradingOptions, journal: Journal, progress: Progress
+    lab: Lab, submissions: list[Submitted], timeout_s: int, jobs: int | None, journal: Journal, progress: Progress
 ) -> list[Grade]:
     keys = [journal.key(lab.seed(submitted.student), submitted.work) for submitted in submissions]
     waiting = {key: submitted for key, submitted in zip(keys, submissions, strict=True) if key not in journal.results}
     if done := sum(key in journal.results for key in keys):
         progress.note(f"Resuming after {counted(done, 'submission')} of {len(keys)}.")
-    stop, timeout_s = threading.Event(), options.timeout_s or lab.timeout_s
+    stop = threading.Event()
     # With real packets, a check spends most of its time waiting.
-    usual_jobs = min((os.cpu_count() or 1) * (2 if lab.settings.real_packets else 1), _MOST_JOBS)
-    pool = ThreadPoolExecutor(options.jobs or usual_jobs)
+    usual_jobs = min(cores() * (2 if lab.settings.real_packets else 1), _MOST_JOBS)
+    pool = ThreadPoolExecutor(jobs or usual_jobs)
     try:
         futures = {
             pool.submit(examine, lab, lab.seed(submitted.student), submitted.work, timeout_s, stop): key

@@ -85,12 +85,14 @@ def _is_class(lab: Lab, uploads: list[Upload], folders: set[str]) -> bool:
     loose = [upload for upload in uploads if not _is_container(upload, folders)]
     if any(is_record(upload.name) for upload in loose):
         return False
-    if any(_best_match(lab, upload) <= Match.COPY for upload in loose):
-        # A class's folder may have a stray copy of a starter file, and a student's may have one folder of old work.
-        return sum(how <= Match.COPY for how in containers) > 1
+    # A class's folder may have a stray copy of a starter file, and a student's may have one folder of old work.
+    several_hold_work = sum(how <= Match.COPY for how in containers) > 1
+    best_loose = min((_best_match(lab, upload) for upload in loose), default=Match.NONE)
+    if best_loose <= Match.COPY:
+        return several_hold_work
     students = {find_work(lab, upload.entries).claimed for upload in loose} - {None}
-    if students or any(_best_match(lab, upload) == Match.CONTAINS for upload in loose):
-        return len(students) > 1 or sum(how <= Match.COPY for how in containers) > 1
+    if students or best_loose == Match.CONTAINS:
+        return len(students) > 1 or several_hold_work
     return any(how != Match.NONE for how in containers)
 
 

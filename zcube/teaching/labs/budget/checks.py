@@ -5,9 +5,9 @@ from collections.abc import Callable
 import pytest
 
 from zcube.teaching.checking.submission import Submission
+from zcube.teaching.given_fabric import given_fabric
 from zcube.teaching.labs.budget.variant import KINDS, SWITCH_PORTS, Variant
 from zcube.testbed.errors import located
-from zcube.testbed.fabrics import build_fabric
 from zcube.testbed.io.units import format_rate
 from zcube.testbed.io.wording import listed
 
@@ -32,13 +32,7 @@ def test_the_fabric(variant: Variant, submission: Submission, credit: Callable[[
     assert spec.partition(",")[0].strip() in KINDS, (
         f"Your fabric is {spec!r:.40}, but the vendor sells only {listed(KINDS)}. Begin the spec with one of those."
     )
-    with located("Your fabric cannot be built"):
-        fabric = build_fabric(spec)
-    shape = (fabric.gpus, fabric.gpus_per_server, fabric.nic_bps)
-    assert shape == (cluster.gpus, 8, cluster.nic_gbps * 1e9), (
-        f"Your fabric has {shape[0]} GPUs, {shape[1]} in a server, and NICs of {format_rate(shape[2])}. "
-        f"That is not your cluster. Keep {cluster.settings} in the spec."
-    )
+    fabric = given_fabric(spec, cluster.gpus, 8, cluster.nic_gbps, cluster.settings)
     ports = cluster.largest_switch(spec)
     assert ports <= SWITCH_PORTS, (
         f"Your fabric needs a switch of {format_rate(ports * fabric.nic_bps)}, but the largest on sale has "

@@ -9,6 +9,7 @@ import pytest
 from zcube.controllers.policies.registry import make_policy
 from zcube.planning.cabling.check import wires
 from zcube.teaching.checking.submission import Submission
+from zcube.teaching.given_fabric import given_fabric
 from zcube.teaching.labs.repair.variant import SPEC, Variant
 from zcube.testbed.errors import InputError, located
 from zcube.testbed.fabrics import build_fabric
@@ -75,13 +76,7 @@ def test_detour(variant: Variant, submission: Submission, credit: Credit) -> Non
 @pytest.mark.check("a fabric that survives", points=30)
 def test_survivor(variant: Variant, submission: Submission) -> None:
     cluster, spec = variant.cluster, submission.answer("fabric")
-    with located("Your fabric cannot be built"):
-        fabric = build_fabric(spec)
-    shape = (fabric.gpus, fabric.gpus_per_server, fabric.nic_bps)
-    assert shape == (cluster.gpus, cluster.per_server, cluster.nic_gbps * 1e9), (
-        f"Your fabric has {shape[0]} GPUs, {shape[1]} in a server, and NICs of {format_rate(shape[2])}. "
-        f"That is not your cluster. Keep {cluster.settings} in the spec."
-    )
+    fabric = given_fabric(spec, cluster.gpus, cluster.per_server, cluster.nic_gbps, cluster.settings)
     assert not fabric.switchless, (
         "Your fabric has no switches, but these GPUs cannot forward. Choose one with switches."
     )

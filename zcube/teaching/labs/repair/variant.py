@@ -23,6 +23,7 @@ SPEC = "zcube,gpus=32,per_switch=8"
 SHAPES = ((8, 2), (8, 4), (12, 2), (12, 3), (16, 2), (6, 3), (10, 5), (20, 2))
 
 _PLAN = build_fabric(SPEC)
+_PLANNED_WIRES = wires(cables_of(_PLAN))
 _LEAVES = [f"leaf{number}" for number in range(1, 9)]
 _GPU_PORTS, _LEAF_PORTS, _FREE_PORTS = range(1, 9), range(9, 13), range(13, 17)
 _PROBE_OFFSETS = (9, 18)  # with these, the probes cross every cable in both directions
@@ -55,7 +56,7 @@ class Variant:
 
     @property
     def plan(self) -> dict[End, End]:
-        return wires(cables_of(_PLAN))
+        return _PLANNED_WIRES
 
     @property
     def as_built(self) -> Fabric:
@@ -118,9 +119,9 @@ def prepare(variant: Variant, folder: Path) -> None:
     if not variant.loads:
         _write_dumps(variant.as_built, folder / "dumps")
         return
-    cabling, probes = wires(cables_of(variant.as_built)), []
+    cabling, policy, probes = wires(cables_of(variant.as_built)), make_policy(_PLAN), []
     for src, offset in itertools.product(range(_PLAN.gpus), _PROBE_OFFSETS):
-        probes += make_policy(_PLAN).candidates(src, (src + offset) % _PLAN.gpus)
+        probes += policy.candidates(src, (src + offset) % _PLAN.gpus)
     write_text(folder / "probes.txt", "".join(_failed_probe(route, cabling) for route in probes))
     lit = {leaf: sorted(int(end.port) for end in cabling if end.device == leaf) for leaf in _LEAVES}
     write_text(folder / "lights.txt", "".join(f"{leaf}: {' '.join(map(str, lit[leaf]))}\n" for leaf in _LEAVES))
@@ -129,7 +130,6 @@ def prepare(variant: Variant, folder: Path) -> None:
 
 def _mistakes(random: Random) -> tuple[Mistake, ...]:
     """Two swaps, a move and a missing cable. No GPU, and no cable between leaves, is in two of them."""
-    plan = wires(cables_of(_PLAN))
     while True:
         leaf = random.choice(_LEAVES)
         at_gpus = [End(leaf, str(port)) for port in random.sample(_GPU_PORTS, 2)]
@@ -137,8 +137,8 @@ def _mistakes(random: Random) -> tuple[Mistake, ...]:
         at_leaves = list(map(End, leaves, map(str, random.sample(_LEAF_PORTS, 2))))
         moved = End(random.choice(_LEAVES), str(random.choice(_LEAF_PORTS)))
         missing = End(random.choice(_LEAVES), str(random.choice(_GPU_PORTS)))
-        gpus = {plan[end].device for end in (*at_gpus, missing)}
-        if len(gpus) == 3 and not {moved, plan[moved]} & set(at_leaves):
+        gpus = {_PLANNED_WIRES[end].device for end in (*at_gpus, missing)}
+        if len(gpus) == 3 and not {moved, _PLANNED_WIRES[moved]} & set(at_leaves):
             return (
                 Mistake(swap=(_name(at_gpus[0]), _name(at_gpus[1]))),
                 Mistake(swap=(_name(at_leaves[0]), _name(at_leaves[1]))),
